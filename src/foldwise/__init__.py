@@ -1,0 +1,37 @@
+"""From a table to a tuned model and a score you can believe."""
+
+from importlib import import_module
+from typing import Any
+
+from foldwise.errors import InputError
+from foldwise.version import __version__
+
+# Imported on first use, so that each command pays only for the libraries it needs.
+_HOMES = {
+    "train": "api.training",
+    "Run": "api.run",
+    "load": "api.run",
+    "predict": "api.predicting",
+    "test": "api.testing",
+    "retrain": "api.retraining",
+    "explore": "api.exploring",
+    "split": "api.splitting",
+    "cluster": "api.clustering",
+    "rules": "api.association",
+    "GridSearchCV": "sklearn_api.searches",
+    "RandomizedSearchCV": "sklearn_api.searches",
+    "nested_cv": "sklearn_api.nested",
+}
+
+__all__ = ["InputError", "__version__"]
+__all__ += list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'foldwise' has no attribute {name!r}")
+    return getattr(import_module(f"foldwise.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The Python functions behind each command."""

@@ -1,0 +1,36 @@
+"""Writing to the terminal. Users' text goes through `plain`, so that it is never markup or an escape sequence."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def plain(value: object, style: str = "") -> Text:
+    return Text(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(value)), style)
+
+
+def notify(message: str) -> None:
+    err.print(plain(message), soft_wrap=True)
+
+
+def complain(message: str) -> None:
+    err.print(plain("Error:", "bold red"), plain(" ".join(message.splitlines())), soft_wrap=True)
+
+
+def print_json(result: dict[str, Any]) -> None:
+    print(json.dumps(result, indent=2, allow_nan=False))
+
+
+def print_findings(findings: Iterable[dict[str, Any]], console: Console = out) -> None:
+    for finding in findings:
+        label = plain("Warning:", "yellow") if finding["level"] == "warning" else plain("Note:", "dim")
+        console.print(label, plain(finding["message"]))

@@ -1,0 +1,23 @@
+"""The error for faults that the user can mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """The data or the options are at fault. The message names the cause and the remedy; the command exits 2."""
+
+
+def some(items: Iterable[object], most: int = 8) -> str:
+    """Quote the first few items for a message."""
+    listed = list(items)
+    shown = ", ".join(repr(item) for item in listed[:most])
+    return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among those known, with the nearest one as a suggestion."""
+    by_folded = {option.casefold(): option for option in known}
+    nearest = get_close_matches(str(name).casefold(), by_folded, n=1)
+    hint = f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else f"Choose from {some(by_folded.values(), 12)}."
+    return InputError(f"There is no {what} {name!r}. {hint}")

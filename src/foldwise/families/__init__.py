@@ -1,0 +1,1 @@
+"""Model families: one training set and a whole grid at a time."""

@@ -1,0 +1,96 @@
+"""What a model family is. Its unit of work is one prepared training set and a whole grid."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from foldwise.arrays import Array
+
+Params: TypeAlias = dict[str, Any]  # plain JSON values
+State: TypeAlias = dict[str, Any]  # a fitted model: numeric arrays, text and plain JSON values
+Effort: TypeAlias = Literal["quick", "normal", "thorough"]
+
+
+def _never() -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a plan may know about the data. It holds nothing of the labels but the number of classes."""
+
+    rows: int  # of one training set
+    columns: int  # after preparation
+    n_classes: int  # 0 for regression
+    spread: float = 1.0  # the sum of the prepared columns' variances
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    x: Array  # C-ordered, float32 or float64
+    y: Array  # float64 quantities, or intp codes in range(n_classes) with every code present
+    n_classes: int  # 0 for regression, otherwise 2 or more
+    weights: Array | None = None
+    categorical: tuple[int, ...] = ()  # columns of category codes; only in the "native" form
+    seed: int = 0
+    memory: int = 2**31  # bytes of working memory that one call may take
+    checkpoint: Callable[[], None] = _never  # call at least twice a second; it raises to cancel the work
+    warn: Callable[[str], None] = lambda message: None  # for a fit that hit its iteration cap
+
+
+class Family(ABC):
+    """A family never sees the labels of the rows it predicts, and never scores, selects, prints or starts threads.
+
+    Its raw output for m rows has shape (m,) for regression; for classification it is whatever `logits` takes.
+    """
+
+    name: str
+    form: Literal["scaled", "native", "ordinal"]  # see foldwise.recipe
+    defaults: Params  # every parameter that a candidate may set, with the value it has otherwise
+
+    @abstractmethod
+    def grid(self, shape: Shape, effort: Effort) -> list[Params]:
+        """Default candidates, with the most promising path first: a time limit cuts from the end."""
+
+    @abstractmethod
+    def check(self, params: Params, n_classes: int) -> None:
+        """Raise InputError for a value that the family cannot use."""
+
+    @abstractmethod
+    def simplicity(self, params: Params) -> tuple[float, ...]:
+        """A sort key that puts simpler models first."""
+
+    @abstractmethod
+    def path(self, params: Params) -> Params:
+        """The parameters that need work of their own. Candidates that agree on these come from one shared fit."""
+
+    @abstractmethod
+    def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
+        """A rough, deterministic guess at one core's time to fit one path and predict `shape.rows // 2` rows."""
+
+    @abstractmethod
+    def predict_grid(self, train: TrainingSet, x: Array, candidates: Sequence[Params]) -> Iterator[tuple[int, Array]]:
+        """Yield (position in `candidates`, raw output for `x`) in any order, as if each had been fitted alone.
+
+        A path's outputs are the same to the last bit whichever other paths are in the call.
+        """
+
+    @abstractmethod
+    def fit(self, train: TrainingSet, params: Params) -> State: ...
+
+    @abstractmethod
+    def predict(self, state: State, x: Array) -> Array:
+        """The raw output. It imports no scikit-learn, and a row gets the same answer alone as in a batch."""
+
+    @abstractmethod
+    def logits(self, raw: Array, n_classes: int) -> Array:
+        """Finite (m, n_classes) scores whose softmax is the uncalibrated probability."""
+
+    def beyond(self, best: Params, tried: Sequence[Params]) -> list[Params]:
+        """Candidates one step past the edge of the grid that `best` lies on; none if it is inside or at a limit."""
+        return []
+
+    def notice(self, params: Params) -> str | None:
+        """What users must be told when this candidate is tried, such as that it is an approximation."""
+        return None

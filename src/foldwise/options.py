@@ -1,0 +1,119 @@
+"""Options, declared once: each field is a command option, a Python keyword and a key of a `--config` file."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(kw_only=True)
+class ReadOptions:
+    sheet: str | None = None
+    """The sheet of an Excel file."""
+    table: str | None = None
+    """The table of a database."""
+    query: str | None = None
+    """A SELECT statement to run on a database."""
+    where: str | None = None
+    """Keep only the rows that meet this SQL condition."""
+    missing: list[str] = field(default_factory=list)
+    """A further text that stands for a missing cell. Repeatable."""
+    encoding: str | None = None
+    """The text encoding, such as cp1251, if it is not UTF-8, UTF-16 or Windows-1252."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """How to read dates such as 01/02/2024."""
+
+
+@dataclass(kw_only=True)
+class ColumnOptions:
+    feature: list[str] = field(default_factory=list)
+    """Use only this column as an input. Repeatable."""
+    drop: list[str] = field(default_factory=list)
+    """Leave this column out. Repeatable."""
+    keep: list[str] = field(default_factory=list)
+    """Use this column although it looks like an identifier or a leak. Repeatable."""
+
+
+@dataclass(kw_only=True)
+class SplitOptions:
+    group: str | None = None
+    """The column of subjects whose rows must stay together, or `none`. Found from the data by default."""
+    time: str | None = None
+    """The column that orders the rows in time, or `none`. Found from the data by default."""
+    gap: int | str | None = None
+    """Time left out between training and scored rows: a number of steps, or a span such as 7d."""
+    folds: int | Literal["loo"] | None = None
+    """Outer folds, 5 by default; `loo` leaves one row or group out at a time."""
+    inner_folds: int | None = None
+    """Inner folds. By default they are the other outer folds."""
+    repeats: int = 1
+    """Repeat the cross-validation with new folds."""
+    ratios: str | tuple[float, ...] | None = None
+    """One split in place of folds: train/validation/test shares such as 60/20/20."""
+    test: Any = None
+    """Rows sealed until the model is fixed: a fraction, or a second table."""
+    test_from: str | None = None
+    """Seal the rows from this date on."""
+    seed: int = 0
+    """The seed of every random choice."""
+
+
+@dataclass(kw_only=True)
+class PrepareOptions:
+    scale: Literal["standard", "minmax", "unit", "max", "robust", "none"] | None = None
+    """How numbers are scaled: minmax is [-1, 1], unit is [0, 1]. By default skew is tamed, then standard."""
+    select: int | None = None
+    """Keep this many features, chosen inside each training set."""
+    pca: int | None = None
+    """Reduce the features to this many principal components."""
+    cluster_features: int | None = None
+    """Add the distances to this many k-means centres."""
+
+
+@dataclass(kw_only=True)
+class GoalOptions:
+    task: Literal["classification", "regression"] | None = None
+    """Inferred from the target by default."""
+    metric: str | None = None
+    """What tuning optimises: roc_auc for two classes, log_loss for more and rmse for quantities by default."""
+    positive: Any = None
+    """The label that counts as positive, when there are two."""
+    weight: str | None = None
+    """A column of row weights, for fitting and scoring."""
+    horizon: int | None = None
+    """Forecast the target this many steps ahead."""
+    by: str | None = None
+    """Train a separate model for each value of this column."""
+
+
+@dataclass(kw_only=True)
+class SearchOptions:
+    models: Any = None
+    """Families to try, from linear,knn,svm,forest,boost,mlp. All that suit the table by default."""
+    grid: Any = None
+    """Values to try for a parameter, as in svm.C=1,10,100. Repeatable."""
+    search: Literal["grid", "random", "race"] | None = None
+    """Try every candidate, a random sample, or drop hopeless ones early (the default without --grid)."""
+    effort: Literal["quick", "normal", "thorough"] = "normal"
+    """How much to try."""
+    blend: bool = True
+    """Blend candidates where that beats the best one."""
+    one_se: bool = False
+    """Choose the simplest candidate within one standard error of the best."""
+
+
+@dataclass(kw_only=True)
+class ResourceOptions:
+    time_limit: float | str | None = None
+    """Finish within this time, such as 90s, 10m or 2h."""
+    jobs: int | None = None
+    """Cores to use. All by default."""
+    memory: int | str | None = None
+    """Memory to stay within, such as 8GB."""
+    scheduler: Any = None
+    """The address of a Dask scheduler to run the fits on."""
+
+
+@dataclass(kw_only=True)
+class TrainOptions(
+    ResourceOptions, SearchOptions, PrepareOptions, SplitOptions, ColumnOptions, ReadOptions, GoalOptions
+):
+    pass

@@ -1,0 +1,1 @@
+"""Feature preparation, fitted on one training set and kept as plain data."""

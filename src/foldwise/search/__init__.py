@@ -1,0 +1,1 @@
+"""Plan the fits, run them, and choose from their results."""

@@ -1,0 +1,59 @@
+"""What a finished search hands to the layers that assess and report it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from foldwise.arrays import Array, Rows
+from foldwise.families.base import Params
+from foldwise.metrics.heldout import HeldOut
+from foldwise.splits.layout import Layout, Split
+
+if TYPE_CHECKING:
+    from foldwise.recipe.features import Features
+
+
+@dataclass(frozen=True)
+class Candidate:
+    family: str
+    params: Params  # the family's parameters, and select, pca or cluster_features where they are tuned
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What one level chose: an outer fold from its inner splits, or the final model from `Layout.final`."""
+
+    members: dict[int, float]  # blend weight by position in `Outcome.candidates`, heaviest first
+    best: int  # the best single candidate
+    scores: Array  # (candidates, this level's splits) in the tuning metric; NaN where dropped, cut or failed
+    threshold: float | None  # for the positive class's probability, when there are two classes
+
+
+@dataclass(frozen=True)
+class Probe:
+    """The first outer fold's leading candidate, for importance, effects and learning curves on held-out rows.
+
+    Predictions are quantities, or (rows, classes) probabilities. In a forecast they exclude `Target.offset`.
+    """
+
+    candidate: Candidate
+    split: Split
+    fit: Callable[[Rows], Callable[["Features"], Array]]  # train on these rows; thread-safe
+    fit_seconds: float  # deterministic guess at one core's time to fit on `split.train` and predict `split.test`
+
+
+@dataclass(frozen=True)
+class Outcome:
+    metric: str
+    layout: Layout
+    candidates: list[Candidate]
+    outer: list[Choice]
+    final: Choice
+    held_out: HeldOut  # the whole procedure on the outer folds: the estimate
+    by_family: dict[str, HeldOut]  # each family's best on the outer folds, chosen on inner folds
+    training: HeldOut  # the final model on (a sample of) its own training rows
+    sealed: HeldOut | None
+    family_seconds: dict[str, float]  # measured core time
+    planned_seconds: float  # deterministic guess at the whole search's core time
+    on_edge: list[str]  # parameters such as "svm.C" whose best value is still on the grid's edge
+    probe: Probe

@@ -1,0 +1,1 @@
+"""The front for people who already have scikit-learn code."""

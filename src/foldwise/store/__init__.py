@@ -1,0 +1,1 @@
+"""The model file, the run folder and the journal."""

@@ -1,0 +1,1 @@
+"""Reading, typing, cleaning and writing tables."""

@@ -1,0 +1,159 @@
+"""Charts as plain data for plotly.js.
+
+Plotly reads markup in every label, so `figure` escapes all the text that it is given. Pass users' text as it is, and
+break lines with a newline.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from foldwise.report.blocks import Figure, Json
+from foldwise.report.wording import number, shorten
+
+# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
+INK, GREY, PALE = "#1b2733", "#8793a0", "#dfe5eb"
+COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, INK, GREY)
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross")
+DASHES = ("solid", "dash", "dot")
+BLUES = [[0, "#f4f8fb"], [0.5, "#7db9de"], [1, "#004c7a"]]
+DIVERGING = [[0, RED], [0.5, "#f7f7f7"], [1, BLUE]]
+
+_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": "<br>"})
+
+
+class _Template(str):
+    """A hover template, whose parts are already escaped."""
+
+
+def figure(traces: Sequence[Json], x: str | Json = "", y: str | Json = "", height: int = 300, **layout: Any) -> Figure:
+    """`x` and `y` are axis titles, or plotly axes whose `title` is a text."""
+    layout = {"height": height, "xaxis": _axis(x), "yaxis": _axis(y)} | layout
+    layout.setdefault("showlegend", sum("name" in trace for trace in traces) > 1)
+    return {"data": _plain(traces), "layout": _plain(layout)}
+
+
+def colour(position: int) -> str:
+    return COLOURS[position % len(COLOURS)]
+
+
+def hover(x: str, y: str, name: str = "") -> Json:
+    """Trace settings for a tooltip that gives a point's two values under these titles."""
+    heading = f"{_escape(name)}<br>" if name else ""
+    return {"hovertemplate": _Template(f"{heading}{_escape(x)}: %{{x}}<br>{_escape(y)}: %{{y}}<extra></extra>")}
+
+
+def tips(texts: Sequence[Any]) -> Json:
+    """Trace settings for one tooltip text for each point."""
+    return {"hovertext": texts, "hoverinfo": "text"}
+
+
+def named_axis(labels: Sequence[Any], title: str = "", most: int = 24, **axis: Any) -> Json:
+    """An axis whose positions 0, 1, ... carry these labels, which plotly would otherwise merge or read as numbers."""
+    ticks = {"tickvals": list(range(len(labels))), "ticktext": [shorten(label, most) for label in labels]}
+    return {"title": title, "showgrid": False, **ticks, **axis}
+
+
+def row_axis(labels: Sequence[Any], title: str = "") -> Json:
+    return named_axis(labels, title, range=[len(labels) - 0.5, -0.5], fixedrange=True)
+
+
+def line(x: Any, y: Any, name: str = "", position: int = 0, **trace: Any) -> Json:
+    """A line in the colour and dash of its `position` among the chart's series."""
+    style = {"color": colour(position), "width": 2, "dash": DASHES[position // len(COLOURS) % len(DASHES)]}
+    named = {"name": shorten(name)} if name else {"showlegend": False}
+    return {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": style, **named, **trace}
+
+
+def guide(x: Any, y: Any, name: str = "") -> Json:
+    """A dotted line to judge the data against."""
+    return line(x, y, name, line={"color": GREY, "width": 1.5, "dash": "dot"}, hoverinfo="skip")
+
+
+def points(x: Any, y: Any, name: str = "", position: int = 0, **trace: Any) -> Json:
+    few = len(x) < 300
+    marker = {"color": colour(position), "symbol": SYMBOLS[position % len(SYMBOLS)]}
+    marker_size = {"size": 7 if few else 5, "opacity": 0.8 if few else 0.5}
+    return line(x, y, name, position, **{"mode": "markers", "marker": marker | marker_size, **trace})
+
+
+def bars(
+    labels: Sequence[Any],
+    values: Any,
+    title: str = "",
+    texts: Sequence[str] = (),
+    axis: Json | None = None,
+    **trace: Any,
+) -> Figure:
+    """Horizontal bars, the first on top. `texts` are the values as tooltips give them."""
+    texts = texts or [number(value) for value in values]
+    bar = {"type": "bar", "orientation": "h", "x": values, "y": list(range(len(labels))), "marker": {"color": BLUE}}
+    tooltips = tips([f"{shorten(label, 60)}\n{text}" for label, text in zip(labels, texts, strict=True)])
+    x = {"title": title, "zeroline": True, **(axis or {})}
+    return figure([bar | tooltips | trace], x, row_axis(labels), 64 + 24 * max(len(labels), 3), bargap=0.3)
+
+
+def intervals(labels: Sequence[Any], spans: Sequence[Json], title: str, reference: float | None = None) -> Figure:
+    """A dot and whiskers for each {value, low, high}, the first on top, against a dotted `reference`."""
+    texts = [
+        f"{shorten(label, 60)}\n{number(span['value'])} ({number(span['low'])} to {number(span['high'])})"
+        for label, span in zip(labels, spans, strict=True)
+    ]
+    values, rows = [span["value"] for span in spans], list(range(len(spans)))
+    traces = [points(values, rows, marker={"color": BLUE, "size": 10}, error_x=whiskers(spans, BLUE), **tips(texts))]
+    if reference is not None:
+        traces.insert(0, guide([reference] * 2, [-0.5, len(spans) - 0.5]))
+    return figure(traces, title, row_axis(labels), 70 + 32 * max(len(labels), 2))
+
+
+def whiskers(spans: Sequence[Json], shade: str = INK) -> Json:
+    def reach(end: str) -> list[float]:
+        return [0 if span[end] is None else abs(span[end] - span["value"]) for span in spans]
+
+    return {"array": reach("high"), "arrayminus": reach("low"), "color": shade, "thickness": 1.5, "width": 3}
+
+
+def histogram(edges: Sequence[float], counts: Sequence[int], title: str = "", height: int = 300) -> Figure:
+    low, high = np.array(edges[:-1]), np.array(edges[1:])
+    texts = [f"{number(a, 4)} to {number(b, 4)}\n{n:,} rows" for a, b, n in zip(low, high, counts, strict=True)]
+    bar = {"type": "bar", "x": low / 2 + high / 2, "y": counts, "width": (high - low) * 0.92, "marker": {"color": BLUE}}
+    return figure([bar | tips(texts)], {"title": title, "showgrid": False}, "Rows", height)
+
+
+def heat_map(
+    values: Any, x: Json, y: Json, texts: Any, height: int = 340, over: Sequence[Json] = (), **trace: Any
+) -> Figure:
+    """`values` and tooltip `texts` are lists of rows; `over` are traces to draw on top."""
+    cells = {"type": "heatmap", "z": values, "colorscale": BLUES, "xgap": 1, "ygap": 1, "hoverongaps": False}
+    scale = {"colorbar": {"thickness": 10, "outlinewidth": 0}}
+    return figure([cells | scale | tips(texts) | trace, *over], x, y, height, showlegend=False)
+
+
+def cell_labels(labels: Sequence[Sequence[str]]) -> Json:
+    """Trace settings that write a label in each cell of a heat map."""
+    return {"text": labels, "texttemplate": _Template("%{text}")}
+
+
+def _axis(axis: str | Json) -> Json:
+    settings = {"title": axis} if isinstance(axis, str) else axis
+    return settings | {"title": {"text": shorten(settings.get("title", ""), 44)}}
+
+
+def _escape(text: str) -> str:
+    return text.translate(_ESCAPES).replace("%{", "%&#123;")
+
+
+def _plain(value: Any) -> Any:
+    """Escaped text and JSON numbers, with null for what is not finite."""
+    if isinstance(value, float):
+        return float(f"{value:.12g}") if math.isfinite(value) else None
+    if isinstance(value, str):
+        return value if isinstance(value, _Template) else _escape(value)
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return _plain(value.tolist()) if isinstance(value, np.ndarray | np.generic) else value

@@ -1,0 +1,124 @@
+"""From options to the splits of every level."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.arrays import Array, Rows
+from foldwise.errors import InputError
+from foldwise.options import SplitOptions
+from foldwise.splits.dealing import Deck
+from foldwise.splits.forward import Forward
+from foldwise.splits.layout import Dependence, Layout, Split, SplitKind
+from foldwise.splits.request import check_options, parse_gap, parse_moment, parse_ratios, sealed_fraction, show_moment
+from foldwise.splits.shuffled import Shuffled, require_affordable
+from foldwise.splits.verify import separate_groups, verify_layout
+from foldwise.target import Target
+
+_NO_ROWS = np.empty(0, np.intp)
+_SEALING, _RATIOS, _TUNING, _FOLDS = range(4)  # a random stream each, so that one option never moves another's rows
+
+
+@dataclass(frozen=True)
+class Design:
+    """How one table is split. `train`, `split` and the scikit-learn splitters all take their rows from here."""
+
+    labels: Array | None  # to stratify by: integer class codes or float quantities
+    dependence: Dependence
+    options: SplitOptions
+
+    def __post_init__(self) -> None:
+        check_options(self.options, self.dependence)
+
+    @property
+    def kind(self) -> SplitKind:
+        grouped = self.dependence.group is not None and separate_groups(self.dependence) is not None
+        if self.dependence.times is not None:
+            return "grouped_time" if grouped else "time"
+        return "grouped" if grouped else "random" if self.labels is None else "stratified"
+
+    @property
+    def _method(self) -> Shuffled | Forward:
+        dependence, groups = self.dependence, separate_groups(self.dependence)
+        if dependence.times is None:
+            return Shuffled(Deck(self.labels, groups), dependence.group)
+        gap = parse_gap(self.options.gap, dependence)
+        return Forward(dependence.times, gap, groups, dependence.time, dependence.group)
+
+    def _random(self, stream: int) -> np.random.Generator:
+        return np.random.default_rng([self.options.seed, stream])
+
+    def seal(self, rows: Rows) -> Split:
+        """Development and sealed rows, by --test FRACTION or --test-from."""
+        method, rng = self._method, self._random(_SEALING)
+        if (fraction := sealed_fraction(self.options.test)) is not None:
+            return Split(*method.parts(rows, np.array([1 - fraction, fraction]), rng))
+        if self.options.test_from is None or not isinstance(method, Forward):
+            return Split(rows, _NO_ROWS)
+        cut = parse_moment(self.options.test_from, self.dependence)
+        first, last = np.nanmin(method.times[rows]), np.nanmax(method.times[rows])
+        if not first < cut <= last:
+            raise InputError(
+                f"--test-from {self.options.test_from} leaves no rows to {'test' if cut > last else 'train'} on: "
+                f"{method.time!r} runs from {show_moment(first, self.dependence)} to "
+                f"{show_moment(last, self.dependence)}. Choose a time between them."
+            )
+        return method.at(rows, cut, rng)
+
+    def parts(self, rows: Rows, ratios: str | tuple[float, ...]) -> tuple[Rows, Rows, Rows]:
+        """Train, validation and test rows. Two ratios give no validation rows."""
+        shares = parse_ratios(ratios)
+        train, *validation, test = self._method.parts(rows, shares[shares > 0], self._random(_RATIOS))
+        return train, validation[0] if validation else _NO_ROWS, test
+
+    def folds(self, rows: Rows) -> list[Split]:
+        """The outer splits alone."""
+        return [
+            split
+            for repeat in range(self.options.repeats)
+            for split in self._method.folds(rows, self.options.folds, self._random(_FOLDS + repeat))
+        ]
+
+    def nested(self, rows: Rows) -> tuple[list[Split], list[list[Split]], list[Split]]:
+        """The outer splits, the inner splits of each, and the splits that choose the final model."""
+        options = self.options
+        if options.ratios is not None:
+            return self._nested_in_parts(*self.parts(rows, options.ratios))
+        outer, inner, final = [], [], []
+        for repeat in range(options.repeats):
+            levels = self._method.nested(rows, options.folds, options.inner_folds, self._random(_FOLDS + repeat))
+            require_affordable(len(levels[0]) * options.repeats, len(rows))
+            outer += levels[0]
+            inner += levels[1]
+            final += levels[2]
+        return outer, inner, final
+
+    def _nested_in_parts(
+        self, train: Rows, validation: Rows, test: Rows
+    ) -> tuple[list[Split], list[list[Split]], list[Split]]:
+        known = np.sort(np.concatenate([train, validation]))
+        if len(validation) and self.options.inner_folds is None:
+            tuning = [Split(train, validation)]
+        else:
+            tuning = self._method.tuning(known, self.options.inner_folds, self._random(_TUNING))
+        return [Split(known, test)], [tuning], tuning
+
+
+def make_layout(target: Target, dependence: Dependence, options: SplitOptions, sealed: Rows | None = None) -> Layout:
+    """`sealed` are the rows of a --test table that the caller appended. They are taken as they are."""
+    design = Design(target.values, dependence, options)
+    rows = np.arange(len(target.values))
+    top = design.seal(rows) if sealed is None else Split(np.delete(rows, sealed), np.sort(sealed))
+    _require_two_classes(target, top.train)
+    outer, inner, final = design.nested(top.train)
+    layout = Layout(design.kind, dependence, outer, inner, final, top.train, top.test, options.repeats)
+    verify_layout(layout, len(rows), sealed_by_user=sealed is not None)
+    return layout
+
+
+def _require_two_classes(target: Target, rows: Rows) -> None:
+    if target.classes and len(rows) and np.ptp(target.values[rows]) == 0:
+        raise InputError(
+            f"Every row left to train on has {target.name!r} = {target.classes[target.values[rows[0]]]!r}. "
+            "Seal fewer rows with --test or --test-from, so that training sees two classes."
+        )

@@ -1,0 +1,64 @@
+"""Turning a Python call's keywords, and a TOML file, into checked options."""
+
+import tomllib
+import types
+from dataclasses import fields
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from foldwise.errors import InputError, unknown
+
+Options = TypeVar("Options")
+
+
+def read_config(path: str | Path) -> dict[str, Any]:
+    try:
+        settings = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"The config file {str(path)!r} cannot be read: {error}.") from None
+    return {name.replace("-", "_"): value for name, value in settings.items()}
+
+
+def with_config(keywords: dict[str, Any]) -> dict[str, Any]:
+    """Keywords over the settings of the file that `config` names."""
+    given = dict(keywords)
+    path = given.pop("config", None)
+    return given if path is None else read_config(path) | given
+
+
+def build(kind: type[Options], keywords: dict[str, Any]) -> Options:
+    hints = get_type_hints(kind)
+    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    values = {}
+    for name, value in with_config(keywords).items():
+        if name not in names:
+            raise unknown("option", name, names)
+        if value is None:
+            continue
+        if get_origin(hints[name]) is list:
+            value = [str(item) for item in ([value] if isinstance(value, str | Real) else value)]
+        elif not _fits(value, hints[name]):
+            raise InputError(f"The option {name} cannot be {value!r}: it takes {_wanted(hints[name])}.")
+        values[name] = value
+    return kind(**values)
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    origin = get_origin(hint)
+    if origin in (Union, types.UnionType):
+        return any(_fits(value, part) for part in get_args(hint))
+    if origin is Literal:
+        return value in get_args(hint)
+    accepted = {Any: object, int: Integral, float: Real, tuple: tuple | list}.get(origin or hint, origin or hint)
+    return isinstance(value, accepted)
+
+
+def _wanted(hint: Any) -> str:
+    origin = get_origin(hint)
+    if origin in (Union, types.UnionType):
+        return " or ".join(_wanted(part) for part in get_args(hint) if part is not type(None))
+    if origin is Literal:
+        return ", ".join(map(repr, get_args(hint)))
+    words = {int: "a whole number", float: "a number", str: "text", bool: "true or false", tuple: "a list"}
+    return words.get(origin or hint, str(hint))

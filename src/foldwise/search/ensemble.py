@@ -1,0 +1,97 @@
+"""A fitted model: one or more members, and the rule that turns their outputs into a prediction."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.families.base import Family, Params, State
+from foldwise.recipe.features import Features
+from foldwise.recipe.fit import Recipe
+from foldwise.search.calibration import as_outputs, calibrated
+from foldwise.search.conformal import Bands
+from foldwise.search.problem import Coding, preparation_part
+
+_BATCH_CELLS = 2**23
+
+
+@dataclass(frozen=True)
+class Rule:
+    """All of it is fitted on held-out predictions."""
+
+    weights: Array
+    calibrations: Array | None = None  # one for each member; none for regression
+    prior: Array | None = None
+    recalibration: Array | None = None  # an average of calibrated members is too modest
+    threshold: float | None = None
+    bands: Bands | None = None
+
+    def values(self, outputs: Sequence[Array]) -> Array:
+        """Quantities, or (rows, classes) probabilities, from each member's decoded output."""
+        each = np.stack(outputs)
+        if self.calibrations is None or self.prior is None:
+            return np.einsum("m,mr->r", self.weights, each)
+        mixed = np.einsum("m,mrk->rk", self.weights, calibrated(each, self.calibrations, self.prior))
+        if self.recalibration is None:
+            return mixed
+        return calibrated(as_outputs(mixed)[None], self.recalibration, self.prior)[0]
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    family: Family
+    params: Params
+    recipe: Recipe
+    coding: Coding
+    state: State
+
+    @classmethod
+    def from_state(cls, saved: Mapping[str, Any], family: Family) -> "Member":
+        recipe, coding = Recipe.from_state(saved["recipe"]), Coding(**saved["coding"])
+        return cls(saved["family"], family, saved["params"], recipe, coding, saved["state"])
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "family": self.name,
+            "params": self.params,
+            "recipe": self.recipe.to_state(),
+            "coding": asdict(self.coding),
+            "state": self.state,
+        }
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    members: list[Member]
+    rule: Rule
+
+    def values(self, features: Features) -> Array:
+        width = max(len(member.recipe.sources) for member in self.members)
+        batch = max(_BATCH_CELLS // max(width, 32), 64)
+        if len(features) <= batch:
+            return self._values(features)
+        rows = np.arange(len(features))
+        return np.concatenate([self._values(features.take(rows[start : start + batch])) for start in rows[::batch]])
+
+    def _values(self, features: Features) -> Array:
+        matrices: dict[str, Array] = {}
+        outputs = []
+        for member in self.members:
+            preparation = f"{member.family.form} {preparation_part(member.params)}"
+            if preparation not in matrices:
+                matrices[preparation] = member.recipe.transform(features)
+            raw = member.family.predict(member.state, matrices[preparation])
+            outputs.append(member.coding.decode(member.family, raw))
+        return self.rule.values(outputs)
+
+    def to_state(self) -> dict[str, Any]:
+        return {"members": [member.to_state() for member in self.members], "rule": asdict(self.rule)}
+
+    @classmethod
+    def from_state(cls, saved: Mapping[str, Any], families: Mapping[str, Family]) -> "Ensemble":
+        members = [Member.from_state(member, families[member["family"]]) for member in saved["members"]]
+        bands = saved["rule"]["bands"]
+        return cls(members, Rule(**{**saved["rule"], "bands": bands and Bands(**bands)}))

@@ -1,0 +1,153 @@
+"""What to try, in what order. A plan depends on the table's shape and the options, never on the labels."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from foldwise.arrays import Rows
+from foldwise.families.base import Effort, Family, Params, Shape
+from foldwise.families.registry import NAMES
+from foldwise.options import SearchOptions
+from foldwise.recipe.fit import fit_recipe
+from foldwise.search.grids import Request, canonical, crossed, require_few
+from foldwise.search.outcome import Candidate
+from foldwise.search.problem import Problem, family_part, preparation_part
+from foldwise.splits.layout import Layout
+
+# Guessed core-seconds that each effort may spend on five nested folds, and how often it may widen a grid.
+BUDGET: dict[Effort, float] = {"quick": 9.0, "normal": 45.0, "thorough": 240.0}
+WIDENINGS: dict[Effort, int] = {"quick": 0, "normal": 2, "thorough": 3}
+RANDOM_CANDIDATES: dict[Effort, int] = {"quick": 5, "normal": 15, "thorough": 60}
+_FITS_IN_FIVE_FOLDS = 18  # in training sets of three folds
+
+# A family's first path joins the queue at its start, and each further one a step later.
+_QUEUE = {
+    "linear": (0.0, 6.0),
+    "boost": (1.0, 2.0),
+    "svm": (1.5, 0.7),
+    "mlp": (1.6, 2.5),
+    "forest": (1.7, 2.5),
+    "knn": (2.0, 6.0),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """Candidates that come from one shared fit: the unit that is raced, cut and journalled."""
+
+    family: str
+    candidates: tuple[Params, ...]
+    raced: bool = False
+    fixed: frozenset[str] = frozenset()  # parameters whose values the user gave
+    final_only: bool = False  # chosen with knowledge of these rows, so kept out of the estimate
+
+    @property
+    def key(self) -> str:
+        return canonical([self.family, self.candidates])
+
+
+@dataclass(frozen=True)
+class Plan:
+    paths: list[Path]
+    shapes: dict[str, Shape]  # by family
+    families: dict[str, Family]
+    effort: Effort
+    left_out: list[str] = field(default_factory=list)  # families too slow for a table of this size
+
+    def seconds(self, path: Path, rows: int) -> float:
+        shape = self.shapes[path.family]
+        width = min(filter(None, [shape.columns, path.candidates[0].get("select"), path.candidates[0].get("pca")]))
+        candidates = [family_part(params) for params in path.candidates]
+        fitting = self.families[path.family].seconds(replace(shape, rows=rows, columns=width), candidates)
+        return fitting + 1e-3 + 2e-8 * rows * shape.columns
+
+    def nested_seconds(self, path: Path) -> float:
+        return _FITS_IN_FIVE_FOLDS * self.seconds(path, self.shapes[path.family].rows)
+
+
+def paths_of(name: str, family: Family, candidates: Iterable[Params]) -> list[Path]:
+    groups = defaultdict(list)
+    for params in candidates:
+        groups[canonical([family.path(family_part(params)), preparation_part(params)])].append(params)
+    return [
+        Path(name, tuple(sorted(group, key=lambda params: simplicity(family, params)))) for group in groups.values()
+    ]
+
+
+def simplicity(family: Family, params: Params) -> tuple[object, ...]:
+    kept = [params.get(axis) or np.inf for axis in ("select", "pca")]
+    return *kept, params.get("cluster_features") or 0, family.simplicity(family_part(params)), canonical(params)
+
+
+def make_plan(problem: Problem, layout: Layout, request: Request, options: SearchOptions, effort: Effort) -> Plan:
+    rows = min(int(np.median([len(split.train) for split in layout.inner[-1]])), problem.most_rows or 2**62)
+    by_form = {
+        form: _shape(problem, layout.development, form, rows)
+        for form in {family.form for family in request.families.values()}
+    }
+    shapes = {name: by_form[family.form] for name, family in request.families.items()}
+    queue = []
+    for name in request.families:
+        start, step = _QUEUE.get(name, (1.0, 1.0))
+        paths = _family_paths(problem, request, name, shapes[name], options, effort)
+        queue += [(start + step * rank, path) for rank, path in enumerate(paths)]
+    ordered = [path for _, path in sorted(queue, key=lambda item: item[0])]
+    require_few(sum(len(path.candidates) for path in ordered))
+    plan = Plan(ordered, shapes, request.families, effort)
+    return plan if request.named else _within_budget(plan, request)
+
+
+def _shape(problem: Problem, development: Rows, form: str, rows: int) -> Shape:
+    most = max(min(2000, 4_000_000 // len(problem.features.names)), 100)
+    sample = problem.features.take(development[:: 1 + len(development) // most])
+    # Selection needs labels, so its effect on the width is worked out instead.
+    select = problem.prepare.select
+    options = replace(problem.prepare, select=None)
+    _, x = fit_recipe(sample, None, form, options, problem.seed)  # type: ignore[arg-type]
+    columns = min(select or x.shape[1], x.shape[1])
+    spread = float(np.nan_to_num(x).var(axis=0, dtype=np.float64).sum()) * columns / max(x.shape[1], 1)
+    return Shape(rows, max(columns, 1), problem.target.n_classes, spread if 0 < spread < np.inf else 1.0)
+
+
+def _family_paths(
+    problem: Problem, request: Request, name: str, shape: Shape, options: SearchOptions, effort: Effort
+) -> list[Path]:
+    family, axes = request.families[name], request.axes[name]
+    candidates = crossed(family.grid(shape, effort), axes | request.preparation)
+    for params in candidates:
+        family.check(family_part(params), shape.n_classes)
+    if options.search == "random" and len(candidates) > RANDOM_CANDIDATES[effort]:
+        drawn = np.random.default_rng(problem.seed).choice(len(candidates), RANDOM_CANDIDATES[effort], replace=False)
+        candidates = [candidates[position] for position in np.sort(drawn)]
+    asked = bool(axes) or name not in NAMES
+    raced = options.search == "race" or (options.search is None and not asked)
+    fixed = frozenset(axes if name in NAMES else family.defaults)
+    return [replace(path, raced=raced, fixed=fixed) for path in paths_of(name, family, candidates)]
+
+
+def _within_budget(plan: Plan, request: Request) -> Plan:
+    """Keep what the effort can pay for; a large table always gets a linear and a boosted model."""
+    essential = [next(path for path in plan.paths if path.family == name) for name in ("linear", "boost")]
+    variants = int(np.prod([len(values) for values in request.preparation.values()]))
+    left = max(BUDGET[plan.effort] * variants, _LARGE_TABLE_BUDGET[plan.effort] * plan.nested_seconds(essential[1]))
+    kept = []
+    for path in plan.paths:
+        cost = plan.nested_seconds(path)
+        if path in essential or path.fixed or cost <= left / 2 or (cost <= left and path.family == "boost"):
+            kept.append(path)
+            left -= 0 if path.fixed else cost
+    left_out = [name for name in plan.families if all(path.family != name for path in kept)]
+    return replace(plan, paths=kept, left_out=left_out)
+
+
+_LARGE_TABLE_BUDGET: dict[Effort, float] = {"quick": 1.0, "normal": 2.5, "thorough": 6.0}
+
+
+def with_head_start(plan: Plan, winners: Iterable[Candidate]) -> Plan:
+    """Put an earlier run's winners straight after the first path, as candidates for the final model only."""
+    early = [
+        Path(winner.family, (winner.params,), final_only=True) for winner in winners if winner.family in plan.families
+    ]
+    return replace(plan, paths=[plan.paths[0], *early, *plan.paths[1:]])

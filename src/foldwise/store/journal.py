@@ -1,0 +1,59 @@
+"""Finished fits, kept on disk until their run is complete, so that an interrupted run resumes."""
+
+import io
+import sqlite3
+import threading
+from pathlib import Path
+from typing import Any
+
+from foldwise.errors import InputError
+from foldwise.store.archive import read_archive, write_archive
+from foldwise.store.output import WORK
+
+_LARGEST_ENTRY = 900 * 2**20  # SQLite takes values of up to a gigabyte
+
+
+class FileJournal:
+    """`identity` digests the data, options and versions, so that work is reused only by the same run."""
+
+    def __init__(self, folder: Path, identity: str) -> None:
+        self._path = folder / WORK / f"journal-{identity}"
+        self.resumed = self._path.exists()
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+
+    def _execute(self, statement: str, *values: object) -> Any:
+        with self._lock:
+            try:
+                if self._connection is None:
+                    self._connection = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
+                    self._connection.executescript(
+                        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                        "CREATE TABLE IF NOT EXISTS finished (key TEXT PRIMARY KEY, value BLOB)"
+                    )
+                return self._connection.execute(statement, values).fetchone()
+            except sqlite3.DatabaseError as error:
+                raise OSError(f"The journal {str(self._path)!r} cannot be used: {error}") from error
+
+    def get(self, key: str) -> dict[str, Any] | None:
+        found = self._execute("SELECT value FROM finished WHERE key = ?", key) if self.resumed else None
+        try:
+            return read_archive(io.BytesIO(found[0]))[1] if found else None
+        except InputError:  # a damaged entry is only work to do again
+            return None
+
+    def put(self, key: str, value: dict[str, Any]) -> None:
+        packed = io.BytesIO()
+        write_archive(packed, "job", value, compress=False)
+        if packed.tell() < _LARGEST_ENTRY:
+            self._execute("INSERT OR REPLACE INTO finished VALUES (?, ?)", key, packed.getbuffer())
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+
+    def discard(self) -> None:
+        """Remove this journal, and those of earlier attempts with other data or options."""
+        self.close()
+        for path in self._path.parent.glob("journal-*"):
+            path.unlink()

@@ -1,0 +1,81 @@
+"""Fitting a recipe on one training set, and on nothing else."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import get_args, get_type_hints
+
+from foldwise.arrays import Array
+from foldwise.errors import InputError, unknown
+from foldwise.options import PrepareOptions
+from foldwise.recipe.categories import fit_categories
+from foldwise.recipe.dates import fit_dates
+from foldwise.recipe.encoder import Form, Setting
+from foldwise.recipe.features import Features
+from foldwise.recipe.numbers import fit_numbers
+from foldwise.recipe.recipe import Encoding, Recipe
+from foldwise.recipe.reduction import Centres, Components, best_columns
+from foldwise.recipe.signal import Signal
+from foldwise.recipe.words import fit_words
+from foldwise.target import Target
+
+FLOAT64_CELLS = 20_000_000
+SCALES = get_args(get_args(get_type_hints(PrepareOptions)["scale"])[0])
+
+
+def fit_recipe(
+    features: Features,
+    target: Target | None,
+    form: Form,
+    options: PrepareOptions,
+    seed: int,
+    groups: Array | None = None,
+    times: Array | None = None,
+) -> tuple[Recipe, Array]:
+    """The recipe, and the matrix to train on: as `transform` gives it, but with target encodings cross-fitted."""
+    check_options(options)
+    signal = None if target is None else Signal(target, seed, groups, times)
+    scaled = Setting("scaled", options.scale, signal)
+    if options.select and options.select < len(features.names):
+        features = _select(features, scaled, options.select)
+    setting = scaled if options.pca else replace(scaled, form=form)
+    encoding, x = _encode(features, setting)
+    recipe = Recipe(encoding, encoding.dtype if form == "scaled" else "float32")
+    if options.pca:
+        components = Components.fit(x, options.pca, seed)
+        recipe, x = replace(recipe, components=components), components.apply(x)
+    placed = x
+    if options.cluster_features:
+        space, placed = (None, x) if setting.form == "scaled" else _encode(features, scaled)
+        recipe = replace(recipe, centres=Centres.fit(placed, options.cluster_features, seed), space=space)
+    return recipe, recipe.finish(x, placed)
+
+
+def check_options(options: PrepareOptions) -> None:
+    if options.scale is not None and options.scale not in SCALES:
+        raise unknown("scaling", options.scale, SCALES)
+    for name in ("select", "pca", "cluster_features"):
+        count = getattr(options, name)
+        if count is not None and (isinstance(count, bool) or not isinstance(count, Integral) or count < 1):
+            raise InputError(f"--{name.replace('_', '-')} must be a whole number of 1 or more, not {count!r}.")
+
+
+def _select(features: Features, scaled: Setting, count: int) -> Features:
+    if scaled.signal is None:
+        raise InputError("--select needs a target to choose columns by. Name the columns with --feature instead.")
+    encoding, x = _encode(features, scaled)
+    best = best_columns(x, encoding.sources(), scaled.signal, count)
+    return features.only([name for name in features.names if name in best])
+
+
+def _encode(features: Features, setting: Setting) -> tuple[Encoding, Array]:
+    fitted = [step for fit in (fit_numbers, fit_categories, fit_dates, fit_words) for step in fit(features, setting)]
+    encoding = Encoding([step.encoder for step in fitted], "float32")
+    if setting.form == "scaled" and (
+        setting.scale in ("none", "max") or len(features) * encoding.width <= FLOAT64_CELLS
+    ):
+        encoding = replace(encoding, dtype="float64")  # uncentred numbers need it at any size
+    x = encoding.apply(features)
+    for step, (_, span) in zip(fitted, encoding.spans(), strict=True):
+        if step.crossed is not None:
+            x[:, span.stop - len(step.crossed) : span.stop] = step.crossed.T
+    return encoding, x

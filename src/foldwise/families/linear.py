@@ -1,0 +1,172 @@
+"""Least squares, ridge, lasso, elastic net and logistic regression, each solved along its whole penalty path.
+
+Parameters mean what they do in scikit-learn: `alpha` is Ridge's where `l1_ratio` is 0 and otherwise ElasticNet's,
+and `C` is LogisticRegression's. The raw output is the prediction, or the decision function.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.families.base import Effort, Family, Params, Shape, State, TrainingSet
+from foldwise.families.parameters import by_path, check_class_weight, require, require_number, row_weights
+from foldwise.solvers.design import Design, slices
+from foldwise.solvers.logistic import newton_path
+from foldwise.solvers.ridge import ridge_path
+
+# With more coefficients than this, many cheap L-BFGS steps beat forming Hessians.
+_NEWTON_COEFFICIENTS = {"binary": 500, "multiclass": 150}
+_STEPS_PER_DECADE = {"quick": 1, "normal": 2, "thorough": 3}
+_WIDENING_LIMITS = (1e-7, 1e7)
+
+
+class Linear(Family):
+    name = "linear"
+    form = "scaled"
+
+    def __init__(self) -> None:
+        self.defaults = {"alpha": 1.0, "C": 1.0, "l1_ratio": 0.0, "class_weight": None, "fit_intercept": True}
+
+    def grid(self, shape: Shape, effort: Effort) -> list[Params]:
+        def decades(low: float, high: float, finer: int = 1) -> list[float]:
+            steps = _STEPS_PER_DECADE[effort] * finer
+            first, last = math.floor(math.log10(low) * steps), math.ceil(math.log10(high) * steps)
+            return [float(f"{10 ** (step / steps):.2g}") for step in range(first, last + 1)]
+
+        spread = shape.spread if 1e-100 < shape.spread < 1e100 else 1.0
+        variance = spread / max(shape.columns, 1)
+        # A penalty matters when it is near the eigenvalues of X'X, whose mean this is.
+        typical = variance * max(shape.rows, shape.columns)
+        ratios = {"quick": [], "normal": [1.0], "thorough": [1.0, 0.5]}[effort]
+        if not shape.n_classes:
+            strongest = variance**0.5 / 3
+            sparse = decades(strongest / (30 if shape.columns > shape.rows else 300), strongest, finer=2)
+            ridge = [{"alpha": alpha} for alpha in [0.0, *decades(variance / 100, typical * 10)]]
+            return ridge + [{"alpha": alpha, "l1_ratio": ratio} for ratio in ratios for alpha in sparse]
+        if shape.n_classes > 2 and shape.n_classes * shape.columns > _NEWTON_COEFFICIENTS["multiclass"]:
+            ratios = []
+        weakest = 10 / (shape.rows * variance**0.5)
+        sparse = decades(weakest, weakest * 300)
+        dense = [{"C": c} for c in decades(1 / typical, 100 / variance)]
+        return dense + [{"C": c, "l1_ratio": ratio} for ratio in ratios for c in sparse]
+
+    def check(self, params: Params, n_classes: int) -> None:
+        settings = self.defaults | params
+        require_number("linear.alpha", settings["alpha"], least=0)
+        require_number("linear.C", settings["C"], above=0)
+        require_number("linear.l1_ratio", settings["l1_ratio"], least=0, most=1)
+        require("linear.fit_intercept", settings["fit_intercept"], settings["fit_intercept"] in (0, 1), "true or false")
+        check_class_weight("linear.class_weight", settings["class_weight"], n_classes)
+        unused, remedy = ("alpha", "linear.C for classes") if n_classes else ("C", "linear.alpha for quantities")
+        is_unset = settings[unused] == self.defaults[unused]
+        require(f"linear.{unused}", settings[unused], is_unset, f"left out, as the penalty is {remedy}")
+
+    def simplicity(self, params: Params) -> tuple[float, ...]:
+        settings = self.defaults | params
+        return settings["C"], -settings["alpha"], -settings["l1_ratio"], settings["class_weight"] is not None
+
+    def path(self, params: Params) -> Params:
+        settings = self.defaults | params
+        return {name: settings[name] for name in ("l1_ratio", "class_weight", "fit_intercept")}
+
+    def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
+        rows, columns, count = shape.rows, shape.columns + 1, len(candidates)
+        rank, outputs = min(rows, columns), _outputs(shape.n_classes)
+        cells = rows * columns
+        reading = 3e-4 + 6e-9 * cells + 1e-10 * cells * count * outputs
+        decomposing = 3e-11 * cells * rank + 1.5e-10 * rank**3 + 5e-8 * rank**2
+        sparse = self.path(candidates[0])["l1_ratio"] > 0
+        if not shape.n_classes:
+            return reading + decomposing + sparse * count * (1e-4 + 2e-8 * rank**2 + 3e-9 * cells * (columns > rows))
+        size = rank * outputs
+        if sparse or _suits_newton(outputs, rank):
+            step = 1.2e-4 + rows * (2e-8 * outputs + 4e-9 * size + 2.5e-11 * size**2) + 2e-11 * size**3
+            solving = (4 + 3 * count) * (step + sparse * (2e-8 * size**2 + 1e-9 * cells * (columns > rows)))
+        else:
+            solving = 80 * (1e-4 + count * (rows * outputs * (8e-9 + 1e-10 * rank) + 3e-8 * size))
+        return reading + decomposing * (columns > rows) + solving
+
+    def predict_grid(self, train: TrainingSet, x: Array, candidates: Sequence[Params]) -> Iterator[tuple[int, Array]]:
+        for positions in by_path(self, candidates):
+            models = self._solve(train, [candidates[position] for position in positions])
+            for position, raw in zip(positions, apply_models(models, x), strict=True):
+                yield position, raw
+
+    def fit(self, train: TrainingSet, params: Params) -> State:
+        [model] = self._solve(train, [params])
+        return {"coefficients": model[:, :-1].copy(), "intercepts": model[:, -1].copy()}
+
+    def predict(self, state: State, x: Array) -> Array:
+        # Unlike BLAS, einsum sums each row in the same order whatever the batch.
+        raw = np.empty((len(x), len(state["intercepts"])))
+        for rows in slices(len(x), 4096):
+            raw[rows] = np.einsum("ij,kj->ik", np.ascontiguousarray(x[rows], dtype=np.float64), state["coefficients"])
+        raw += state["intercepts"]
+        return raw[:, 0] if raw.shape[1] == 1 else raw
+
+    def logits(self, raw: Array, n_classes: int) -> Array:
+        return np.column_stack([-raw, raw]) / 2 if n_classes == 2 else raw
+
+    def beyond(self, best: Params, tried: Sequence[Params]) -> list[Params]:
+        for name in ("C", "alpha"):
+            values = {other[name] for other in tried if name in other and self.path(other) == self.path(best)}
+            if name in best and len(values) > 1 and _WIDENING_LIMITS[0] < best[name] < _WIDENING_LIMITS[1]:
+                factor = {min(values): 0.1, max(values): 10.0}.get(best[name])
+                return [best | {name: float(f"{best[name] * factor:.6g}")}] if factor else []
+        return []
+
+    def _solve(self, train: TrainingSet, candidates: Sequence[Params]) -> Array:
+        """Models (candidates, outputs, columns + 1) for the candidates of one path."""
+        path = self.path(candidates[0])
+        weights = row_weights(train, path["class_weight"])
+        design = Design(train.x, weights, bool(path["fit_intercept"]), train.checkpoint)
+        name = "C" if train.n_classes else "alpha"
+        penalties = np.array([(self.defaults | params)[name] for params in candidates], dtype=np.float64)
+        if train.n_classes:
+            models, converged = _logistic_path(design, train, penalties, path["l1_ratio"])
+        elif path["l1_ratio"]:
+            from foldwise.solvers.lasso import elastic_net_path
+
+            models, converged = elastic_net_path(design, train.y, penalties, path["l1_ratio"])
+        else:
+            models, converged = ridge_path(design, train.y[:, None], penalties), True
+        if not converged:
+            train.warn("A linear model stopped at its iteration cap before it converged. A stronger penalty helps.")
+        return design.uncentred(models)
+
+
+def apply_models(models: Array, x: Array) -> Array:
+    """The outputs (models, rows) or (models, rows, outputs) of linear models (models, outputs, columns + 1)."""
+    flat = models.reshape(-1, models.shape[-1])
+    raw = np.empty((len(flat), x.shape[0]))
+    for rows in slices(x.shape[0], 2**14):
+        raw[:, rows] = flat[:, :-1] @ x[rows].T
+    raw += flat[:, -1:]
+    return raw if models.shape[1] == 1 else raw.reshape(*models.shape[:2], -1).transpose(0, 2, 1)
+
+
+def _outputs(n_classes: int) -> int:
+    return n_classes if n_classes > 2 else 1
+
+
+def _suits_newton(outputs: int, columns: int) -> bool:
+    return outputs * columns <= _NEWTON_COEFFICIENTS["binary" if outputs == 1 else "multiclass"]
+
+
+def _logistic_path(design: Design, train: TrainingSet, cs: Array, l1_ratio: float) -> tuple[Array, bool]:
+    outputs = _outputs(train.n_classes)
+    if l1_ratio:
+        return newton_path(design, train.y, outputs, cs, l1_ratio)
+    converged = []
+
+    def solve(tall: Design) -> Array:
+        models, done = newton_path(tall, train.y, outputs, cs, 0.0)
+        converged.append(done)
+        return models
+
+    return design.in_row_space(solve), all(converged)
+
+
+FAMILY = Linear()

@@ -1,0 +1,106 @@
+"""What a fast path is: a way to get many estimators' predictions from shared work, without fitting each."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils import check_array
+
+from foldwise.arrays import Array
+from foldwise.families.base import TrainingSet
+
+# What "predict", "predict_proba" or "decision_function" would return, but with classes as positions in `classes`.
+Answer: TypeAlias = dict[str, Array]
+
+# The module here whose FAST_PATHS, by class name, serve each library package.
+_HOMES = {
+    "sklearn.svm.": "svm",
+    "sklearn.neighbors.": "neighbours",
+    "sklearn.linear_model.": "linear",
+    "sklearn.ensemble.": "ensembles",
+    "lightgbm.": "ensembles",
+}
+
+
+class Declined(Exception):
+    """This data cannot take the fast path. The message says why, as in "the input is sparse"."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One training set and the rows to predict, as the last step of the pipeline would get them. Read only."""
+
+    x: Any  # an array, a data frame or a sparse matrix; not yet validated
+    y: Array  # finite float64 quantities, or intp positions in `classes` with every one present
+    classes: Array | None  # the sorted labels of this training set, two or more; None for regression
+    weights: Array | None  # sample_weight: float64, finite and not negative
+    asked: Any  # of the same kind as `x`
+    methods: frozenset[str]  # what every answer must hold
+    checkpoint: Callable[[], None]
+    warn: Callable[[str], None]  # gives a ConvergenceWarning
+
+    @property
+    def n_classes(self) -> int:
+        return 0 if self.classes is None else len(self.classes)
+
+    def dense(self, dtype: Any = np.float64) -> tuple[Array, Array]:
+        """`x` and `asked` as finite, C-ordered arrays."""
+        return _dense(self.x, dtype), _dense(self.asked, dtype)
+
+    def training_set(self, x: Array, weights: Array | None) -> TrainingSet:
+        return TrainingSet(x, self.y, self.n_classes, weights, checkpoint=self.checkpoint, warn=self.warn)
+
+
+class FastPath(ABC):
+    """It gets unfitted estimators of exactly its class, with valid parameters, and must not change them.
+
+    Whatever it declines, or raises any other exception for, the estimator itself then fits.
+    """
+
+    several_targets = False  # whether a regression's `y` may be (rows, targets)
+
+    @abstractmethod
+    def obstacle(self, estimator: Any) -> str | None:
+        """Why this candidate cannot be reproduced whatever the data, as in "kernel='sigmoid' is not accelerated"."""
+
+    @abstractmethod
+    def path(self, estimator: Any) -> Hashable:
+        """Candidates that agree on this come from one shared fit, so they are never parted among workers."""
+
+    @abstractmethod
+    def answers(self, problem: Problem, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
+        """Yield (position, its answer or the reason for declining it) in any order. Several paths may be mixed."""
+
+    def threads(self, estimator: Any) -> int:
+        """How many cores the estimator itself would use. The search then has at least that many workers."""
+        return 1
+
+
+def fast_path_for(estimator: Any) -> FastPath | None:
+    """A subclass has none: it may behave differently."""
+    kind = type(estimator)
+    for package, home in _HOMES.items():
+        if kind.__module__.startswith(package):
+            paths: dict[str, FastPath] = import_module(f"foldwise.sklearn_api.{home}").FAST_PATHS
+            return paths.get(kind.__name__)
+    return None
+
+
+def unsupported(estimator: Any, **allowed: Sequence[Any]) -> str | None:
+    """The obstacle, if a parameter has none of the values allowed for it."""
+    for name, values in allowed.items():
+        if (value := getattr(estimator, name)) not in values:
+            return f"{name}={value!r} is not accelerated"
+    return None
+
+
+def _dense(x: Any, dtype: Any) -> Array:
+    if issparse(x):
+        raise Declined("the input is sparse")
+    if type(x) is np.ndarray and x.ndim == 2 and x.size and x.dtype == dtype and np.isfinite(x.sum()):
+        return np.ascontiguousarray(x)  # check_array would take longer than a small ridge fit
+    return check_array(x, dtype=dtype, order="C")

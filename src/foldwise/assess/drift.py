@@ -1,0 +1,147 @@
+"""Whether rows are unlike those a model was trained on, judged from a small summary that is saved with it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import log, sqrt
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foldwise.arrays import Array, Rows
+from foldwise.assess.columns import levels, numbers, of_kind, quantiles, sample
+from foldwise.assess.wording import figure, percent
+from foldwise.errors import some
+from foldwise.findings import Finding
+from foldwise.tables.table import Table
+
+_CUTS = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
+_MOST_LEVELS = 20
+_FEWEST_OF_A_LEVEL = 5  # a rarer value could point to a person
+_WORTH_TELLING = 0.15  # the share of rows that must have moved
+_FALSE_ALARMS = 0.01  # for a whole table
+_DESCRIBED = 3
+
+Summary = dict[str, Any]
+Shift = tuple[float, str, str]  # the share of rows that moved, the column, and a description
+
+
+def summarise(table: Table, columns: Sequence[str], rows: Rows | None = None) -> Summary:
+    """Plain JSON: each column's share of blanks, and a few quantiles or its commonest levels. It holds no row."""
+    rows = _sampled(table, rows, len(columns))
+    numeric, categories = of_kind(table, columns, "number"), of_kind(table, columns, "category")
+    values = numbers(table, numeric, rows)
+    cuts = np.nan_to_num(quantiles(values, _CUTS))
+    common = {
+        name: {
+            level: round(count / len(rows), 4) for level, count in found[:_MOST_LEVELS] if count >= _FEWEST_OF_A_LEVEL
+        }
+        for name, found in _level_counts(table, categories, rows).items()
+    }
+    return {
+        "rows": len(rows),
+        "blank": dict(zip(columns, _blank_shares(table, columns, rows).round(4).tolist(), strict=True)),
+        "numbers": {"columns": numeric, "cuts": cuts.tolist(), "below": _below(values, cuts).round(4).tolist()},
+        "levels": common,
+    }
+
+
+def drifted(summary: Summary, table: Table) -> list[Finding]:
+    """A `drift` warning naming the columns that have clearly moved; nothing if none has."""
+    shifts = shifted_columns(summary, table)
+    if not shifts:
+        return []
+    message = f"These rows are unlike the training rows: {describe(shifts)}. Predictions may be less accurate than "
+    message += "the model's estimate; check how the data was collected, or retrain on recent rows."
+    return [Finding("drift", "warning", message, tuple(name for _, name, _ in shifts))]
+
+
+def describe(shifts: list[Shift]) -> str:
+    rest = [name for _, name, _ in shifts[_DESCRIBED:]]
+    return "; ".join([text for _, _, text in shifts[:_DESCRIBED]] + ([f"also {some(rest, 5)}"] if rest else []))
+
+
+def shifted_columns(
+    summary: Summary, table: Table, rows: Rows | None = None, independent: float = np.inf
+) -> list[Shift]:
+    """The columns that moved, furthest first. `independent` is the number of groups, where rows come in groups."""
+    names = [name for name in summary["blank"] if name in table.columns]
+    rows = _sampled(table, rows, len(names))
+    if not (names and len(rows)):
+        return []
+    # The Dvoretzky-Kiefer-Wolfowitz bound on a difference of shares, spread over all the columns.
+    variance = (1 / min(len(rows), independent) + 1 / summary["rows"]) / 2
+    limit = max(_WORTH_TELLING, sqrt(variance * log(2 * len(names) / _FALSE_ALARMS)))
+    found = [
+        *_blank_shifts(summary, table, names, rows, limit),
+        *_number_shifts(summary, table, rows, limit),
+        *_level_shifts(summary, table, rows, variance, limit),
+    ]
+    furthest: dict[str, Shift] = {}
+    for shift in sorted(found, key=lambda shift: -round(shift[0], 3)):
+        furthest.setdefault(shift[1], shift)
+    return list(furthest.values())
+
+
+def _sampled(table: Table, rows: Rows | None, columns: int) -> Rows:
+    return sample(len(table), columns) if rows is None else rows[sample(len(rows), columns)]
+
+
+def _blank_shares(table: Table, names: Sequence[str], rows: Rows) -> Array:
+    columns = (table.values.get_column(name) for name in names)
+    return np.array([cells.gather(rows).null_count() if cells.has_nulls() else 0 for cells in columns]) / len(rows)
+
+
+def _below(values: Array, cuts: Array) -> Array:
+    """The share of present cells under the first cut, which is the minimum, and up to each of the others."""
+    counts = [(values < cuts[:, :1]).sum(axis=1)]
+    counts += [(values <= cuts[:, at, None]).sum(axis=1) for at in range(1, len(_CUTS))]
+    return np.column_stack(counts) / np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True), 1)
+
+
+def _level_counts(table: Table, names: Sequence[str], rows: Rows) -> dict[str, list[tuple[str, int]]]:
+    counts = levels(table, names, rows).drop_nulls().group_by("column", "level").agg(pl.len())
+    found = defaultdict(list)
+    for column, level, count in counts.sort("column", "len", "level", descending=[False, True, False]).iter_rows():
+        found[names[column]].append((level, count))
+    return found
+
+
+def _blank_shifts(summary: Summary, table: Table, names: list[str], rows: Rows, limit: float) -> Iterator[Shift]:
+    for name, now in zip(names, _blank_shares(table, names, rows), strict=True):
+        before = summary["blank"][name]
+        if abs(now - before) > limit:
+            yield abs(now - before), name, f"{name!r} is blank in {percent(now)} of rows, against {percent(before)}"
+
+
+def _number_shifts(summary: Summary, table: Table, rows: Rows, limit: float) -> Iterator[Shift]:
+    saved = summary["numbers"]
+    kept = [at for at, name in enumerate(saved["columns"]) if name in table.columns]
+    if not kept:
+        return
+    names = [saved["columns"][at] for at in kept]
+    values, cuts = numbers(table, names, rows), np.array(saved["cuts"])[kept]
+    # Weighed by the share of cells present, so that a few stray cells in a blank column raise no alarm.
+    present = np.minimum((~np.isnan(values)).mean(axis=1), [1 - summary["blank"][name] for name in names])
+    moved = np.abs(_below(values, cuts) - np.array(saved["below"])[kept]).max(axis=1) * np.sqrt(present)
+    for at in np.flatnonzero(moved > limit):
+        now, before = (
+            f"{figure(low)} to {figure(high)}"
+            for low, high in (quantiles(values[at, None], (_CUTS[1], _CUTS[-2]))[0], cuts[at, [1, -2]])
+        )
+        yield moved[at], names[at], f"{names[at]!r} is mostly {now}, against {before}"
+
+
+def _level_shifts(summary: Summary, table: Table, rows: Rows, variance: float, limit: float) -> Iterator[Shift]:
+    names = [name for name in summary["levels"] if name in table.columns]
+    for name, counts in _level_counts(table, names, rows).items():
+        saved, now = summary["levels"][name], {level: count / len(rows) for level, count in counts}
+        pairs = {repr(level): (now.get(level, 0.0), before) for level, before in saved.items()}
+        other = sum(share for level, share in now.items() if level not in saved)
+        pairs["a rare or new value"] = (other, max(1 - summary["blank"][name] - sum(saved.values()), 0))
+        changes = {label: abs(share - before) for label, (share, before) in pairs.items()}
+        label, moved = max(changes, key=changes.__getitem__), sum(changes.values()) / 2
+        # Many small changes count together, against a bound that allows for every subset of the levels.
+        if changes[label] > limit or moved > sqrt(limit**2 + variance * len(pairs) * log(2)):
+            share, before = pairs[label]
+            yield moved, name, f"{name!r} is {label} in {percent(share)} of rows, against {percent(before)}"

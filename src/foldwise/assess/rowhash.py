@@ -1,0 +1,54 @@
+"""A number for each row's contents that is the same on every machine and in every version, so it can be saved."""
+
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+
+import numpy as np
+import polars as pl
+
+from foldwise.arrays import Array
+from foldwise.tables.table import Table
+
+_CELLS_AT_ONCE = 1_000_000
+_MISSING = np.uint64(0x7FF8_0000_0000_0001)  # the bits of a NaN, so of no number
+
+
+def row_hashes(table: Table, columns: Sequence[str]) -> Array:
+    """One uint64 a row, from its typed values and the columns' names. The order of the columns does not matter."""
+    hashes = np.zeros(len(table), np.uint64)
+    step = max(1, _CELLS_AT_ONCE // max(len(table), 1))
+    for kinds, bits in ((("number",), _number_bits), (("date",), _date_bits), (("category", "text"), _text_bits)):
+        names = [name for name in columns if table.columns[name].kind in kinds]
+        for start in range(0, len(names), step):
+            some = names[start : start + step]
+            cells = pl.concat([table.values.get_column(name) for name in some], rechunk=True)
+            salted = bits(cells).reshape(len(some), -1) ^ _digests(some)[:, None]
+            hashes += _mixed(salted).sum(axis=0, dtype=np.uint64)
+    return hashes
+
+
+def _number_bits(cells: pl.Series) -> Array:
+    values = cells.cast(pl.Float64).to_numpy() + 0.0  # adding 0 turns -0 into 0
+    return np.where(np.isnan(values), _MISSING, values.view(np.uint64))
+
+
+def _date_bits(cells: pl.Series) -> Array:
+    return cells.dt.epoch("us").fill_null(int(_MISSING)).to_numpy().view(np.uint64)
+
+
+def _text_bits(cells: pl.Series) -> Array:
+    distinct = cells.drop_nulls().unique()
+    digests = pl.Series(_digests(distinct.to_list()))
+    return cells.replace_strict(distinct, digests, default=int(_MISSING), return_dtype=pl.UInt64).to_numpy()
+
+
+def _digests(texts: Iterable[str]) -> Array:
+    return np.frombuffer(b"".join(blake2b(text.encode(), digest_size=8).digest() for text in texts), "<u8")
+
+
+def _mixed(bits: Array) -> Array:
+    """SplitMix64's finaliser: every bit of the input reaches every bit of the output."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return bits ^ (bits >> np.uint64(31))

@@ -1,0 +1,165 @@
+"""Random forests and extra trees. The largest, deepest forest holds every smaller and shallower one."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.families import staged
+from foldwise.families.base import Effort, Params, Shape, State, TrainingSet
+from foldwise.families.trees import (
+    COLUMN,
+    LEFT,
+    MISSING_RIGHT,
+    RIGHT,
+    RULE,
+    THRESHOLD,
+    Trees,
+    as_raw,
+    join,
+    predict_sums,
+)
+
+PARAMETERS = {
+    "kind": ("random", staged.one_of("random", "extra")),
+    "trees": (100, staged.whole(1, 100_000)),
+    "depth": (None, staged.whole(1, 1_000) | staged.one_of(None)),
+    "min_leaf": (1, staged.whole(1, 10**9)),
+    "column_share": ("sqrt", staged.SHARE | staged.one_of("sqrt")),
+    "row_share": (1.0, staged.SHARE),
+}
+UNLIMITED = 2**30
+BINNING_SAMPLE = 50_000  # rows
+CELLS_PER_CALL = 1_000_000  # of work between checkpoints
+UNSEEN_SHARE = 0.003  # of probability, spread over the classes: no vote does not mean impossible
+
+
+class Forest(staged.StagedFamily):
+    name = "forest"
+    form = "ordinal"
+    axes = ("trees", "depth")
+    longest = 1_000
+
+    def grid(self, shape: Shape, effort: Effort) -> list[Params]:
+        size = {"min_leaf": 1 + min(shape.rows, 100_000) // 6_000, "row_share": min(1.0, 100_000 / shape.rows)}
+        paths = [{"kind": "extra", "column_share": 0.5} | size, {"kind": "random"} | size]
+        return [path | {"depth": depth} for path in paths[: 1 if effort == "quick" else 2] for depth in (6, 10, None)]
+
+    def simplicity(self, params: Params) -> tuple[float, ...]:
+        full = self.defaults | params
+        return full["depth"] or UNLIMITED, -full["min_leaf"], full["trees"]
+
+    def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
+        full = self.defaults | candidates[0]
+        return self.length(candidates) * shape.rows * full["row_share"] * _tried(full, shape.columns) * 6e-8
+
+    def predict_paths(
+        self, train: TrainingSet, x: Array, paths: Sequence[dict[int, Params]]
+    ) -> Iterator[tuple[int, Array]]:
+        binned = _Binned.of(train)
+        for path in paths:
+            outputs = staged.n_outputs(train.n_classes)
+            sums = {params["depth"]: np.zeros((len(x), outputs)) for params in path.values()}
+            deepest = None if None in sums else max(sums)
+            grown = 0
+            for position, params in sorted(path.items(), key=lambda item: item[1]["trees"]):
+                for growth in _grow(train, binned, params | {"depth": deepest}, grown):
+                    for depth, total in sums.items():
+                        growth.cut(depth).add_to(total, x, train.checkpoint)
+                grown = params["trees"]
+                yield position, as_raw(sums[params["depth"]]) / grown
+
+    def fit(self, train: TrainingSet, params: Params) -> State:
+        full = self.defaults | params
+        train = staged.weighted(train, full["class_weight"])
+        trees = join([growth.cut(None).sharing_pure_leaves() for growth in _grow(train, _Binned.of(train), full, 0)])
+        return trees.to_state() | {"outputs": staged.n_outputs(train.n_classes)}
+
+    def predict(self, state: State, x: Array) -> Array:
+        return predict_sums(state, x) / len(state["roots"])
+
+    def logits(self, raw: Array, n_classes: int) -> Array:
+        shares = np.column_stack([1 - raw, raw]) if raw.ndim == 1 else raw
+        return np.log(shares.clip(0) + UNSEEN_SHARE / n_classes)
+
+
+@dataclass(frozen=True)
+class _Binned:
+    codes: Array  # (columns, rows)
+    lowest: Array  # (columns, bins)
+    highest: Array
+
+    @classmethod
+    def of(cls, train: TrainingSet) -> "_Binned":
+        from foldwise.solvers.forest import BINS, bin_columns
+
+        rows, columns = train.x.shape
+        sample = np.random.default_rng(train.seed).choice(rows, min(rows, BINNING_SAMPLE), replace=False)
+        codes, (lowest, highest) = np.empty((columns, rows), np.uint8), np.empty((2, columns, BINS), np.float32)
+        step = max(4, CELLS_PER_CALL // rows)
+        for start in range(0, columns, step):
+            train.checkpoint()
+            block = slice(start, start + step)
+            values = np.array(train.x[:, block].T, np.float32, order="C")
+            ordered = np.sort(values.take(sample, axis=1))
+            bin_columns(values, ordered, codes[block], lowest[block], highest[block])
+        return cls(codes, lowest, highest)
+
+
+@dataclass(frozen=True)
+class _Growth:
+    """A few trees as `grow_trees` leaves them, with a mean at every node."""
+
+    nodes: Array
+    means: Array
+    roots: Array
+
+    def cut(self, depth: int | None) -> Trees:
+        column, _, _, level = self.nodes.T
+        limit = depth or UNLIMITED
+        is_split = (column >= 0) & (level < limit)
+        inner, outer = np.flatnonzero(is_split), np.flatnonzero(~is_split & (level <= limit))
+        renumbered = np.empty(len(self.nodes), np.int32)
+        renumbered[inner], renumbered[outer] = np.arange(len(inner)), ~np.arange(len(outer))
+        splits = np.full((len(inner), RULE + 1), MISSING_RIGHT, np.int32)
+        splits[:, COLUMN], splits[:, THRESHOLD], left, _ = self.nodes.take(inner, axis=0).T
+        splits[:, LEFT], splits[:, RIGHT] = renumbered[left], renumbered[left + 1]
+        return Trees(splits, renumbered[self.roots], self.means.take(outer, axis=0))
+
+
+def _tried(params: Params, columns: int) -> int:
+    share = params["column_share"]
+    return max(1, int(math.sqrt(columns) if share == "sqrt" else share * columns))
+
+
+def _grow(train: TrainingSet, binned: _Binned, params: Params, first: int) -> Iterator[_Growth]:
+    """The forest's trees from number `first` on, a few at a time."""
+    from foldwise.solvers.forest import grow_trees
+
+    rows, columns = train.x.shape
+    width, extra = staged.n_outputs(train.n_classes), params["kind"] == "extra"
+    outputs = train.y.astype(np.uint32) if width > 1 else np.zeros(rows, np.uint32)
+    amounts = np.ones(rows) if width > 1 else train.y.astype(np.float64)
+    weights = np.ones(rows) if train.weights is None else train.weights
+    size = math.ceil(rows * params["row_share"])
+    draws = 0 if extra and size == rows else size
+    tried = _tried(params, columns)
+    seeds = np.random.SeedSequence(train.seed).generate_state(params["trees"], np.uint64)[first:]
+    step = max(1, CELLS_PER_CALL // (size * (tried + width)))
+    for start in range(0, len(seeds), step):
+        train.checkpoint()
+        own = seeds[start : start + step]
+        room = len(own) * (2 * size // params["min_leaf"] + 1)
+        nodes, means = np.empty((room, 4), np.int32), np.empty((room, width), np.float32)
+        roots = np.empty(len(own), np.int32)
+        used = grow_trees(
+            *(binned.codes, binned.lowest, binned.highest, outputs, amounts, weights),
+            *(own, draws, extra, tried, params["min_leaf"], params["depth"] or UNLIMITED),
+            *(nodes, means, roots),
+        )
+        yield _Growth(nodes[:used], means[:used], roots)
+
+
+FAMILY = Forest(PARAMETERS)

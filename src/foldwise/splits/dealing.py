@@ -23,9 +23,7 @@ class Deck:
 
     def units(self, rows: Rows) -> Array:
         """Number from 0 what cannot be split apart: groups, or else single rows."""
-        if self.groups is None:
-            return np.arange(len(rows))
-        return np.unique(self.groups[rows], return_inverse=True)[1]
+        return np.arange(len(rows)) if self.groups is None else _by_appearance(self.groups[rows])
 
     def count(self, rows: Rows) -> int:
         return int(self.units(rows).max(initial=-1)) + 1
@@ -33,6 +31,8 @@ class Deck:
     def deal(self, rows: Rows, shares: Array, rng: np.random.Generator) -> Array:
         """The part that each of `rows` falls in. No part is empty, given as many units as parts."""
         labels = np.zeros(len(rows), np.intp) if self.labels is None else self.labels[rows]
+        if self.has_classes:
+            labels = _by_appearance(labels)
         units = self.units(rows)
         n_units = units.max() + 1
         if n_units == len(rows):
@@ -54,6 +54,12 @@ class Deck:
                 if (part[~moved] == part[moved][0]).any():
                     part[moved] = 0
         return [rows[part == position] for position in range(len(shares))]
+
+
+def _by_appearance(codes: Array) -> Array:
+    """Renumber from 0 in order of first appearance, so that folds do not depend on names or their spelling."""
+    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
 
 
 def _sizes(total: int, shares: Array) -> Array:

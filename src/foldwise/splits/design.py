@@ -12,7 +12,7 @@ from foldwise.splits.forward import Forward
 from foldwise.splits.layout import Dependence, Layout, Split, SplitKind
 from foldwise.splits.request import check_options, parse_gap, parse_moment, parse_ratios, sealed_fraction, show_moment
 from foldwise.splits.shuffled import Shuffled, require_affordable
-from foldwise.splits.verify import separate_groups, verify_layout
+from foldwise.splits.verify import Verifier, separate_groups, verify_layout
 from foldwise.target import Target
 
 _NO_ROWS = np.empty(0, np.intp)
@@ -73,11 +73,16 @@ class Design:
 
     def folds(self, rows: Rows) -> list[Split]:
         """The outer splits alone."""
-        return [
-            split
-            for repeat in range(self.options.repeats)
-            for split in self._method.folds(rows, self.options.folds, self._random(_FOLDS + repeat))
-        ]
+        splits: list[Split] = []
+        for repeat in range(self.options.repeats):
+            folds = self._method.folds(rows, self.options.folds, self._random(_FOLDS + repeat))
+            require_affordable(len(folds) * self.options.repeats, len(rows))
+            splits += folds
+        return splits
+
+    def verified(self, splits: list[Split], n_rows: int) -> list[Split]:
+        Verifier(self.dependence, n_rows).verify(splits, np.arange(n_rows))
+        return splits
 
     def nested(self, rows: Rows) -> tuple[list[Split], list[list[Split]], list[Split]]:
         """The outer splits, the inner splits of each, and the splits that choose the final model."""

@@ -13,8 +13,8 @@ from foldwise.splits.request import DEFAULT_FOLDS, Gap
 from foldwise.splits.shuffled import require_affordable
 
 # Shares of the rows, oldest first. Outer folds score the later half, so that their models resemble the final one.
-_TUNING_STARTS, _SCORING_STARTS = 0.3, 0.5
-_WARM_UPS = 2  # splits before the first outer fold, which tune it
+_SCORING_STARTS = 0.5
+_WARM_UPS, _WARM_UPS_START = 2, 0.6  # the splits of the first outer fold's training rows
 _OWN_INNER_FOLDS = 3
 _KNOWN_GROUPS_HELD = 0.25  # of the groups that span a single cut, the share that is scored and not trained on
 
@@ -40,37 +40,37 @@ class Forward:
         return self._checked(self._apart(self._between(rows, cut, np.inf), _KNOWN_GROUPS_HELD, rng))
 
     def folds(self, rows: Rows, folds: int | str | None, rng: np.random.Generator) -> list[Split]:
-        return self._chain(rows, folds, 0, rng)[1]
+        return self._take_turns(self._chain(rows, self._fold_cuts(rows, folds)), rng)
 
     def tuning(self, rows: Rows, folds: int | None, rng: np.random.Generator) -> list[Split]:
         """Inner splits of one training set."""
-        return self.folds(rows, folds or max(1, min(_OWN_INNER_FOLDS, self._room(rows))), rng)
+        count = folds or int(np.clip(self._room(rows), 1, _OWN_INNER_FOLDS))
+        cuts = self._cuts(rows, np.linspace(_SCORING_STARTS, 1, count, endpoint=False), "Inner folds need")
+        return self._take_turns(self._chain(rows, cuts), rng)
 
     def nested(
         self, rows: Rows, folds: int | str | None, inner_folds: int | None, rng: np.random.Generator
     ) -> tuple[list[Split], list[list[Split]], list[Split]]:
         """The outer splits, the inner splits of each, and the splits that choose the final model."""
-        spare = self._room(rows) - int(folds or DEFAULT_FOLDS)
-        warm_ups, outer = self._chain(rows, folds, inner_folds or int(np.clip(spare, 1, _WARM_UPS)), rng)
+        outer = self.folds(rows, folds, rng)
         if self.groups is not None:
             return outer, [self.tuning(split.train, inner_folds, rng) for split in outer], outer
-        # Earlier splits tune later ones, so the inner level adds only the warm-ups' training sets.
-        chain, most = warm_ups + outer, inner_folds or DEFAULT_FOLDS
-        inner = [_within(chain[: len(warm_ups) + at], split.train)[-most:] for at, split in enumerate(outer)]
-        inner = [found or self.tuning(split.train, None, rng) for found, split in zip(inner, outer, strict=True)]
-        return outer, inner, outer
+        # Earlier splits tune later ones, so the inner level adds only the first fold's own training sets.
+        first = outer[0].train
+        count = inner_folds or int(np.clip(self._room(first), 1, _WARM_UPS))
+        cuts = self._cuts(first, np.linspace(_WARM_UPS_START, 1, count, endpoint=False), "Inner folds need")
+        chain, most = self._chain(first, cuts) + outer, inner_folds or DEFAULT_FOLDS
+        return outer, [_within(chain[: count + at], split.train)[-most:] for at, split in enumerate(outer)], outer
 
-    def _chain(
-        self, rows: Rows, folds: int | str | None, warm_ups: int, rng: np.random.Generator
-    ) -> tuple[list[Split], list[Split]]:
-        count = int(folds or np.clip(self._room(rows) - warm_ups, 1, DEFAULT_FOLDS))
+    def _fold_cuts(self, rows: Rows, folds: int | str | None) -> Array:
+        kept_for_tuning = self._first_cut(self._distinct(rows)[0])
+        count = int(folds or np.clip(self._room(rows) - kept_for_tuning, 1, DEFAULT_FOLDS))
         require_affordable(count, len(rows))
-        early = np.linspace(_TUNING_STARTS, _SCORING_STARTS, warm_ups, endpoint=False)
-        late = np.linspace(_SCORING_STARTS, 1, count, endpoint=False)
-        cuts = self._cuts(rows, np.append(early, late), "These folds need")
-        chain = [self._between(rows, start, end) for start, end in pairwise([*cuts, np.inf])]
-        outer = self._take_turns(chain[warm_ups:], rng)
-        return [split for split in chain[:warm_ups] if len(split.train)], outer
+        shares = np.linspace(_SCORING_STARTS, 1, count, endpoint=False)
+        return self._cuts(rows, shares, f"{count} folds need" if folds else "Validation needs", kept_for_tuning)
+
+    def _chain(self, rows: Rows, cuts: Array) -> list[Split]:
+        return [self._between(rows, start, end) for start, end in pairwise([*cuts, np.inf])]
 
     def _distinct(self, rows: Rows) -> tuple[Array, Array]:
         times = self.times[rows]
@@ -85,15 +85,15 @@ class Forward:
         distinct, _ = self._distinct(rows)
         return len(distinct) - self._first_cut(distinct)
 
-    def _cuts(self, rows: Rows, shares: Array, purpose: str) -> Array:
-        """For each share, a time that has about that share of the rows before it. No two are the same."""
+    def _cuts(self, rows: Rows, shares: Array, purpose: str, reserved: int = 0) -> Array:
+        """For each share, a time with about that share of the rows before it, past `reserved` further times."""
         distinct, counts = self._distinct(rows)
-        first, steps = self._first_cut(distinct), np.arange(len(shares))
+        first, steps = self._first_cut(distinct) + reserved, np.arange(len(shares))
         if len(distinct) < first + len(shares):
-            beyond = " once the gap is left out" if first > 1 else ""
+            gapped = "" if self.gap == Gap() else " with this gap"
             raise InputError(
-                f"{purpose} at least {len(shares) + 1} distinct times in {self.time!r}, but there are "
-                f"{max(len(distinct) - first + 1, 0):,}{beyond}. {self._remedy()}"
+                f"{purpose} at least {first + len(shares):,} distinct times in {self.time!r}{gapped}, "
+                f"but there are {len(distinct):,}. {self._remedy()}"
             )
         nearest = np.searchsorted(np.cumsum(counts) - counts / 2, shares * counts.sum())
         spread = np.maximum.accumulate(np.maximum(nearest - steps, first))

@@ -1,0 +1,131 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from held_out import held_out_of, simulated
+from sklearn import metrics as reference
+
+from foldwise.errors import InputError
+from foldwise.metrics.influence import measure
+from foldwise.metrics.scores import METRICS, applicable, choose_metric, decide, outputs, score, score_many
+from foldwise.metrics.threshold import best_threshold
+from foldwise.target import Target
+
+CASES = [(name, classes) for name, metric in METRICS.items() for classes in (0, 2, 4)]
+CASES = [(name, classes) for name, classes in CASES if (METRICS[name].judges == "quantities") == (classes == 0)]
+
+
+def two_classes(codes, chances):
+    chances = np.array(chances, float)
+    return Target("y", np.array(codes), ("no", "yes"), 1), np.column_stack([1 - chances, chances])
+
+
+def scikit_learn(metric, held_out):
+    target, probabilities = held_out.target, held_out.probabilities
+    weighted = {"sample_weight": target.weights}
+    if metric in ("precision", "recall", "f1"):
+        weighted |= {"pos_label": target.positive} if target.n_classes == 2 else {"average": "macro"}
+    if METRICS[metric].judges == "ranking":
+        columns = target.positive if target.n_classes == 2 else slice(None)
+        actual = np.eye(target.n_classes)[target.values]
+        return getattr(reference, f"{metric}_score")(actual[:, columns], probabilities[:, columns], **weighted)
+    names = {"log_loss": "log_loss", "brier": "brier_score_loss"}
+    names |= {"rmse": "root_mean_squared_error", "mae": "mean_absolute_error"}
+    given = probabilities if METRICS[metric].judges == "probabilities" else held_out.predicted
+    return getattr(reference, names.get(metric, f"{metric}_score"))(target.values, given, **weighted)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("metric", "n_classes"), CASES)
+def test_scores_match_scikit_learn_alone_and_in_a_grid(metric, n_classes, weighted):
+    rng = np.random.default_rng(0)
+    first = simulated(rng, 150, n_classes, weighted=weighted)
+    grid = np.array([outputs(first), rng.permutation(outputs(first)), outputs(first)[::-1]])
+    expected = [scikit_learn(metric, held_out_of(first.target, values)) for values in grid]
+    together = score_many(metric, first.target, grid)
+    assert together == pytest.approx(expected, rel=1e-9)
+    assert list(together) == [score_many(metric, first.target, values[None])[0] for values in grid]
+    assert score(metric, first) == pytest.approx(expected[0], rel=1e-9)
+
+
+@pytest.mark.parametrize(("metric", "n_classes"), CASES)
+def test_influence_is_the_effect_of_a_rows_weight(metric, n_classes):
+    held_out = simulated(np.random.default_rng(1), 60, n_classes, weighted=True)
+    found, step = measure(metric, held_out), 1e-6
+
+    def nudged(row):
+        weights = held_out.target.weights * (1 + step * (np.arange(60) == row))
+        return score(metric, replace(held_out, target=replace(held_out.target, weights=weights)))
+
+    assert found.influence == pytest.approx([(nudged(row) - found.value) / step for row in range(60)], abs=1e-6)
+
+
+def test_undefined_scores_are_not_numbers():
+    target, probabilities = two_classes([0, 0, 0], [0.1, 0.2, 0.3])
+    undefined = {name for name in applicable(target) if np.isnan(score_many(name, target, probabilities[None])[0])}
+    assert undefined == {"roc_auc", "average_precision", "precision", "recall", "f1", "balanced_accuracy"}
+    assert np.isnan(score_many("r2", Target("y", np.full(3, 0.1)), np.zeros((1, 3)))).all()
+
+
+@pytest.mark.parametrize(("metric", "n_classes"), CASES)
+def test_a_failed_candidate_scores_nothing_and_spoils_no_other(metric, n_classes):
+    held_out = simulated(np.random.default_rng(2), 40, n_classes)
+    grid = np.array([outputs(held_out)] * 2)
+    grid[0, 5] = np.nan
+    assert list(np.isnan(score_many(metric, held_out.target, grid))) == [True, False]
+
+
+def test_huge_quantities_do_not_overflow():
+    target = Target("y", np.array([1e200, 3e200]))
+    assert score_many("rmse", target, np.full((1, 2), 2e200))[0] == pytest.approx(1e200)
+
+
+def test_auc_compares_rows_only_within_a_fold():
+    target, probabilities = two_classes([0, 1, 0, 1], [0.1, 0.2, 0.7, 0.8])
+    assert score("roc_auc", held_out_of(target, probabilities, folds=2)) == 1
+
+
+def test_auc_is_pooled_when_folds_have_one_row():
+    target, probabilities = two_classes([0, 1, 0, 1], [0.1, 0.2, 0.7, 0.8])
+    assert score("roc_auc", held_out_of(target, probabilities, folds=4)) == 0.75
+
+
+def test_decisions_follow_the_positive_class_and_the_threshold():
+    probabilities = np.array([[0.3, 0.7], [0.29, 0.71]])
+    assert list(decide(probabilities, 0, 0.3)) == [0, 1]
+    assert list(decide(probabilities, 1, 0.71)) == [0, 1]
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "f1"])
+@pytest.mark.parametrize("seed", range(3))
+def test_no_threshold_beats_the_best(metric, seed):
+    held_out = simulated(np.random.default_rng(seed), 80, 2, weighted=True, signal=0.7)
+    target, probabilities = held_out.target, held_out.probabilities
+    tried = [score_many(metric, target, probabilities[None], level)[0] for level in [*probabilities[:, 0], 1]]
+    best = best_threshold(metric, target, probabilities)
+    assert score_many(metric, target, probabilities[None], best)[0] == pytest.approx(np.nanmax(tried))
+
+
+def test_the_threshold_stays_at_a_half_when_nothing_is_better():
+    assert best_threshold("f1", *two_classes([0, 1], [0.45, 0.9])) == 0.5
+    assert best_threshold("f1", *two_classes([0, 0], [0.45, 0.9])) == 0.5
+
+
+def test_recall_and_precision_lean_their_way_without_flagging_all_or_nothing():
+    held_out = simulated(np.random.default_rng(0), 2_000, 2)
+    chances = held_out.probabilities[:, 0]
+    flagged = [
+        (chances >= best_threshold(metric, held_out.target, held_out.probabilities)).mean()
+        for metric in ("precision", "f1", "recall")
+    ]
+    assert 0.2 < flagged[0] < flagged[1] < flagged[2] < 0.8
+
+
+def test_choosing_a_metric():
+    rng = np.random.default_rng(0)
+    targets = [simulated(rng, 10, n_classes).target for n_classes in (0, 2, 3)]
+    assert [choose_metric(None, target) for target in targets] == ["rmse", "roc_auc", "log_loss"]
+    with pytest.raises(InputError, match="does not apply to regression"):
+        choose_metric("f1", targets[0])
+    with pytest.raises(InputError, match="Did you mean 'accuracy'"):
+        choose_metric("acuracy", targets[1])

@@ -113,18 +113,23 @@ class _Growth:
     """A few trees as `grow_trees` leaves them, with a mean at every node."""
 
     nodes: Array
+    thresholds: Array
     means: Array
     roots: Array
 
     def cut(self, depth: int | None) -> Trees:
-        column, _, _, level = self.nodes.T
+        column, left, level, _, _ = self.nodes.T
         limit = depth or UNLIMITED
         is_split = (column >= 0) & (level < limit)
         inner, outer = np.flatnonzero(is_split), np.flatnonzero(~is_split & (level <= limit))
         renumbered = np.empty(len(self.nodes), np.int32)
         renumbered[inner], renumbered[outer] = np.arange(len(inner)), ~np.arange(len(outer))
         splits = np.full((len(inner), RULE + 1), MISSING_RIGHT, np.int32)
-        splits[:, COLUMN], splits[:, THRESHOLD], left, _ = self.nodes.take(inner, axis=0).T
+        splits[:, COLUMN], splits[:, THRESHOLD], left = (
+            column[inner],
+            self.thresholds[inner].view(np.int32),
+            left[inner],
+        )
         splits[:, LEFT], splits[:, RIGHT] = renumbered[left], renumbered[left + 1]
         return Trees(splits, renumbered[self.roots], self.means.take(outer, axis=0))
 
@@ -136,7 +141,7 @@ def _tried(params: Params, columns: int) -> int:
 
 def _grow(train: TrainingSet, binned: _Binned, params: Params, first: int) -> Iterator[_Growth]:
     """The forest's trees from number `first` on, a few at a time."""
-    from foldwise.solvers.forest import grow_trees
+    from foldwise.solvers.forest import grow_trees, workspace
 
     rows, columns = train.x.shape
     width, extra = staged.n_outputs(train.n_classes), params["kind"] == "extra"
@@ -148,18 +153,19 @@ def _grow(train: TrainingSet, binned: _Binned, params: Params, first: int) -> It
     tried = _tried(params, columns)
     seeds = np.random.SeedSequence(train.seed).generate_state(params["trees"], np.uint64)[first:]
     step = max(1, CELLS_PER_CALL // (size * (tried + width)))
+    work = workspace(rows, columns, width)
     for start in range(0, len(seeds), step):
         train.checkpoint()
         own = seeds[start : start + step]
         room = len(own) * (2 * size // params["min_leaf"] + 1)
-        nodes, means = np.empty((room, 4), np.int32), np.empty((room, width), np.float32)
-        roots = np.empty(len(own), np.int32)
+        nodes, means = np.empty((room, 5), np.int32), np.empty((room, width), np.float32)
+        thresholds, roots = np.empty(room, np.float32), np.empty(len(own), np.int32)
         used = grow_trees(
             *(binned.codes, binned.lowest, binned.highest, outputs, amounts, weights),
             *(own, draws, extra, tried, params["min_leaf"], params["depth"] or UNLIMITED),
-            *(nodes, means, roots),
+            *(work, nodes, thresholds, means, roots),
         )
-        yield _Growth(nodes[:used], means[:used], roots)
+        yield _Growth(nodes[:used], thresholds[:used], means[:used], roots)
 
 
 FAMILY = Forest(PARAMETERS)

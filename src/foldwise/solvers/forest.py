@@ -5,6 +5,8 @@ Gini impurity for classes. Trees grow level by level from one random stream, so 
 of a deeper one.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
@@ -12,7 +14,44 @@ from foldwise.arrays import Array
 from foldwise.solvers.jit import kernel
 
 BINS = 256
-COUNT, WEIGHT, SUMS = 0, 1, 2  # the columns of a histogram
+COUNT, WEIGHT, SUMS = 0, 1, 2  # the slots of a total, or of a bin of a histogram
+CONSTANT, REFUSED = -2.0, -1.0  # in place of a gain
+# These kernels allocate nothing, and counting references to their slices would take as long as the arithmetic.
+INNER: dict[str, Any] = {"_nrt": False, "forceinline": True, "error_model": "numpy", "fastmath": {"reassoc", "nsz"}}
+
+
+class Workspace(NamedTuple):
+    stream: Array  # the random state
+    columns: Array  # in the order that they are tried
+    drawn: Array  # each row's weight in this tree
+    rows: Array  # of this tree, each node's together
+    slots: Array  # these four are of the node's rows
+    weights: Array
+    amounts: Array
+    codes: Array
+    slot_of: Array  # each output
+    total: Array
+    left: Array
+    histogram: Array
+    seen: Array  # a bit for each bin that is not empty
+
+
+def workspace(rows: int, columns: int, outputs: int) -> Workspace:
+    return Workspace(
+        stream=np.empty(1, np.uint64),
+        columns=np.empty(columns, np.uint32),
+        drawn=np.empty(rows),
+        rows=np.empty(rows, np.uint32),
+        slots=np.empty(rows, np.uint32),
+        weights=np.empty(rows),
+        amounts=np.empty(rows),
+        codes=np.empty(rows, np.uint8),
+        slot_of=np.empty(outputs, np.uint32),
+        total=np.empty(SUMS + outputs),
+        left=np.empty(SUMS + outputs),
+        histogram=np.zeros((BINS, SUMS + outputs)),
+        seen=np.zeros(BINS // 64, np.uint64),
+    )
 
 
 @kernel()
@@ -54,61 +93,161 @@ def _uniform(stream: Array) -> float:
     return np.int64((z ^ z >> np.uint64(31)) >> np.uint64(11)) * 2.0**-53
 
 
+@kernel(**INNER)
+def _load_node(
+    rows: Array, outputs: Array, amounts: Array, weights: Array, work: Workspace, mean: Array
+) -> tuple[int, bool]:
+    """Copy a node's rows side by side and add them up. Only the outputs that they touch get a slot.
+
+    Returns the number of slots, and whether there is anything to split.
+    """
+    used, weight, pure = SUMS, 0.0, True
+    for k in range(len(mean)):
+        work.slot_of[k] = 0
+    for i in range(len(rows)):
+        row = rows[i]
+        if not work.slot_of[outputs[row]]:
+            work.slot_of[outputs[row]], work.total[used] = used, 0.0
+            used += 1
+        work.slots[i] = work.slot_of[outputs[row]]
+        work.weights[i], work.amounts[i] = weights[row], weights[row] * amounts[row]
+        work.total[work.slots[i]] += work.amounts[i]
+        weight += weights[row]
+        pure &= amounts[row] == amounts[rows[0]]
+    work.total[COUNT], work.total[WEIGHT] = len(rows), weight
+    for k in range(len(mean)):
+        mean[k] = work.total[work.slot_of[k]] / weight if work.slot_of[k] else 0.0
+    return used, used > SUMS + 1 or not pure
+
+
 @kernel(inline="always")
-def _fill_histogram(codes: Array, rows: Array, terms: Array, slots: Array, histogram: Array, filled: Array) -> int:
-    """Add up the rows by bin, and list the bins that got any, in order. Small nodes then cost little."""
-    seen0 = seen1 = seen2 = seen3 = np.uint64(0)
+def _gain(count: float, weight: float, single: float, left: Array, total: Array, used: int, min_leaf: int) -> float:
+    """`single` is the left sum where there is one slot, which then stays in a register."""
+    rest = total[WEIGHT] - weight
+    if count < min_leaf or total[COUNT] - count < min_leaf or rest <= 0:
+        return REFUSED
+    on_left, on_right = single**2, (total[SUMS] - single) ** 2
+    if used > SUMS + 1:
+        on_left = on_right = 0.0
+        for k in range(SUMS, used):
+            on_left += left[k] ** 2
+            on_right += (total[k] - left[k]) ** 2
+    return (on_left * rest + on_right * weight) / (weight * rest)
+
+
+@kernel(**INNER)
+def _best_cut(codes: Array, rows: Array, work: Workspace, used: int, min_leaf: int) -> tuple[float, int, int]:
+    """The best gain, with the bins on each side of that cut. Empty bins are never visited, so small nodes are cheap."""
+    histogram, left, seen = work.histogram, work.left, work.seen
     for i in range(len(rows)):
         code = np.uint64(codes[rows[i]])
         histogram[code, COUNT] += 1.0
-        histogram[code, WEIGHT] += terms[i, 0]
-        histogram[code, slots[i]] += terms[i, 1]
-        bit, word = np.uint64(1) << (code & np.uint64(63)), code >> np.uint64(6)
-        seen0 |= bit * np.uint64(word == 0)
-        seen1 |= bit * np.uint64(word == 1)
-        seen2 |= bit * np.uint64(word == 2)
-        seen3 |= bit * np.uint64(word == 3)
-    n_filled = base = 0
-    for seen in (seen0, seen1, seen2, seen3):
-        while seen:
-            filled[n_filled] = base + np.int64(trailing_zeros(seen))
-            n_filled += 1
-            seen &= seen - np.uint64(1)
-        base += 64
-    return n_filled
-
-
-@kernel(inline="always", error_model="numpy")
-def _best_cut(
-    histogram: Array, filled: Array, first: int, last: int, total: Array, left: Array, used: int, min_leaf: int
-) -> tuple[float, int]:
-    """The best gain of a cut after filled[first], ..., filled[last], and its position."""
-    best, best_position = -1.0, 0
-    count = weight = single = 0.0
+        histogram[code, WEIGHT] += work.weights[i]
+        histogram[code, work.slots[i]] += work.amounts[i]
+        seen[code >> np.uint64(6)] |= np.uint64(1) << (code & np.uint64(63))
     for k in range(SUMS, used):
         left[k] = 0.0
-    for position in range(last + 1):
-        code = filled[position]
-        count += histogram[code, COUNT]
-        weight += histogram[code, WEIGHT]
-        if used == SUMS + 1:
+    best, below, above, previous = CONSTANT, 0, 0, 0
+    count = weight = single = 0.0
+    for word in range(len(seen)):
+        bits, seen[word] = seen[word], 0
+        while bits:
+            code = np.uint64(64 * word) + trailing_zeros(bits)
+            bits &= bits - np.uint64(1)
+            gain = _gain(count, weight, single, left, work.total, used, min_leaf) if count else CONSTANT
+            if gain > best:
+                best, below, above = gain, previous, np.int64(code)
+            count += histogram[code, COUNT]
+            weight += histogram[code, WEIGHT]
             single += histogram[code, SUMS]
-            on_left, on_right = single**2, (total[SUMS] - single) ** 2
+            if used > SUMS + 1:
+                for k in range(SUMS, used):
+                    left[k] += histogram[code, k]
+                    histogram[code, k] = 0.0
+            histogram[code, COUNT] = histogram[code, WEIGHT] = histogram[code, SUMS] = 0.0
+            previous = np.int64(code)
+    return best, below, above
+
+
+@kernel(**INNER)
+def _random_cut(
+    codes: Array, lowest: Array, rows: Array, work: Workspace, used: int, min_leaf: int, position: float
+) -> tuple[float, int, float]:
+    """The gain of the cut at `position` between the node's least and greatest value, its last left bin and its value."""
+    low, high = BINS, 0
+    for i in range(len(rows)):
+        code = work.codes[i] = codes[rows[i]]
+        low, high = min(low, np.int64(code)), max(high, np.int64(code))
+    if low == high:
+        return CONSTANT, 0, 0.0
+    cut = (1 - position) * lowest[low] + position * lowest[high]
+    below, step = 0, BINS // 2
+    while step:
+        below += step * (lowest[np.uint64(below + step)] <= cut)
+        step //= 2
+    below = max(low, min(below, high - 1))
+    count = weight = single = 0.0
+    for i in range(len(rows)):
+        inside = np.float64(work.codes[i] <= below)
+        count += inside
+        weight += inside * work.weights[i]
+        single += inside * work.amounts[i]
+    if used > SUMS + 1:
+        for k in range(SUMS, used):
+            work.left[k] = 0.0
+        for i in range(len(rows)):
+            work.left[work.slots[i]] += (work.codes[i] <= below) * work.amounts[i]
+    return _gain(count, weight, single, work.left, work.total, used, min_leaf), below, cut
+
+
+@kernel(**INNER)
+def _find_split(
+    codes: Array,
+    lowest: Array,
+    highest: Array,
+    rows: Array,
+    work: Workspace,
+    used: int,
+    extra: bool,
+    n_tried: int,
+    min_leaf: int,
+) -> tuple[int, int, float]:
+    """The best of `n_tried` random columns, or of more while all are constant: column or -1, last left bin, threshold."""
+    best, best_column, best_bin, threshold = CONSTANT, -1, 0, np.float32(0)
+    for tried in range(len(codes)):
+        if tried >= n_tried and best > CONSTANT:
+            break
+        pick = tried + int(_uniform(work.stream) * (len(codes) - tried))
+        column = work.columns[pick]
+        work.columns[pick], work.columns[tried] = work.columns[tried], column
+        if extra:
+            position = _uniform(work.stream)
+            gain, below, cut = _random_cut(codes[column], lowest[column], rows, work, used, min_leaf, position)
+            above = below + 1
         else:
-            on_left = on_right = 0.0
-            for k in range(SUMS, used):
-                left[k] += histogram[code, k]
-                on_left += left[k] ** 2
-                on_right += (total[k] - left[k]) ** 2
-        if position >= first and count >= min_leaf and total[COUNT] - count >= min_leaf:
-            rest = total[WEIGHT] - weight
-            gain = (on_left * rest + on_right * weight) / (weight * rest)
-            if gain > best and rest > 0:
-                best, best_position = gain, position
-    return best, best_position
+            gain, below, above = _best_cut(codes[column], rows, work, used, min_leaf)
+            cut = 0.5 * highest[column, below] + 0.5 * lowest[column, above]
+        if gain > best:
+            best, best_column, best_bin, threshold = gain, np.int64(column), below, np.float32(cut)
+            if not highest[column, below] <= threshold < lowest[column, above]:
+                threshold = highest[column, below]
+    return best_column if best >= 0 else -1, best_bin, threshold
 
 
-@kernel(error_model="numpy")
+@kernel(**INNER)
+def _partition(codes: Array, last_left: int, rows: Array, spare: Array) -> int:
+    n_left = n_right = np.uint64(0)
+    for i in range(len(rows)):
+        row = rows[i]
+        rows[n_left] = spare[n_right] = row
+        n_left += np.uint64(codes[row] <= last_left)
+        n_right += np.uint64(codes[row] > last_left)
+    for j in range(n_right):
+        rows[n_left + np.uint64(j)] = spare[j]
+    return np.int64(n_left)
+
+
+@kernel(**INNER)
 def grow_trees(
     codes: Array,
     lowest: Array,
@@ -122,110 +261,49 @@ def grow_trees(
     n_tried: int,
     min_leaf: int,
     max_depth: int,
+    work: Workspace,
     nodes: Array,
+    thresholds: Array,
     means: Array,
     roots: Array,
 ) -> int:
-    """Grow a tree for each seed, and return how many rows of `nodes` and `means` were filled.
+    """Grow a tree for each seed, and return the number of nodes.
 
     Row i adds amounts[i] to output outputs[i]. Each tree draws `draws` rows with replacement, or takes all if 0.
-    A node is (column or -1 for a leaf, float32 bits of the threshold, left child, depth); the right child is next.
+    A node is (column or -1 for a leaf, left child, depth, start and stop of its rows). The right child is the next.
     """
     n_columns, n_rows = codes.shape
-    width = means.shape[1]
-    thresholds = nodes.view(np.float32)
-    spans = np.empty((len(nodes), 2), np.int64)
-    stream = np.empty(1, np.uint64)
-    columns = np.empty(n_columns, np.uint32)
-    drawn = np.empty(n_rows)
-    rows, spare, slots = np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32)
-    terms = np.empty((n_rows, 2))
-    histogram, filled = np.zeros((BINS, SUMS + width)), np.empty(BINS, np.uint32)
-    total, left = np.empty(SUMS + width), np.empty(SUMS + width)
-    slot_of = np.empty(width, np.uint32)
     n_nodes = 0
     for tree in range(len(seeds)):
-        stream[0] = seeds[tree]
+        work.stream[0] = seeds[tree]
         for column in range(n_columns):
-            columns[column] = column
-        drawn[:] = 0.0 if draws else 1.0
+            work.columns[column] = column
+        for row in range(n_rows):
+            work.drawn[row] = 0.0 if draws else 1.0
         for _ in range(draws):
-            drawn[int(_uniform(stream) * n_rows)] += 1.0
+            work.drawn[int(_uniform(work.stream) * n_rows)] += 1.0
         size = 0
         for row in range(n_rows):
-            drawn[row] *= weights[row]
-            rows[size] = row
-            size += drawn[row] > 0
+            work.rows[size] = row
+            size += work.drawn[row] > 0
+            work.drawn[row] *= weights[row]
         roots[tree] = n_nodes
-        spans[n_nodes, 0], spans[n_nodes, 1], nodes[n_nodes, 3] = 0, size, 0
-        node, n_nodes = n_nodes - 1, n_nodes + 1
-        while node + 1 < n_nodes:
+        nodes[n_nodes, 2], nodes[n_nodes, 3], nodes[n_nodes, 4] = 0, 0, size
+        node, n_nodes = n_nodes, n_nodes + 1
+        while node < n_nodes:
+            depth, start, stop = nodes[node, 2], nodes[node, 3], nodes[node, 4]
+            rows, chosen = work.rows[start:stop], -1
+            used, mixed = _load_node(rows, outputs, amounts, work.drawn, work, means[node])
+            if mixed and len(rows) >= 2 * min_leaf and depth < max_depth:
+                chosen, last_left, thresholds[node] = _find_split(
+                    codes, lowest, highest, rows, work, used, extra, n_tried, min_leaf
+                )
+                if chosen >= 0:
+                    middle = start + _partition(codes[chosen], last_left, rows, work.slots)
+                    left, right, n_nodes = n_nodes, n_nodes + 1, n_nodes + 2
+                    nodes[node, 1] = left
+                    nodes[left, 2], nodes[left, 3], nodes[left, 4] = depth + 1, start, middle
+                    nodes[right, 2], nodes[right, 3], nodes[right, 4] = depth + 1, middle, stop
+            nodes[node, 0] = chosen
             node += 1
-            start, stop = spans[node, 0], spans[node, 1]
-            own = rows[start:stop]
-
-            # Only the classes present in this node get a column of the histogram.
-            used, weight, pure = SUMS, 0.0, True
-            for k in range(width):
-                slot_of[k] = 0
-            for i in range(len(own)):
-                row = own[i]
-                if not slot_of[outputs[row]]:
-                    slot_of[outputs[row]], total[used] = used, 0.0
-                    used += 1
-                slots[i], terms[i, 0], terms[i, 1] = slot_of[outputs[row]], drawn[row], drawn[row] * amounts[row]
-                total[slots[i]] += terms[i, 1]
-                weight += drawn[row]
-                pure &= amounts[row] == amounts[own[0]]
-            total[COUNT], total[WEIGHT] = len(own), weight
-            for k in range(width):
-                means[node, k] = total[slot_of[k]] / weight if slot_of[k] else 0.0
-            nodes[node, 0] = -1
-            if (pure and used == SUMS + 1) or len(own) < 2 * min_leaf or nodes[node, 3] >= max_depth:
-                continue
-
-            best, best_code, varied = -1.0, 0, False
-            for tried in range(n_columns):
-                if tried >= n_tried and varied:
-                    break
-                pick = tried + int(_uniform(stream) * (n_columns - tried))
-                column = columns[pick]
-                columns[pick], columns[tried] = columns[tried], column
-                n_filled = _fill_histogram(codes[column], own, terms, slots, histogram, filled)
-                if n_filled > 1:
-                    varied = True
-                    first, last, cut = 0, n_filled - 2, 0.0
-                    if extra:
-                        low, high = np.float64(lowest[column, filled[0]]), highest[column, filled[n_filled - 1]]
-                        cut = low + _uniform(stream) * (high - low)
-                        while first < last and lowest[column, filled[first + 1]] <= cut:
-                            first += 1
-                        last = first
-                    gain, position = _best_cut(histogram, filled, first, last, total, left, used, min_leaf)
-                    if gain > best:
-                        best, best_code = gain, filled[position]
-                        below, above = highest[column, best_code], lowest[column, filled[position + 1]]
-                        threshold = np.float32(cut if extra else 0.5 * below + 0.5 * above)
-                        nodes[node, 0] = column
-                        thresholds[node, 1] = threshold if below <= threshold < above else below
-                for k in range(used):
-                    for position in range(n_filled):
-                        histogram[filled[position], k] = 0.0
-            if best < 0:
-                continue
-
-            n_left = n_right = 0
-            chosen = codes[nodes[node, 0]]
-            for i in range(len(own)):
-                row = own[i]
-                own[n_left] = spare[n_right] = row
-                n_left += chosen[row] <= best_code
-                n_right += chosen[row] > best_code
-            for i in range(n_right):
-                own[n_left + i] = spare[i]
-            nodes[node, 2] = n_nodes
-            nodes[n_nodes, 3] = nodes[n_nodes + 1, 3] = nodes[node, 3] + 1
-            spans[n_nodes, 0], spans[n_nodes, 1] = start, start + n_left
-            spans[n_nodes + 1, 0], spans[n_nodes + 1, 1] = start + n_left, stop
-            n_nodes += 2
     return n_nodes

@@ -1,16 +1,29 @@
-"""How a table's rows depend on each other."""
+"""How a table's rows depend on each other: as copies, through subjects and in time."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from foldwise.arrays import Array
-from foldwise.findings import Finding
-from foldwise.options import SplitOptions
+from foldwise.arrays import Array, Rows
+from foldwise.errors import InputError
+from foldwise.findings import Finding, Level
+from foldwise.options import GoalOptions, SplitOptions
 from foldwise.splits.layout import Dependence
+from foldwise.structure.clock import Clock, require_clock
+from foldwise.structure.copies import find_copies, joined
+from foldwise.structure.identifiers import find_identifiers
+from foldwise.structure.keys import Key, parts_of
+from foldwise.structure.sample import first_rows
+from foldwise.structure.series import find_series, series_codes
+from foldwise.structure.subjects import SubjectSearch
+from foldwise.structure.timelines import candidate_clocks
+from foldwise.structure.trends import time_effect
 from foldwise.tables.table import Table
 from foldwise.target import Target
+
+_FEWEST_ROWS = 12  # on fewer no test can tell structure from chance
 
 
 @dataclass(frozen=True)
@@ -22,16 +35,214 @@ class Found:
 
 
 def group_codes(table: Table, column: str) -> Array:
-    return table.values[table.require(column)].rank("dense").fill_null(0).to_numpy().astype(np.intp)
+    return Key(column, table.values[table.require(column)]).codes()
 
 
 def find_dependence(table: Table, target: Target | None, inputs: list[str], options: SplitOptions) -> Found:
-    group = None if options.group in (None, "none") else options.group
-    time = None if options.time in (None, "none") else options.time
-    times, dated = None, False
-    if time is not None:
-        dated = table.columns[table.require(time)].kind == "date"
-        column = table.values[time]
-        times = (column.dt.epoch("us") / 1e6 if dated else column.cast(pl.Float64)).to_numpy()
-    groups = None if group is None else group_codes(table, group)
-    return Found(Dependence(groups, times, group, time, dated), unused={} if group is None else {group: "subject"})
+    """Subjects and dates are looked for in every column: leaving one out of the inputs does not undo its ties."""
+    group, time = _named(table, target, "--group", options.group), _named(table, target, "--time", options.time)
+    if group is not None and group == time:
+        raise InputError(f"--group and --time both name {group!r}. Give it to one of the two.")
+    search = _Search(table, target, inputs)
+    if isinstance(options, GoalOptions) and options.horizon:  # the forecast finds and announces its own series
+        clock = None if time is None else require_clock(table, time)
+        return Found(_dependence(table, None if group is None else group_codes(table, group), group, clock))
+    key = search.given_subjects(group) if group else None if options.group else search.subjects(time)
+    groups = None if key is None else key.codes()
+    wanted = options.test_from is not None or options.gap not in (None, 0, "0")
+    clock = search.given_clock(time) if time else None if options.time else search.clock(groups, wanted)
+    if (options.group is None or group) and (copies := search.tied_copies(forward=clock is not None)) is not None:
+        groups = copies if groups is None else joined(groups, copies)
+    dependence = _dependence(table, groups, None if key is None else key.column, clock)
+    unused = {name: reason for name, reason in search.unused.items() if name in inputs}
+    return Found(dependence, search.findings, unused, search.doubtful if clock is None else None)
+
+
+def _named(table: Table, target: Target | None, option: str, value: str | None) -> str | None:
+    if value is None or (str(value).lower() == "none" and value not in table.columns):
+        return None
+    if target is not None and table.require(value) == target.name:
+        raise InputError(f"{option} names the target {value!r}. Name another column, or use {option} none.")
+    return table.require(value)
+
+
+def _dependence(table: Table, groups: Array | None, group: str | None, clock: Clock | None) -> Dependence:
+    if clock is None:
+        return Dependence(groups, group=group)
+    return Dependence(groups, clock.read(table), group, clock.column, clock.dated)
+
+
+class _Search:
+    """One table's search, which gathers what it announces and leaves out as it goes."""
+
+    def __init__(self, table: Table, target: Target | None, inputs: list[str]) -> None:
+        self.table, self.target, self.inputs = table, target, inputs
+        self.findings: list[Finding] = []
+        self.unused: dict[str, str] = {}
+        self.doubtful: str | None = None
+        aim = None if target is None else target.name
+        self.names = [name for name, column in table.columns.items() if name != aim and not column.unusable]
+        self.dates = {name for name in self.names if table.columns[name].kind == "date"}
+
+    def _say(self, code: str, level: Level, message: str, *columns: str) -> None:
+        self.findings.append(Finding(code, level, message, columns))
+
+    @cached_property
+    def _identifiers(self) -> set[str]:
+        return set(find_identifiers(self.table, self.names, np.arange(len(self.table))))
+
+    @cached_property
+    def _describing(self) -> list[str]:
+        return [name for name in self.names if name not in self._identifiers and name not in self.dates]
+
+    @cached_property
+    def _copies(self) -> Array | None:
+        """Rows that a model could not tell apart; where inputs repeat naturally, those that repeat the target too."""
+        inputs = set(self.inputs)
+        undated = self.table.values[[name for name in self._describing if name in inputs]]
+        frames = [undated]
+        if self.dates:
+            frames.append(undated.hstack(self.table.values[sorted(self.dates)]))
+        if self.target is not None and undated.width:
+            frames.append(frames[-1].hstack([pl.Series(self.target.name, self.target.values)]))
+        for frame in frames:
+            if (copies := find_copies(frame)) is not None:
+                return copies
+        return None
+
+    @cached_property
+    def _distinct_rows(self) -> Rows:
+        """Copies would pass for a subject's likeness, or for likeness in time."""
+        if self._copies is None:
+            return np.arange(len(self.table))
+        if self.target is None:
+            return first_rows(self._copies)
+        return first_rows(self._copies * len(self.table) + np.unique(self.target.values, return_inverse=True)[1])
+
+    @cached_property
+    def _subject_search(self) -> SubjectSearch:
+        return SubjectSearch(self.table, self.target, self._describing, self._distinct_rows)
+
+    def tied_copies(self, forward: bool) -> Array | None:
+        if self._copies is None:
+            self._say("duplicates", "passed", "No rows repeat each other more often than chance explains.")
+            return None
+        repeats = len(self.table) - int(self._copies.max()) - 1
+        if not forward:
+            count = "1 row repeats" if repeats == 1 else f"{repeats:,} rows repeat"
+            message = f"{count} an earlier row, so copies stay in one fold. --group none lets them part."
+            self._say("duplicates", "info", message)
+        return self._copies
+
+    def subjects(self, time: str | None) -> Key | None:
+        candidates = [name for name in self.names if name not in self.dates and name != time]
+        marks = self._subject_search.best(candidates) if len(self._distinct_rows) >= _FEWEST_ROWS else None
+        if marks is None:
+            self._say("groups", "passed", "No column marks repeated subjects.")
+            return None
+        name = marks.key.column
+        if not marks.certain:
+            self.doubtful = name
+            message = (
+                f"{name!r} may mark {marks.levels:,} subjects {marks.reason}. It is used as an ordinary column; if "
+                f"the model is meant for new values of it, use --group {name!r}."
+            )
+            self._say("groups", "warning", message, name)
+            return None
+        message = (
+            f"Rows are split by {marks.key.label}, which marks {marks.levels:,} subjects {marks.reason}, so the score "
+            f"is for new subjects.{self._blanks(marks.key)} --group none overrides this."
+        )
+        self._say("groups", "info", message, name)
+        self._leave_out(marks.key)
+        return marks.key
+
+    def given_subjects(self, name: str) -> Key:
+        key = Key(name, self.table.values[name])
+        if (levels := key.values.drop_nulls().n_unique()) < 2:
+            raise InputError(f"--group {name!r} has fewer than two values, so no split can keep them apart.")
+        if levels == key.values.count() and key.values.dtype == pl.String:
+            parts = [marks for marks in self._subject_search.marks(parts_of(self.table, name)) if marks.certain]
+            key = max(parts, key=lambda marks: marks.points).key if parts else key
+            levels = key.values.drop_nulls().n_unique()
+        if levels == key.values.count():
+            message = (
+                f"No two rows share a value of {name!r}, so --group keeps nothing together. Is it the right column?"
+            )
+            self._say("groups", "warning", message, name)
+        else:
+            message = f"Rows are split by {key.label} as asked, so the score is for groups other than these {levels:,}."
+            self._say("groups", "info", message + self._blanks(key), name)
+        self._leave_out(key)
+        return key
+
+    @staticmethod
+    def _blanks(key: Key) -> str:
+        blank = key.values.null_count()
+        return f" Rows where it is blank ({blank:,}) each count as a subject of their own." if blank else ""
+
+    def _leave_out(self, key: Key) -> None:
+        """A subject's label says nothing about a new subject, and neither does a second label for it."""
+        self.unused[key.column] = "identifier" if key.partial else "subject"
+        levels = key.values.n_unique()
+        for name in self._describing[:200] if levels >= 10 else ():
+            column = self.table.values[name]
+            as_many = column.dtype == pl.String and name != key.column and column.n_unique() == levels
+            if as_many and pl.DataFrame({"key": key.values, "other": column}).n_unique() == levels:
+                self.unused[name] = "subject"
+
+    def clock(self, subjects: Array | None, wanted: bool) -> Clock | None:
+        """`wanted`: an option needs time, whether or not anything depends on it."""
+        clocks = candidate_clocks(self.table, [name for name in self.names if name not in self.unused], subjects)
+        if wanted and clocks:
+            self._announce(clocks[0], clocks[0].read(self.table), "", " --time names another column.")
+            return clocks[0]
+        for clock in clocks if len(self._distinct_rows) >= _FEWEST_ROWS else ():
+            times = clock.read(self.table)
+            if (effect := self._effect(clock, times, subjects)) is None:
+                continue
+            if self._one_class_early(times):
+                message = (
+                    f"{clock.label} is left out: its earlier rows all have one class, so it gives the target away "
+                    f"and leaves nothing to learn going forward. --keep {clock.column!r} restores it."
+                )
+                self._say("leak", "warning", message, clock.column)
+                self.unused[clock.column] = "leak"
+                continue
+            self._announce(clock, times, f", since {effect}", " --time none overrides this.")
+            return clock
+        idle = [clock.column for clock in clocks if clock.column not in self.unused]
+        said = f"Nothing depends on {' or '.join(map(repr, idle))}" if idle else "No column says when rows happened"
+        self._say("time_order", "passed", f"{said}, so the folds ignore time.", *idle)
+        return None
+
+    def given_clock(self, name: str) -> Clock:
+        clock = require_clock(self.table, name)
+        self._announce(clock, clock.read(self.table), " as asked", "")
+        return clock
+
+    def _announce(self, clock: Clock, times: Array, why: str, override: str) -> None:
+        blank = int(np.isnan(times).sum())
+        blanks = f" Rows with no time ({blank:,}) are left out of validation." if blank else ""
+        message = f"Validation goes forward in time by {clock.label}{why}.{blanks}{override}"
+        self._say("time_order", "info", message, *clock.parts.values())
+
+    def _effect(self, clock: Clock, times: Array, subjects: Array | None) -> str | None:
+        columns = [name for name in self._describing if name not in clock.parts.values() and name not in self.unused]
+        keys = find_series(self.table, times, columns) if subjects is None else None
+        series = series_codes(self.table, keys) if keys else None
+        return time_effect(
+            self.table,
+            self.target,
+            columns,
+            self._distinct_rows,
+            times,
+            dated=clock.dated,
+            subjects=subjects,
+            series=series,
+        )
+
+    def _one_class_early(self, times: Array) -> bool:
+        if self.target is None or not self.target.classes:
+            return False
+        return not np.ptp(self.target.values[times <= np.nanquantile(times, 0.4)])

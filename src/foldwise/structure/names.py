@@ -1,0 +1,82 @@
+"""What a column's name hints at. A name supports or weakens what the data shows; it proves nothing alone."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+Role = Literal["subject", "category", "quantity", "time", "id", "unknown"]
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_ID = _set("id idx index key uuid guid identifier serial row rownum rowid unnamed")
+_LABEL = _set("code name no nr num number ref #")  # "patient no" is a patient
+_COUNTING = _set("n num number count total avg mean per")  # "num customer" is a count
+_SUBJECT = _set(
+    "subject subj patient participant person individual speaker customer cust client user member student pupil "
+    "employee respondent household family account donor animal mouse rat cow player athlete driver author writer "
+    "volunteer child device visitor pid uid mrn"
+)
+_CATEGORY = _set(
+    "region country state city town county district province zip zipcode postcode postal neighborhood neighbourhood "
+    "location market territory type category cat class kind segment product item sku store shop branch outlet "
+    "merchant brand make manufacturer model department dept channel occupation job industry sector colour color "
+    "language genre species breed airline carrier airport origin destination dest plan tier status grade education "
+    "currency nationality campaign reason"
+)
+_QUANTITY = _set(
+    "age tenure count total amount price cost income salary size area weight height length duration score rank "
+    "rating quantity qty years months weeks days hours minutes seconds dose level distance population value balance"
+)
+_TIME = _set("date datetime timestamp time ts t step timestep tick period epoch year yr quarter month week day hour")
+_TIME_QUALIFIERS = _set("fiscal calendar unix utc event obs observation report survey sale order of") | _ID | _LABEL
+_ATTRIBUTE_DATE = _set(
+    "birth born dob birthday birthdate dateofbirth bday built founded established manufactured manufacture "
+    "expiry expires expiration maturity"
+)
+_KNOWN = _SUBJECT | _CATEGORY | _TIME | {"record", "order", "sample", "case"}
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """`PatientID`, `patient_id` and `patientid` all give ("patient", "id")."""
+    found: list[str] = []
+    for word in re.findall(r"#|[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()):
+        found += [word[:-2], "id"] if word.endswith("id") and word[:-2] in _KNOWN else [word]
+    return tuple(found)
+
+
+def role(name: str) -> Role:
+    """Decided by the last word that means something: `customer_region` is a region, `store_customer` a customer."""
+    meaning = [word for word in words(name) if word not in _ID | _LABEL]
+    last = meaning[-1] if meaning else ""
+    if last in _SUBJECT:
+        return "quantity" if _COUNTING.intersection(words(name)[:-1]) else "subject"
+    if last in _CATEGORY:
+        return "category"
+    if last in _QUANTITY:
+        return "quantity"
+    if last in _TIME:
+        return "time"
+    return "id" if names_an_id(name) else "unknown"
+
+
+def names_an_id(name: str) -> bool:
+    found = words(name)
+    # "index" and "key" end the names of many measurements, so they count only alone.
+    return bool(found) and (found[-1] in _ID - {"index", "key"} or found[0] == "id" or set(found) <= _ID | {"#"})
+
+
+def time_unit(name: str) -> str | None:
+    """The time word of a name that says nothing else: "year" for `fiscal_year`, but None for `year_built`."""
+    meaning = [word for word in words(name) if word not in _TIME_QUALIFIERS]
+    if len(meaning) != 1:
+        return None
+    unit = {"yr": "year", "mnth": "month", "mo": "month", "hr": "hour"}.get(meaning[0], meaning[0])
+    return unit if unit in _TIME or unit == "minute" else None
+
+
+def names_an_attribute_date(name: str) -> bool:
+    return not _ATTRIBUTE_DATE.isdisjoint(words(name))

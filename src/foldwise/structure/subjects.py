@@ -1,0 +1,218 @@
+"""Telling repeated subjects from ordinary categories and quantities.
+
+A subject leaves marks that a category seldom does: its rows resemble each other in many columns at once, some columns
+never change within it, its rows were collected together, and there are many subjects, known by codes. Each mark
+earns points. An effect on the target is only one of them, since that is just what a useful category has.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from foldwise.arrays import Array, Rows
+from foldwise.structure.keys import FEWEST_LEVELS, LARGEST_LEVEL, Key, candidate_keys
+from foldwise.structure.likeness import Likeness, evenly_filled, likeness
+from foldwise.structure.names import Role, role
+from foldwise.structure.sample import Sample, first_rows, residuals, row_budget, shuffled, spread, target_signals
+from foldwise.tables.table import Table
+from foldwise.target import Target
+
+_SUBJECT_POINTS, _DOUBTFUL_POINTS, _POINTS_AGAINST_NAME = 5, 3, 7
+_NAME_POINTS = {"subject": 4, "id": 1}
+_FEWEST_SUBJECTS = 5
+_MOST_ROWS, _MOST_COLUMNS = 4_000, 48
+_CONSTANT = 0.995
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What the data says about one key."""
+
+    key: Key
+    levels: int
+    fingerprint: int  # 0 to 3: how strongly the other columns tell the levels apart
+    attributes: int  # columns that never change within a level
+    effect: bool  # on the target
+    settles_target: bool  # the target hardly varies within a level
+    collected: int  # one for rows in runs, one for equal numbers of rows
+    spelling: int  # 1 for codes, -1 for a few words or for numbers that look measured
+    smooth: bool  # other columns follow the key's numeric order, as they would a quantity
+
+    @cached_property
+    def role(self) -> Role:
+        if self.key.partial:
+            return "id"
+        named, values = role(self.key.column), self.key.values
+        if named == "subject" or not values.dtype.is_numeric():
+            return named
+        looks_measured = named == "unknown" and self.spelling < 0 and not self.collected
+        return "quantity" if looks_measured or (values % 1 != 0).any() else named
+
+    @property
+    def points(self) -> int:
+        many = int(np.searchsorted([10, 15, 20, 50], self.levels, side="right")) - 2
+        marks = self.fingerprint + min(self.attributes, 2) + self.collected + self.effect + 2 * self.settles_target
+        return many + marks + self.spelling - 3 * self.smooth + _NAME_POINTS.get(self.role, 0)
+
+    @property
+    def certain(self) -> bool:
+        if self.role in ("category", "quantity", "time"):
+            # Only memorising could use a category that all but fixes the target in many small sets of rows.
+            return self.role == "category" and self.settles_target and self.levels >= 20 and self.fingerprint >= 2
+        # A part of an identifier is no input, so keeping its rows together costs nothing.
+        enough = _SUBJECT_POINTS - self.key.partial
+        return self._depends and self.levels >= _FEWEST_SUBJECTS and self.points >= enough
+
+    @property
+    def doubtful(self) -> bool:
+        if self.key.partial or self.role == "time" or not (self.effect or (self.fingerprint >= 2 and self.collected)):
+            return False
+        if self.role == "quantity":  # a subject's age or weight, in a table that does not name its subjects
+            return self.fingerprint >= 2 and self.collected > 0 and self.points >= _SUBJECT_POINTS
+        if self.role == "category":
+            return self.fingerprint >= 2 and self.points >= _POINTS_AGAINST_NAME
+        return self.points >= _DOUBTFUL_POINTS
+
+    @property
+    def _depends(self) -> bool:
+        return bool(self.fingerprint or self.attributes or self.effect)
+
+    @property
+    def reason(self) -> str:
+        """For messages."""
+        if self.fingerprint or self.attributes:
+            return "whose rows resemble each other"
+        return "whose rows have similar targets"
+
+
+@dataclass(frozen=True)
+class SubjectSearch:
+    table: Table
+    target: Target | None
+    columns: list[str]  # what may show a likeness: no identifiers, no dates
+    rows: Rows  # one of each set of copies, in file order
+
+    def best(self, candidates: list[str]) -> Marks | None:
+        """The key that is certainly a subject, or failing that the most doubtful one."""
+        rows = shuffled(self.rows, row_budget(len(candidates), _MOST_ROWS))
+        keys = candidate_keys(self.table, Sample.of(self.table, candidates, rows), len(rows) == len(self.rows))
+        found = self.marks(keys)
+        certain = sorted((marks for marks in found if marks.certain), key=_preference)
+        if certain:
+            return self._outermost(certain[0], certain[1:])
+        return min((marks for marks in found if marks.doubtful), key=_preference, default=None)
+
+    def marks(self, keys: list[Key]) -> list[Marks]:
+        if not keys:
+            return []
+        columns = spread(self.columns, _MOST_COLUMNS)
+        shared = Sample.of(self.table, columns, np.sort(shuffled(self.rows, _MOST_ROWS)))
+        found = []
+        for key in keys:
+            sample = shared
+            sparse = key.values.gather(shared.rows).n_unique() > len(shared.rows) / 4
+            if sparse and len(shared.rows) < len(self.rows):
+                sample = Sample.of(self.table, columns, self._whole_levels(key))
+            if marks := self._weigh(key, sample):
+                found.append(marks)
+        return found
+
+    def _whole_levels(self, key: Key) -> Rows:
+        """All the rows of some levels: a sample of rows would seldom meet a small level twice."""
+        values = key.values.gather(self.rows)
+        some = values.gather(shuffled(np.arange(len(values)), _MOST_ROWS)).drop_nulls().unique(maintain_order=True)
+        position = values.replace_strict(some, np.arange(len(some)), default=len(some)).to_numpy()
+        enough = np.searchsorted(np.cumsum(np.bincount(position)[:-1]), _MOST_ROWS)
+        return self.rows[position < max(enough, min(len(some), 50))][: 5 * _MOST_ROWS]
+
+    def _weigh(self, key: Key, sample: Sample) -> Marks | None:
+        values = key.values.gather(sample.rows)
+        named = values.is_not_null().to_numpy()
+        levels = values.drop_nulls().rank("dense").to_numpy().astype(np.intp) - 1
+        sizes = np.bincount(levels)
+        if len(sizes) < FEWEST_LEVELS or len(sizes) > 0.9 * len(levels) or sizes.max() > LARGEST_LEVEL * len(levels):
+            return None
+        # A second spelling of the key, such as a name beside a number, says nothing about it.
+        others = (np.array(sample.names) != key.column) & (sample.numeric | (sample.distinct != len(sizes)))
+        signals = sample.ranks[others][:, named]
+        outcome = signals[:0] if self.target is None else target_signals(self.target, sample.rows[named])
+        alike, on_target = likeness(signals, levels), likeness(outcome, levels)
+        ordered = values.dtype.is_numeric() and role(key.column) != "subject"
+        rough = alike.roughness >= 0.45 if ordered else np.ones(len(signals), bool)
+        share = _beyond_target(alike, signals, outcome, levels) * rough
+        constant = alike.clear(_CONSTANT) & (share > 0.5)
+        fingerprint = _fingerprint(share[~constant] * (alike.surprise[~constant] >= 4))
+        effect = on_target.clear(0.05) & ((on_target.roughness >= 0.45) | (not ordered) | (fingerprint >= 2))
+        settles = bool(effect.any() and on_target.share.mean() >= 0.9)
+        if not (fingerprint or constant.any() or effect.any()) or (settles and self._relabels(len(sizes), fingerprint)):
+            return None
+        smooth = ordered and (alike.clear(0.1) & (alike.roughness < 0.25)).sum() > (share >= 0.1).sum()
+        whole = key.values.gather(self.rows).drop_nulls()
+        counts = whole.unique_counts().to_numpy()
+        collected = _in_runs(whole, counts) + evenly_filled(counts)
+        spelling = _spelling(whole.unique(maintain_order=True).head(2_000), len(counts), whole)
+        return Marks(
+            key, len(counts), fingerprint, int(constant.sum()), bool(effect.any()), settles, collected, spelling, smooth
+        )
+
+    def _relabels(self, levels: int, fingerprint: int) -> bool:
+        """Whether a key that settles the target is just the target by another name."""
+        assert self.target is not None
+        if self.target.classes:
+            return levels <= self.target.n_classes
+        return not fingerprint and levels < 20
+
+    def _outermost(self, chosen: Marks, others: list[Marks]) -> Marks:
+        """Sessions nest in people. A coarser key wins if its levels still show with one row for each finer level."""
+        for other in sorted(others, key=lambda marks: -marks.levels):
+            if other.levels >= chosen.levels or (chosen.role == "subject" and other.role != "subject"):
+                continue
+            fine, coarse = chosen.key.codes()[self.rows], other.key.codes()[self.rows]
+            units = first_rows(fine)
+            if len(np.unique(fine * (coarse.max() + 1) + coarse)) <= 1.02 * len(units):
+                again = SubjectSearch(self.table, self.target, self.columns, self.rows[units]).marks([other.key])
+                if again and again[0].certain:
+                    chosen = other
+        return chosen
+
+
+def _preference(marks: Marks) -> tuple[bool, bool, int, bool, int]:
+    return marks.role != "subject", marks.spelling < 0, -marks.points, marks.key.partial, -marks.levels
+
+
+def _beyond_target(alike: Likeness, signals: Array, outcome: Array, levels: Array) -> Array:
+    """The share between levels that is left once the target is allowed for, so that a leak is no fingerprint."""
+    if not len(outcome) or not alike.clear(0.05).any():
+        return alike.share
+    left = residuals(signals, outcome)
+    return np.minimum(alike.share, likeness(left, levels).share) * (left.var(axis=1) > 0.1)
+
+
+def _fingerprint(shares: Array) -> int:
+    strong, plain = (shares >= 0.3).sum(), (shares >= 0.15).sum()
+    if strong >= 2 and strong >= min(len(shares) / 2, 6):
+        return 3
+    if plain >= 3 or (plain and plain >= len(shares) / 2):
+        return 2
+    return int((shares >= 0.05).any())
+
+
+def _in_runs(values: pl.Series, counts: Array) -> int:
+    changes = (values != values.shift()).sum()
+    return int(changes - len(counts) < 0.25 * (len(values) - len(counts)))
+
+
+def _spelling(some: pl.Series, levels: int, values: pl.Series) -> int:
+    if not some.dtype.is_numeric():
+        coded = some.str.contains(r"\d").sum() >= 0.8 * len(some)
+        return 1 if coded else -(levels < 30)
+    numbers = values.to_numpy()
+    low, high = numbers.min(), numbers.max()
+    counted = high - low < 2 * levels
+    one_width = low >= 100 and len(f"{low:.0f}") == len(f"{high:.0f}")
+    # Measurements crowd at one end or in the middle. Codes are as common at either end as between.
+    middle = np.mean(np.abs((numbers - low) / (high - low) - 0.5) < 0.25)
+    flat = abs(middle - 0.5) < max(0.12, 0.8 / np.sqrt(levels))
+    return 1 if (counted or one_width) and flat else 0 if counted or flat else -1

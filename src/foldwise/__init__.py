@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from foldwise.errors import InputError
+from foldwise.errors import InputError, InputWarning, OutOfTime
 from foldwise.version import __version__
 
 # Imported on first use, so that each command pays only for the libraries it needs.
@@ -14,16 +14,20 @@ _HOMES = {
     "predict": "api.predicting",
     "test": "api.testing",
     "retrain": "api.retraining",
+    "rollback": "api.history",
     "explore": "api.exploring",
     "split": "api.splitting",
     "cluster": "api.clustering",
     "rules": "api.association",
     "GridSearchCV": "sklearn_api.searches",
     "RandomizedSearchCV": "sklearn_api.searches",
+    "BalancedFolds": "sklearn_api.splitters",
+    "ForwardFolds": "sklearn_api.splitters",
+    "Holdout": "sklearn_api.splitters",
     "nested_cv": "sklearn_api.nested",
 }
 
-__all__ = ["InputError", "__version__"]
+__all__ = ["InputError", "InputWarning", "OutOfTime", "__version__"]
 __all__ += list(_HOMES)
 
 

@@ -1,4 +1,4 @@
-"""The error for faults that the user can mend."""
+"""The errors and warnings that users meet."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,14 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """The data or the options are at fault. The message names the cause and the remedy; the command exits 2."""
+
+
+class InputWarning(UserWarning):
+    """New rows were predicted, but something in them is unlike the training data."""
+
+
+class OutOfTime(RuntimeError):
+    """A retraining missed its time limit, so the old model still serves. The command exits 1."""
 
 
 def some(items: Iterable[object], most: int = 8) -> str:

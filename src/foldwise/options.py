@@ -20,6 +20,12 @@ class ReadOptions:
     """The text encoding, such as cp1251, if it is not UTF-8, UTF-16 or Windows-1252."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     """How to read dates such as 01/02/2024."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where 1,234 or 1.234 could be read either way."""
+    header: bool | None = None
+    """Whether the table has a row of column names. Found from the data by default."""
+    not_missing: list[str] = field(default_factory=list)
+    """A value, such as 999, that is real although it looks like a code for missing. Repeatable."""
 
 
 @dataclass(kw_only=True)
@@ -92,8 +98,8 @@ class SearchOptions:
     """Values to try for a parameter, as in svm.C=1,10,100. Repeatable."""
     search: Literal["grid", "random", "race"] | None = None
     """Try every candidate, a random sample, or drop hopeless ones early (the default without --grid)."""
-    effort: Literal["quick", "normal", "thorough"] = "normal"
-    """How much to try."""
+    effort: Literal["quick", "normal", "thorough"] | None = None
+    """How much to try: normal by default, or what fits the time limit."""
     blend: bool = True
     """Blend candidates where that beats the best one."""
     one_se: bool = False

@@ -44,6 +44,32 @@ def build(kind: type[Options], keywords: dict[str, Any]) -> Options:
     return kind(**values)
 
 
+def as_arguments(settings: dict[str, Any]) -> list[str]:
+    """The command-line words that give these settings."""
+    words = []
+    for name, value in settings.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool) and name != "positive":
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        elif value is not None:
+            for text in _written(name, value):
+                words += [f"--{flag}={text}"] if text.startswith("-") else [f"--{flag}", text]
+    return words
+
+
+def _written(name: str, value: Any) -> list[str]:
+    if isinstance(value, dict):  # a grid, by family or by dotted name
+        return [
+            f"{key}.{text}" if isinstance(inner, dict) else f"{key}={text}"
+            for key, inner in value.items()
+            for text in _written("values", inner)
+        ]
+    if not isinstance(value, list):
+        return [str(value)]
+    separator = {"models": ",", "values": ",", "ratios": "/"}.get(name)
+    return [separator.join(map(str, value))] if separator else [str(each) for each in value]
+
+
 def _fits(value: Any, hint: Any) -> bool:
     origin = get_origin(hint)
     if origin in (Union, types.UnionType):

@@ -1,34 +1,64 @@
 """The `foldwise` command."""
 
+import os
 import sys
 from importlib import import_module
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, Parameter
 
-from foldwise.cli.terminal import complain
-from foldwise.errors import InputError
+from foldwise.api.keywords import as_arguments, read_config
+from foldwise.cli.terminal import complain, notify
+from foldwise.errors import InputError, OutOfTime
 from foldwise.version import __version__
 
 # Each is the function of that name in the module of that name, which imports nothing heavy until it is called.
-COMMANDS = ("train", "predict", "test", "retrain", "explore", "split", "cluster", "rules")
+COMMANDS = ("train", "predict", "test", "retrain", "rollback", "explore", "split", "cluster", "rules")
 
 
 def build_app(arguments: list[str]) -> App:
-    app = App(name="foldwise", help="From a table to a tuned model and a score you can believe.", version=__version__)
+    app = App(
+        name="foldwise",
+        help="From a table to a tuned model and a score you can believe.\n\n"
+        "Every command also takes its options from a TOML file, with `--config FILE`.",
+        version=__version__,
+        default_parameter=Parameter(negative_iterable=(), allow_leading_hyphen=False),
+    )
     asked = [name for name in COMMANDS if arguments[:1] == [name]]
     for name in asked or COMMANDS:
         app.command(getattr(import_module(f"foldwise.cli.{name}"), name), sort_key=COMMANDS.index(name))
     return app
 
 
+def with_config(arguments: list[str]) -> list[str]:
+    """Replace `--config FILE` by the file's settings, except for those that the command line gives itself."""
+    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--config=") else [word])]
+    if "--config" not in words:
+        return words
+    at = words.index("--config")
+    if at + 1 == len(words):
+        raise InputError("--config needs the name of a TOML file.")
+    settings, rest = read_config(words[at + 1]), words[:at] + words[at + 2 :]
+    given = {word[2:].partition("=")[0].replace("-", "_") for word in rest if word.startswith("--")}
+    return rest + as_arguments({name: value for name, value in settings.items() if not {name, f"no_{name}"} & given})
+
+
 def run(arguments: list[str]) -> int:
     """Run one command and return its exit status."""
     try:
-        status = build_app(arguments)(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+        words = with_config(arguments)
+        app = build_app(words)
+        command, bound, _ = app.parse_args(words, exit_on_error=False, print_error=False)
+        return command(*bound.args, **bound.kwargs) or 0
     except (InputError, CycloptsError) as error:
         complain(str(error))
         return 2
-    return status or 0
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (OutOfTime, OSError) as error:
+        complain(str(error))
+    except KeyboardInterrupt:
+        notify("Interrupted. A training resumes when the same command is run again.")
+    return 1
 
 
 def main() -> None:

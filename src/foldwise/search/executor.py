@@ -55,7 +55,7 @@ class Threads:
         def in_a_slot(job: Job) -> Result:
             with self._slots:
                 checkpoint()
-                with _LIMITS.controller.limit(limits=1, user_api="openmp"):  # a setting of each thread
+                with one_openmp_thread():
                     return work(shared, job, checkpoint)
 
         pool = ThreadPoolExecutor(min(self.workers, most), thread_name_prefix="foldwise")
@@ -104,3 +104,8 @@ def single_threaded_libraries() -> Iterator[None]:
             _LIMITS.holders -= 1
             if not _LIMITS.holders:
                 _LIMITS.undo.close()
+
+
+def one_openmp_thread() -> Any:
+    """Unlike BLAS's, this limit belongs to the thread that sets it. Use it inside `single_threaded_libraries`."""
+    return _LIMITS.controller.limit(limits=1, user_api="openmp")

@@ -24,6 +24,7 @@ class Request:
     named: bool  # whether the user chose the families
     axes: dict[str, Axes]  # by family
     preparation: Axes
+    balanced: bool = False  # whether classes are weighted to count equally
 
 
 def read_request(models: Any, grid: Any) -> Request:

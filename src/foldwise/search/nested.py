@@ -1,7 +1,7 @@
 """Nested validation of the whole procedure, and then the final model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from foldwise.recipe.features import Features
 from foldwise.search.board import Board, Need
 from foldwise.search.contest import Contest
 from foldwise.search.ensemble import Ensemble, Member, Rule
-from foldwise.search.jobs import Job, fit_members
 from foldwise.search.level import Decision, Goal, Level, Pick
 from foldwise.search.outcome import Candidate, Outcome, Probe
 from foldwise.search.plan import Path, Plan
 from foldwise.search.problem import Problem
+from foldwise.search.refit import fitted_members
 from foldwise.search.session import Session
 from foldwise.search.summary import CandidateList, on_edge, search_findings
 from foldwise.splits.layout import Layout, Split
@@ -190,11 +190,7 @@ def _probe(contest: Contest, split: Split, decision: Decision, fold: int) -> Pro
     params, rule = path.candidates[at], level.alone(decision.best).rule
 
     def fit(rows: Rows) -> Callable[[Features], Array]:
-        job = Job(replace(split, train=rows, test=rows[:0]), path.family, [[params]])
-        (fitted,) = fit_members(board.problem, job, lambda: None)
-        if not fitted or "member" not in fitted:
-            raise ValueError(f"{path.family} could not be fitted on {len(rows)} rows")
-        return Ensemble([Member.from_state(fitted["member"], board.plan.families[path.family])], rule).values
+        return Ensemble(fitted_members([Candidate(path.family, params)], board.problem, rows), rule).values
 
     seconds = board.guess((Path(path.family, (params,)), contest.refit_set[level]))
     return Probe(Candidate(path.family, params), split, fit, seconds)

@@ -115,7 +115,8 @@ def _family_paths(
     problem: Problem, request: Request, name: str, shape: Shape, options: SearchOptions, effort: Effort
 ) -> list[Path]:
     family, axes = request.families[name], request.axes[name]
-    candidates = crossed(family.grid(shape, effort), axes | request.preparation)
+    balanced = {"class_weight": ["balanced"]} if request.balanced and "class_weight" in family.defaults else {}
+    candidates = crossed(family.grid(shape, effort), (balanced if name in NAMES else {}) | axes | request.preparation)
     for params in candidates:
         family.check(family_part(params), shape.n_classes)
     if options.search == "random" and len(candidates) > RANDOM_CANDIDATES[effort]:

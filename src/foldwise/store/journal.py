@@ -52,8 +52,8 @@ class FileJournal:
         if self._connection is not None:
             self._connection.close()
 
-    def discard(self) -> None:
-        """Remove this journal, and those of earlier attempts with other data or options."""
-        self.close()
-        for path in self._path.parent.glob("journal-*"):
-            path.unlink()
+
+def discard_journals(folder: Path) -> None:
+    """Those of earlier attempts with other data or options go too."""
+    for path in (folder / WORK).glob("journal-*"):
+        path.unlink()

@@ -1,0 +1,134 @@
+"""`--by`: the whole pipeline for each value of a column, in one pool of work."""
+
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from foldwise.api.fitting import Trained, fit_study
+from foldwise.api.provenance import Provenance, saved_settings
+from foldwise.api.results import about, listed
+from foldwise.api.run import Run, subset_folder
+from foldwise.api.study import pose, target_of
+from foldwise.arrays import Rows
+from foldwise.errors import InputError
+from foldwise.findings import Finding
+from foldwise.limits import MAX_SUBSETS
+from foldwise.metrics.scores import METRICS, choose_metric
+from foldwise.search.grids import Request
+from foldwise.search.outcome import Candidate
+from foldwise.search.session import Session
+from foldwise.serve.model import Model
+from foldwise.serve.routed import Routed, subsets_of
+from foldwise.tables.table import Table
+
+FEWEST_ROWS = 20
+_AT_ONCE = 2  # enough that one subset's fits fill the gaps in another's
+
+
+def fit_subsets(
+    table: Table,
+    request: Request,
+    session: Session,
+    provenance: Provenance,
+    first_sealed: int | None,
+    winners: Mapping[str, Sequence[Candidate]],
+) -> tuple[Run, dict[str, Trained]]:
+    start, options = time.perf_counter(), provenance.options
+    by = table.require(options.by or "")
+    subsets = _subsets(table, by, provenance.target)
+    # Settled on the whole table, so that the subsets can be compared.
+    target = target_of(table, provenance.target, options, first_sealed)
+    common: Any = about(target, provenance)
+    options = replace(
+        options, task=common["task"], positive=common["positive"], metric=choose_metric(options.metric, target)
+    )
+    waiting, lock = set(subsets), threading.Lock()
+
+    def fit_one(value: str) -> Trained | str:
+        rows = subsets[value]
+        with lock:
+            turns = min(1.0, _AT_ONCE / len(waiting))
+            waiting.remove(value)
+        if len(rows) < FEWEST_ROWS:
+            return f"It has {len(rows)} rows, and a model needs at least {FEWEST_ROWS}."
+        own = replace(session.within(turns), share=1 / min(_AT_ONCE, len(subsets)), memory=session.memory // _AT_ONCE)
+        try:
+            study = pose(replace(table.take(rows), rows_read=len(rows)), provenance.target, options, first_sealed)
+            return fit_study(study, request, own, provenance, f"{by}={value}", winners.get(value, ()))
+        except InputError as error:
+            return str(error)
+
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        outcomes = dict(zip(subsets, pool.map(fit_one, subsets), strict=True))
+    except BaseException:
+        session.executor.close()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+    trained = {value: each for value, each in outcomes.items() if isinstance(each, Trained)}
+    if not trained:
+        value, reason = next(iter(outcomes.items()))
+        raise InputError(f"No subset of {by!r} could be trained. For {value!r}: {reason}")
+    result = common | _comparison(table, by, subsets, outcomes, options.metric or "")
+    result |= {"reproduce": provenance.to_json(), "seconds": round(time.perf_counter() - start, 3)}
+    runs = {value: replace(each.run, table=None) for value, each in trained.items()}
+    models = {value: run.model for value, run in runs.items() if isinstance(run.model, Model)}
+    routed = Routed(by, models, table.columns, result, saved_settings(provenance.options))
+    validation, trials = (_stacked(runs, name) for name in ("validation", "trials"))
+    return Run(routed, {}, validation.sort("row", "fold"), trials, table, runs), trained
+
+
+def _subsets(table: Table, by: str, target: str) -> dict[str, Rows]:
+    if by == target:
+        raise InputError(f"{by!r} is the target, so it cannot also be --by.")
+    if (count := table.values[by].n_unique()) > MAX_SUBSETS:
+        raise InputError(
+            f"{by!r} has {count:,} values, and --by takes at most {MAX_SUBSETS}. Choose a category column."
+        )
+    return subsets_of(table, by)
+
+
+def _stacked(runs: dict[str, Run], name: str) -> pl.DataFrame:
+    frames = [getattr(run, name).with_columns(subset=pl.lit(value)) for value, run in runs.items()]
+    return pl.concat(frames, how="diagonal_relaxed")
+
+
+def _comparison(
+    table: Table, by: str, subsets: dict[str, Rows], outcomes: dict[str, Trained | str], metric: str
+) -> dict[str, Any]:
+    entries, findings, scores, used = [], list(table.findings), {}, 0
+    for position, (value, outcome) in enumerate(outcomes.items(), 1):
+        entry: dict[str, Any] = {"value": value, "rows": len(subsets[value])}
+        if isinstance(outcome, str):
+            entries.append(entry | {"skipped": outcome})
+            findings.append(Finding("subset_skipped", "warning", f"{by} = {value!r} has no model. {outcome}", (by,)))
+            continue
+        result = outcome.run.result
+        used += result["rows"]["used"]
+        entry["folder"] = subset_folder(position, value)
+        entries.append(entry | {key: result[key] for key in ("estimate", "baseline", "model")})
+        if metric in result["estimate"]:
+            scores[value] = result["estimate"][metric]["value"]
+        findings += [
+            Finding(each["code"], "warning", f"{by} = {value!r}: {each['message']}", tuple(each["columns"]))
+            for each in result["findings"]
+            if each["level"] == "warning" and each["code"] != "cleaned"
+        ]
+    headline = f"{sum('folder' in entry for entry in entries)} models, one for each value of {by!r}."
+    if scores:
+        low, high = min(scores, key=scores.__getitem__), max(scores, key=scores.__getitem__)
+        headline += f" The {METRICS[metric].label} runs from {scores[low]:.3g} ({low}) to {scores[high]:.3g} ({high})."
+    return {
+        "rows": {"read": table.rows_read, "used": used},
+        "metric": metric,
+        "by": by,
+        "headline": headline,
+        "subsets": entries,
+        **listed(findings),
+    }

@@ -1,0 +1,45 @@
+"""Arguments that several commands share."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from foldwise.options import TrainOptions
+
+STARTED = time.time() - 0.1  # a time limit covers the interpreter's own start too
+
+Data = Annotated[
+    str,
+    Parameter(help="A file, `-` for standard input, a database URL, or sample:NAME.", allow_leading_hyphen=True),
+]
+RunPath = Annotated[str, Parameter(help="A run folder.")]
+Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print only the result, as JSON.")]
+Overwrite = Annotated[bool, Parameter(negative=(), help="Replace what is at --out.")]
+
+
+@dataclass(kw_only=True)
+class TrainArguments(TrainOptions):
+    """As typed: options that take richer values in Python are text here."""
+
+    models: str | None = None
+    """Families to try, from linear,knn,svm,forest,boost,mlp. All that suit the table by default."""
+    grid: list[str] = field(default_factory=list)
+    """Values to try for a parameter, as in svm.C=1,10,100. Repeatable."""
+    ratios: str | None = None
+    """One split in place of folds: train/validation/test shares such as 60/20/20."""
+    test: str | None = None
+    """Rows sealed until the model is fixed: a fraction, or a second file."""
+    positive: str | None = None
+    """The label that counts as positive, when there are two."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler to run the fits on."""
+
+
+def given(options: Any) -> dict[str, Any]:
+    """The options that are not at their defaults."""
+    if options is None:
+        return {}
+    defaults = type(options)()
+    return {name: value for name, value in vars(options).items() if value != getattr(defaults, name)}

@@ -1,0 +1,62 @@
+"""`foldwise retrain`."""
+
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from foldwise.cli.arguments import STARTED, Data, Json, RunPath, TrainArguments, given
+from foldwise.cli.terminal import out, plain, print_json
+
+
+def retrain(
+    run: RunPath,
+    data: Data,
+    /,
+    *,
+    append: Annotated[bool, Parameter(negative=(), help="DATA holds only new rows; add them to the old ones.")] = False,
+    window: Annotated[str | None, Parameter(help="Keep only the latest rows: a count, or a span such as 2y.")] = None,
+    force: Annotated[bool, Parameter(negative=(), help="Promote the new model even if it is worse.")] = False,
+    as_json: Json = False,
+    options: Annotated[TrainArguments | None, Parameter(name="*")] = None,
+) -> None:
+    """Renew a model when data has arrived. Options of `train` replace the saved ones."""
+    from foldwise.api.retraining import retrain_with
+    from foldwise.cli.progress import progress_bar
+    from foldwise.cli.summary import print_run
+
+    keywords = {"append": append, "window": window, "force": force, **given(options)}
+    with progress_bar() as bar:
+        serving = retrain_with(run, data, keywords, bar, STARTED)
+    if as_json:
+        print_json(serving.result)
+        return
+    report = serving.result["retrain"]
+    if report["promoted"]:
+        print_run(serving.result, serving.folder)
+        out.print()
+    _print_decision(report, serving.result["metric"], append)
+
+
+def _print_decision(report: dict[str, Any], metric: str, append: bool) -> None:
+    from foldwise.assess.wording import figure, with_interval
+    from foldwise.metrics.scores import METRICS
+
+    label = METRICS[metric].label
+    if before := (report.get("old_on_new_rows") or {}).get(metric):
+        out.print(
+            plain(
+                f"On the {report['new_rows']:,} rows it had not seen, the old model's {label} is {with_interval(before)}."
+            )
+        )
+    if (both := report.get("comparison", {})).get("rows"):
+        scores = f"{figure(both['old'])} for the old model and {figure(both['new'])} for the new"
+        out.print(plain(f"On {both['rows']:,} rows that neither was fitted on, the {label} is {scores}."))
+    if report["promoted"]:
+        outcome = f"Version {report['serving']} now serves; `foldwise rollback` undoes this."
+    elif "serving" in report:
+        outcome = (
+            f"The old model still serves{', and the rows were not added' if append else ''}; --force overrides this."
+        )
+    else:
+        outcome = "The model stays as it is."
+    out.print(plain(f"{report['reason']} {outcome}", "bold"))

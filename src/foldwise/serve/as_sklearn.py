@@ -1,0 +1,84 @@
+"""A trained model as a scikit-learn estimator."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from foldwise.arrays import Array
+from foldwise.errors import InputError, some
+from foldwise.options import PrepareOptions, ReadOptions
+from foldwise.recipe.features import Features
+from foldwise.search.problem import PREPARATION_AXES, Problem
+from foldwise.search.refit import refitted
+from foldwise.serve.model import Model
+from foldwise.splits.layout import Dependence
+from foldwise.tables.conform import conform
+from foldwise.tables.read import read_cells
+from foldwise.target import Target
+
+
+class _Estimator(BaseEstimator):
+    """`fit` refits the chosen members on new rows; their parameters, blend and calibration stay as tuned."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(self.model)
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return f"{type(self).__name__}({self.model.result['model']['family']} for {self.model.target!r})"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        model = self.model
+        weights = None if sample_weight is None else np.asarray(sample_weight, float)
+        target = Target(model.target, self._coded(np.asarray(y)), model.classes, model.positive, weights)
+        prepare = PrepareOptions(**{axis: model.settings.get(axis) for axis in PREPARATION_AXES})
+        families = {member.name: member.family for member in model.ensemble.members}
+        problem = Problem(self._features(X), target, Dependence(), families, prepare, model.settings.get("seed", 0))
+        return self._serving(replace(model, ensemble=refitted(model.ensemble, problem, np.arange(len(target.values)))))
+
+    def _serving(self, model: Model) -> Self:
+        self.model_ = model
+        return self
+
+    def _coded(self, y: Array) -> Array:
+        return y.astype(float)
+
+    def _features(self, X: Any) -> Features:
+        cells = read_cells(
+            X, ReadOptions(), expected=[name for name in self.model.columns if name != self.model.target]
+        )
+        return Features.from_table(conform(cells, self.model.needs), list(self.model.inputs))
+
+
+class FoldwiseRegressor(RegressorMixin, _Estimator):
+    def predict(self, X: Any) -> Array:
+        return self.model_.ensemble.values(self._features(X))
+
+
+class FoldwiseClassifier(ClassifierMixin, _Estimator):
+    @property
+    def classes_(self) -> Array:
+        return np.sort(np.array(self.model_.classes))
+
+    def _coded(self, y: Array) -> Array:
+        codes = {str(label): code for code, label in enumerate(self.model.classes)}
+        if strange := set(map(str, y)) - set(codes):
+            raise InputError(f"The model has no class {some(sorted(strange))}. Use foldwise.train for new classes.")
+        return np.array([codes[str(label)] for label in y], np.intp)
+
+    def predict_proba(self, X: Any) -> Array:
+        return self.model_.ensemble.values(self._features(X))[:, np.argsort(self.model_.classes)]
+
+    def predict(self, X: Any) -> Array:
+        model = self.model_
+        return np.array(model.classes)[model.decided(model.ensemble.values(self._features(X)))]
+
+
+def as_estimator(model: Model) -> BaseEstimator:
+    if model.forecast:
+        raise InputError("A forecast needs each series' history, which scikit-learn cannot pass. Use run.predict.")
+    return (FoldwiseClassifier if model.classes else FoldwiseRegressor)(model)._serving(model)

@@ -1,0 +1,64 @@
+"""Saving and opening models of every kind."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.serve.model import Model
+from foldwise.serve.routed import Routed
+from foldwise.store.archive import damaged, read_archive, write_archive
+from foldwise.store.output import MODEL, WORK
+from foldwise.tables.table import Column, Table
+
+if TYPE_CHECKING:
+    from foldwise.discover.cluster_model import ClusterModel
+
+AnyModel: TypeAlias = "Model | Routed | ClusterModel"
+
+_TYPES: dict[str, Any] = {"number": pl.Float64, "date": pl.Datetime("us")}
+
+
+def save_model(model: Model | Routed, path: Path) -> None:
+    write_archive(path, "model" if isinstance(model, Model) else "subsets", model.to_state())
+
+
+def open_model(path: str | Path) -> AnyModel:
+    """`path` is a run folder or a model file."""
+    file = Path(path) / MODEL if Path(path).is_dir() else Path(path)
+    if not file.exists():
+        unfinished = (Path(path) / WORK).exists()
+        remedy = "Its training has not finished; run that command again." if unfinished else "Give a run folder."
+        raise InputError(f"There is no model at {str(path)!r}. {remedy}")
+    kind, state = read_archive(file)
+    try:
+        return _restored(kind, state)
+    except InputError:
+        raise
+    except (LookupError, ValueError, TypeError, AttributeError, AssertionError, pl.exceptions.PolarsError):
+        raise damaged(file) from None
+
+
+def _restored(kind: str, state: dict[str, Any]) -> AnyModel:
+    if kind == "clusters":
+        from foldwise.discover.cluster_model import ClusterModel
+
+        return ClusterModel.from_state(state)
+    if kind == "subsets":
+        routed = Routed.from_state(state)
+        for part in routed.models.values():
+            _try_out(part)
+        return routed
+    return _try_out({"model": Model}[kind].from_state(state))
+
+
+def _try_out(model: Model) -> Model:
+    """Parts that do not fit together show when one row is predicted."""
+    kinds = model.inputs
+    row = pl.DataFrame(
+        {name: [None] for name in kinds}, {name: _TYPES.get(kind, pl.String) for name, kind in kinds.items()}
+    )
+    model.predictions(Table(row, {name: Column(kind) for name, kind in kinds.items()}, np.ones(1, int), 1, ""))
+    return model

@@ -1,0 +1,86 @@
+"""A saved model's predictions for labelled rows, in the form that metrics take."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from foldwise.arrays import Array
+from foldwise.assess.rowhash import row_hashes
+from foldwise.errors import InputError
+from foldwise.metrics.heldout import HeldOut
+from foldwise.recipe.features import Features
+from foldwise.serve.model import Model
+from foldwise.splits.layout import Dependence
+from foldwise.structure.dependence import group_codes
+from foldwise.tables.labels import encode_labels
+from foldwise.tables.table import Table
+from foldwise.target import Target
+
+
+@dataclass(frozen=True)
+class Scored:
+    table: Table  # the inputs of each entry
+    held_out: HeldOut
+    dependence: Dependence
+
+
+def seen_before(model: Model, table: Table) -> Array:
+    """Which rows the model was trained on. Copies beyond the number that it had are new."""
+    if any(name not in table.columns for name in model.memory.hashed):
+        return np.zeros(len(table), bool)
+    hashes, known = row_hashes(table, model.memory.hashed), model.memory.hashes
+    had = np.searchsorted(known, hashes, "right") - np.searchsorted(known, hashes, "left")
+    copy = pl.DataFrame({"hash": hashes}).select(pl.int_range(pl.len()).over("hash")).to_series().to_numpy()
+    return np.asarray(copy < had)
+
+
+def repeats_are_natural(model: Model) -> bool:
+    return len(np.unique(model.memory.hashes)) < 0.5 * len(model.memory.hashes)
+
+
+def scored(model: Model, table: Table, wanted: Array) -> Scored | None:
+    """Predictions for the `wanted` rows, or None if none can be made. The others serve a forecast as history."""
+    offset, inputs = None, table
+    if model.forecast:
+        inputs, offset = model.forecast.known_rows(table)
+    entries = np.flatnonzero(np.isin(inputs.row_numbers, table.row_numbers[wanted]))
+    if not len(entries):
+        return None
+    inputs = inputs.take(entries)
+    source = table.take(np.searchsorted(table.row_numbers, inputs.row_numbers))
+    values = model.ensemble.values(Features.from_table(inputs, list(model.inputs)))
+    rows, fold, target = np.arange(len(entries)), np.zeros(len(entries), int), _target(model, source)
+    if not model.classes:
+        held_out = HeldOut(rows, fold, target, values if offset is None else values + offset[entries])
+    else:
+        probabilities = np.pad(values, ((0, 0), (0, target.n_classes - len(model.classes))))
+        held_out = HeldOut(rows, fold, target, model.decided(values), probabilities)
+    return Scored(inputs, held_out, _dependence(model, source))
+
+
+def _target(model: Model, table: Table) -> Target:
+    weight = model.settings.get("weight")
+    weights = table.values[weight].to_numpy() if weight in table.columns else None
+    if weights is not None and not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError(f"The weights in {weight!r} must be numbers of zero or more, with none blank.")
+    if not model.classes:
+        return Target(model.target, table.values[model.target].to_numpy(), weights=weights)
+    codes = encode_labels(table, model.target, model.classes)
+    target = Target(model.target, codes, model.classes, model.positive, weights)
+    if (codes >= 0).all():
+        return target
+    # Labels that the model never had count against it, together as one further class.
+    others = np.where(codes < 0, len(model.classes), codes)
+    return replace(target, values=others, classes=(*model.classes, "(new label)"), positive=None)
+
+
+def _dependence(model: Model, table: Table) -> Dependence:
+    group, time = (
+        name if name in table.columns else None for name in map(model.result["split"].get, ("group", "time"))
+    )
+    dated = time is not None and table.columns[time].kind == "date"
+    times = None
+    if time is not None:
+        times = (table.values[time].dt.epoch("s") if dated else table.values[time]).cast(pl.Float64).to_numpy()
+    return Dependence(None if group is None else group_codes(table, group), times, group, time, dated)

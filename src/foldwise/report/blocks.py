@@ -30,6 +30,7 @@ class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[str | Link]]
     words: int = 1
+    searchable: bool = False  # with a filter box, and sorted by a click on a heading
 
 
 @dataclass(frozen=True)

@@ -96,17 +96,15 @@ def bars(
     return figure([bar | tooltips | trace], x, row_axis(labels), 64 + 24 * max(len(labels), 3), bargap=0.3)
 
 
-def intervals(labels: Sequence[Any], spans: Sequence[Json], title: str, reference: float | None = None) -> Figure:
-    """A dot and whiskers for each {value, low, high}, the first on top, against a dotted `reference`."""
+def intervals(labels: Sequence[Any], spans: Sequence[Json], title: str, over: Sequence[Json] = ()) -> Figure:
+    """A dot and whiskers for each {value, low, high}, the first on top, with the traces `over` beside them."""
     texts = [
         f"{shorten(label, 60)}\n{number(span['value'])} ({number(span['low'])} to {number(span['high'])})"
         for label, span in zip(labels, spans, strict=True)
     ]
     values, rows = [span["value"] for span in spans], list(range(len(spans)))
     traces = [points(values, rows, marker={"color": BLUE, "size": 10}, error_x=whiskers(spans, BLUE), **tips(texts))]
-    if reference is not None:
-        traces.insert(0, guide([reference] * 2, [-0.5, len(spans) - 0.5]))
-    return figure(traces, title, row_axis(labels), 70 + 32 * max(len(labels), 2))
+    return figure([*over, *traces], title, row_axis(labels), 70 + 32 * max(len(labels), 2))
 
 
 def whiskers(spans: Sequence[Json], shade: str = INK) -> Json:

@@ -68,6 +68,37 @@ function connectSlider(slider) {
   update();
 }
 
+function connectTable(box) {
+  const table = box.nextElementSibling.querySelector("table");
+  const rows = [...table.tBodies[0].rows];
+  box.addEventListener("input", () => {
+    const words = box.value.toLowerCase().split(/\s+/);
+    for (const row of rows) {
+      const text = [...row.cells].map((cell) => cell.textContent.toLowerCase()).join(" ");
+      row.hidden = !words.every((word) => text.includes(word));
+    }
+  });
+  for (const heading of table.tHead.rows[0].cells) {
+    heading.addEventListener("click", () => sortBy(heading, table, rows));
+    heading.addEventListener("keydown", (event) => event.key === "Enter" && heading.click());
+  }
+}
+
+// Figures start with the largest, and words with A.
+function sortBy(heading, table, rows) {
+  const figures = heading.cellIndex >= Number(table.dataset.words);
+  const descending = heading.ariaSort ? heading.ariaSort === "ascending" : figures;
+  const text = (row) => row.cells[heading.cellIndex].textContent;
+  const amount = (row) => {
+    const value = parseFloat(text(row).replace(/[,<>]/g, ""));
+    return Number.isNaN(value) ? -Number.MAX_VALUE : value;
+  };
+  const compare = (a, b) => (figures ? amount(a) - amount(b) : text(a).localeCompare(text(b), "en", { numeric: true }));
+  for (const other of heading.parentElement.cells) other.ariaSort = null;
+  heading.ariaSort = descending ? "descending" : "ascending";
+  table.tBodies[0].append(...[...rows].sort((a, b) => (descending ? compare(b, a) : compare(a, b))));
+}
+
 function copyPassage({ target: button }) {
   getSelection().selectAllChildren(button.previousElementSibling);
   // Unlike the clipboard API, this also works in a notebook's frame.
@@ -87,6 +118,7 @@ function setPaper(on) {
 }
 
 all(".slider").forEach(connectSlider);
+all("input[type=search]").forEach(connectTable);
 for (const button of all(".passage button")) button.addEventListener("click", copyPassage);
 for (const link of all("nav a")) link.addEventListener("click", jump);
 for (const details of all("details")) details.addEventListener("toggle", drawStale);

@@ -1,0 +1,122 @@
+"""Extra fits of the leading candidate, on which held-out rows can be scored, shuffled and varied."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from foldwise.arrays import Array, Rows
+from foldwise.assess.chart_data.summaries import sampled
+from foldwise.metrics.scores import METRICS, choose_metric, score_many
+from foldwise.recipe.features import Features
+from foldwise.search.executor import Checkpoint, Threads
+from foldwise.search.outcome import Outcome
+from foldwise.splits.layout import Layout, Split
+from foldwise.target import Target
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+Model: TypeAlias = Callable[[Features], Array]
+
+# The budget is a share of the search's planned core time, plus a little for the fixed costs that every run has.
+BUDGET_SHARE, BUDGET_FLOOR = 0.08, 0.06
+FITTING_SHARE = 0.6  # of the budget
+CURVE_COST = 2.2  # of one fit: the full size, a half, a quarter and an eighth, and their predictions
+MOST_SPLITS, MOST_ROWS = 5, 2000
+
+_CALL_SECONDS, _CELL_SECONDS = 4e-4, 5e-8
+_PREDICTING_SHARE = {"linear": 0.02, "mlp": 0.005, "boost": 0.05, "forest": 0.08, "svm": 0.2, "knn": 1.0}
+
+
+class OutOfTime(Exception):
+    """The run's time limit leaves no room for this chart."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """All sizes follow from the plan, never from the clock, so that the same run gives the same charts."""
+
+    outcome: Outcome
+    features: Features
+    target: Target
+    splits: list[Split]  # each `test` is a sample of the split's held-out rows
+    fit_seconds: float  # for all the training rows of one split
+    share: float  # of its training rows that a fit can afford
+    budget: float
+    workers: int
+    deadline: float | None
+
+    @classmethod
+    def plan(
+        cls, outcome: Outcome, features: Features, target: Target, workers: int, deadline: float | None
+    ) -> "Bench":
+        probe, budget = outcome.probe, BUDGET_SHARE * outcome.planned_seconds + BUDGET_FLOOR
+        offered = _merged_splits(outcome.layout)
+        fit_seconds = probe.fit_seconds * len(offered[0].train) / len(probe.split.train) + 4 * _CALL_SECONDS
+        affordable = FITTING_SHARE * budget / (CURVE_COST * fit_seconds)
+        taken = offered[: max(1, min(int(affordable), round(MOST_ROWS / 2 / len(offered[0].test))))]
+        splits = [Split(split.train, split.test[sampled(len(split.test), MOST_ROWS)]) for split in taken]
+        return cls(outcome, features, target, splits, fit_seconds, min(1, affordable), budget, workers, deadline)
+
+    @property
+    def metric(self) -> str:
+        """Counts of right labels move in steps, which hide small changes."""
+        tuned = self.outcome.metric
+        return choose_metric(None, self.target) if METRICS[tuned].needs_threshold else tuned
+
+    @property
+    def rows(self) -> Rows:
+        return np.concatenate([split.test for split in self.splits])
+
+    @property
+    def call_seconds(self) -> float:
+        return _CALL_SECONDS * len(self.splits)
+
+    @property
+    def row_seconds(self) -> float:
+        probe = self.outcome.probe
+        predicting = _PREDICTING_SHARE.get(probe.candidate.family, 0.3) * probe.fit_seconds / len(probe.split.test)
+        return predicting + _CELL_SECONDS * len(self.features.names)
+
+    def run(self, work: Callable[[Job], Result], jobs: Sequence[Job], seconds_each: float) -> list[Result]:
+        def guarded(_: None, position: int, checkpoint: Checkpoint) -> Result:
+            if self.deadline is not None and time.monotonic() + seconds_each > self.deadline:
+                raise OutOfTime
+            return work(jobs[position])
+
+        # Short jobs would only queue for the interpreter's lock.
+        threads = Threads(self.workers if seconds_each > 0.01 else 1)
+        results = dict(threads.run(guarded, None, range(len(jobs))))
+        return [results[position] for position in range(len(jobs))]
+
+    def score(self, rows: Rows, outputs: Array) -> Array:
+        """Scores of (copies, rows, ...) model outputs."""
+        target = self.target.take(rows)
+        return score_many(self.metric, target, outputs if target.offset is None else outputs + target.offset)
+
+    def altered(self, models: Sequence[Model], entries: Rows, name: str, donors: Rows) -> Array:
+        """Outputs for these entries of `rows`, once for each row of `donors`, which lend their values of one column."""
+        split_of = np.repeat(np.arange(len(models)), [len(split.test) for split in self.splits])[entries]
+        rows, outputs = self.rows[entries], []
+        for position in np.unique(split_of):
+            own = split_of == position
+            copies = np.tile(rows[own], len(donors))
+            lenders, lender_of = np.unique(donors[:, own].ravel(), return_inverse=True)
+            pool = self.features.take(np.concatenate([copies, lenders]))
+            changed = pool.with_column(name, len(copies) + np.append(lender_of, np.arange(len(lenders))))
+            flat = models[position](changed.take(np.arange(len(copies))))
+            outputs.append(flat.reshape(len(donors), -1, *flat.shape[1:]))
+        return np.concatenate(outputs, axis=1)
+
+
+def _merged_splits(layout: Layout) -> list[Split]:
+    """The first repeat's outer splits, joined where they are many and small. In time, the latest comes first."""
+    outer = layout.outer[: len(layout.outer) // layout.repeats]
+    merged = []
+    for positions in np.array_split(np.arange(len(outer)), min(len(outer), MOST_SPLITS)):
+        train = reduce(np.intersect1d, [outer[position].train for position in positions])
+        merged.append(Split(train, np.sort(np.concatenate([outer[position].test for position in positions]))))
+    return merged if layout.dependence.times is None else merged[::-1]

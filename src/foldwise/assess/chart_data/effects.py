@@ -1,0 +1,62 @@
+"""Partial dependence: the mean prediction for held-out rows as one column is set to each of a range of values."""
+
+import numpy as np
+import polars as pl
+
+from foldwise.arrays import Rows
+from foldwise.assess.chart_data.bench import Bench
+from foldwise.assess.chart_data.learning import Stage
+from foldwise.assess.chart_data.summaries import FEWEST_ROWS_SHOWN, Json, moments, plain, quantiles, sampled, spaced
+from foldwise.tables.table import Table
+
+BUDGET_SHARE = 0.1
+MOST_COLUMNS, MOST_VALUES, MOST_LEVELS, MOST_CLASSES = 6, 12, 8, 4
+FEWEST_ROWS, MOST_ROWS = 10, 200
+
+
+def column_effects(bench: Bench, stage: Stage, table: Table, importance: Json) -> list[Json]:
+    useful = [each["column"] for each in importance["columns"] if each["value"] > 0]
+    names = [name for name in useful if table.columns[name].kind != "text"][:MOST_COLUMNS]
+    each = BUDGET_SHARE * bench.budget / MOST_COLUMNS
+    rows = int(np.clip((each - bench.call_seconds) / bench.row_seconds / MOST_VALUES, FEWEST_ROWS, MOST_ROWS))
+    entries = sampled(len(bench.rows), rows)
+    development = bench.outcome.layout.development
+    pool = development[sampled(len(development), 5000)]
+
+    def effect(name: str) -> Json | None:
+        kind = table.columns[name].kind
+        values, donors = (_levels if kind == "category" else _range)(table.values[name].gather(pool))
+        if len(donors) < 2:
+            return None
+        lenders = np.repeat(pool[donors][:, None], len(entries), axis=1)
+        means = bench.altered(stage.models, entries, name, lenders).mean(axis=1)
+        if means.ndim == 1:
+            lines = {bench.target.name: plain(means)}
+        else:
+            moved = np.sort(np.argsort(-np.ptp(means, axis=0), kind="stable")[:MOST_CLASSES]).tolist()
+            codes = moved if bench.target.positive is None else [bench.target.positive]
+            lines = {str(bench.target.classes[code]): plain(means[:, code], 4) for code in codes}
+        return {"name": name, "kind": kind, "values": values, "lines": lines}
+
+    return [found for found in bench.run(effect, names, each) if found]
+
+
+def _levels(column: pl.Series) -> tuple[list[str], Rows]:
+    """The commonest levels, and a row that has each."""
+    rows = column.rename("level").to_frame().with_row_index("row").drop_nulls()
+    counts = rows.group_by("level").agg(pl.len(), pl.col("row").min()).filter(pl.col("len") >= FEWEST_ROWS_SHOWN)
+    common = counts.sort(["len", "level"], descending=[True, False]).head(MOST_LEVELS).sort("level")
+    return [level[:80] for level in common["level"]], common["row"].to_numpy().astype(np.intp)
+
+
+def _range(column: pl.Series) -> tuple[list[float | str], Rows]:
+    """Values across the bulk of a column of numbers or dates, and a row that has each."""
+    dated = column.dtype == pl.Datetime
+    numbers = (column.dt.epoch("s") if dated else column).cast(pl.Float64).to_numpy()
+    present = np.flatnonzero(np.isfinite(numbers))
+    distinct, first = np.unique(numbers[present], return_index=True)
+    kept = spaced(len(distinct), MOST_VALUES)
+    if len(distinct) > MOST_VALUES:
+        bulk = np.unique(quantiles(np.sort(numbers[present]), np.linspace(0.025, 0.975, MOST_VALUES)))
+        kept = np.searchsorted(distinct, bulk) if len(bulk) > 2 else kept
+    return moments(distinct[kept], dated), present[first[kept]]

@@ -1,0 +1,107 @@
+"""The learning curve: the leading candidate's score as its training set grows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.arrays import Array, Rows
+from foldwise.assess.chart_data.bench import Bench, Model
+from foldwise.assess.chart_data.summaries import Json, plain, sampled
+from foldwise.assess.intervals import difference
+from foldwise.metrics.heldout import HeldOut
+from foldwise.metrics.scores import decide, score
+from foldwise.splits.layout import Dependence, Split
+from foldwise.target import Target
+
+FEWEST_ROWS = 12
+TRAINING_SAMPLE = 1000
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One size of training set, on each of the bench's splits."""
+
+    models: list[Model]
+    rows: int
+    held_out: HeldOut
+    training_score: float
+
+
+def nested_subset(rows: Rows, share: float, target: Target, dependence: Dependence) -> Rows:
+    """About this share of the rows: the latest times, or whole groups, or as much of each class."""
+    if share >= 1:
+        return rows
+    if dependence.times is not None:
+        times = dependence.times[rows]
+        return rows[times >= np.quantile(times, 1 - share, method="higher")]
+    random = np.random.default_rng(0)
+    if dependence.groups is not None:
+        groups, group_of = np.unique(dependence.groups[rows], return_inverse=True)
+        return rows[random.permutation(len(groups))[group_of] < share * len(groups)]
+    strata = target.values[rows] if target.classes else np.zeros(len(rows), np.intp)
+    order = np.lexsort([random.random(len(rows)), strata])
+    sizes = np.bincount(strata)
+    rank = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[strata[order]]
+    return np.sort(rows[order[rank < share * sizes[strata[order]]]])
+
+
+def fit_stage(bench: Bench, share: float) -> Stage | None:
+    """None where so few rows cannot be fitted."""
+    dependence = bench.outcome.layout.dependence
+
+    def fit(split: Split) -> tuple[Model, Rows, Array, Rows, Array] | None:
+        rows = nested_subset(split.train, share, bench.target, dependence)
+        if len(rows) < min(FEWEST_ROWS, len(split.train)) or np.ptp(bench.target.values[rows]) == 0:
+            return None
+        seen = rows[sampled(len(rows), min(TRAINING_SAMPLE, max(len(split.test), 100)))]
+        try:
+            model = bench.outcome.probe.fit(rows)
+            outputs = model(bench.features.take(np.concatenate([split.test, seen])))
+        except Exception:  # a user's estimator may refuse a small set in any way, and a chart must not cost the run
+            return None
+        return model, rows, outputs[: len(split.test)], seen, outputs[len(split.test) :]
+
+    fits = [found for found in bench.run(fit, bench.splits, share * bench.fit_seconds) if found]
+    if len(fits) < len(bench.splits):
+        return None
+    models, rows, outputs, seen, seen_outputs = zip(*fits, strict=True)
+    return Stage(
+        list(models),
+        round(sum(map(len, rows)) / len(rows)),
+        _held_out(bench.target, [split.test for split in bench.splits], np.concatenate(outputs)),
+        score(bench.metric, _held_out(bench.target, list(seen), np.concatenate(seen_outputs))),
+    )
+
+
+def _held_out(whole: Target, parts: list[Rows], outputs: Array) -> HeldOut:
+    rows = np.concatenate(parts)
+    fold, target = np.repeat(np.arange(len(parts)), [len(part) for part in parts]), whole.take(rows)
+    if target.classes:
+        return HeldOut(rows, fold, target, decide(outputs, target.positive), outputs)
+    return HeldOut(rows, fold, target, outputs if target.offset is None else outputs + target.offset)
+
+
+def learning_curve(bench: Bench, largest: Stage) -> Json | None:
+    """`gain` is the paired difference that the last step made; positive is better."""
+    smaller = [fit_stage(bench, bench.share / part) for part in (8, 4, 2)]
+    found = [*smaller, largest, _searched_stage(bench) if bench.share < 1 else None]
+    stages = list({stage.rows: stage for stage in found if stage}.values())
+    scores = [score(bench.metric, stage.held_out) for stage in stages]
+    if len(stages) < 2 or not np.isfinite(scores[-2:]).all():
+        return None
+    gain = difference(stages[-1].held_out, stages[-2].held_out, bench.outcome.layout.dependence, bench.metric)
+    return {
+        "rows": [stage.rows for stage in stages],
+        "held_out": plain(scores),
+        "training": plain([stage.training_score for stage in stages]),
+        "gain": gain,
+    }
+
+
+def _searched_stage(bench: Bench) -> Stage | None:
+    """The full size, from the search's own fit of this family, where another would cost too much."""
+    searched = bench.outcome.by_family.get(bench.outcome.probe.candidate.family)
+    if searched is None or not np.isin(bench.rows, searched.rows).all():
+        return None
+    rows, first = np.unique(searched.rows, return_index=True)
+    return Stage([], len(bench.splits[0].train), searched.take(first[np.searchsorted(rows, bench.rows)]), np.nan)

@@ -1,0 +1,177 @@
+"""The report of a `--by` run: its subsets side by side."""
+
+from collections import Counter
+from collections.abc import Mapping
+from urllib.parse import quote
+
+from foldwise.metrics.scores import METRICS
+from foldwise.report import charts
+from foldwise.report.blocks import Card, Grid, Json, Link, Section, Tile
+from foldwise.report.page import render_page
+from foldwise.report.sections import names
+from foldwise.report.sections.audit import checks_section, repeat_section
+from foldwise.report.sections.first_screen import key_findings
+from foldwise.report.sections.names import quoted
+from foldwise.report.sections.tuning import Line, parameter_chart, parameter_name, score_range
+from foldwise.report.wording import capital, count, number, shorten
+
+MOST_BARS, MOST_LINES, MOST_COLUMNS = 40, 12, 12
+
+Runs = Mapping[str, tuple[Json, Json]]
+
+
+def render_comparison(result: Json, runs: Runs) -> str:
+    """`runs` holds the result and the evidence of each subset that has a model, by its value."""
+    metric = result["metric"]
+    scored = {value: own for value, (own, _) in runs.items() if metric in own["estimate"]}
+    ranked = sorted(scored, key=lambda value: -METRICS[metric].sign * scored[value]["estimate"][metric]["value"])
+    largest = set(sorted(runs, key=lambda value: -runs[value][0]["rows"]["used"])[:MOST_LINES])
+    drawn = {value: evidence for value, (_, evidence) in runs.items() if value in largest}
+    cards = [_score_chart({value: scored[value] for value in ranked}, metric)] if ranked else []
+    sections = [
+        Section("Subsets", "The subsets side by side", [*cards, _subset_table(result)]),
+        _drivers(drawn, len(runs)),
+        _tuning(drawn, metric, len(runs)),
+        checks_section(result),
+        repeat_section(result),
+    ]
+    return render_page(
+        kind="comparison of subsets",
+        title=f"Predicting {shorten(result['target'], 60)} for each {shorten(result['by'], 60)}",
+        subtitle=f"{count(len(runs), 'model')}, learned from {count(result['rows']['used'], 'row')} of {shorten(result['source'], 80)}.",
+        summary=_summary(scored, ranked, metric),
+        tiles=_tiles(result, runs, ranked),
+        findings=key_findings(result),
+        sections=sections,
+    )
+
+
+def _summary(scored: dict[str, Json], ranked: list[str], metric: str) -> str:
+    if not ranked:
+        return f"The {names.metric_name(metric)} is undefined in every subset."
+    best, worst = (scored[value]["estimate"][metric] for value in (ranked[0], ranked[-1]))
+    sentence = (
+        f"On new data, expect the {names.metric_name(metric)} to be {number(best['value'])} for {quoted(ranked[0])}"
+    )
+    if len(ranked) == 1:
+        return f"{sentence}."
+    apart = best["low"] > worst["high"] or worst["low"] > best["high"]
+    gap = "Their 95% intervals do not overlap." if apart else "Their 95% intervals overlap, so the gap may be chance."
+    return f"{sentence}, the best subset, and {number(worst['value'])} for {quoted(ranked[-1])}, the worst. {gap}"
+
+
+def _tiles(result: Json, runs: Runs, ranked: list[str]) -> list[Tile]:
+    metric, skipped = result["metric"], len(result["subsets"]) - len(runs)
+    skilled = sum(names.has_skill(own) for own, _ in runs.values())
+    tiles = [
+        Tile(
+            "Models that beat their baseline",
+            f"{skilled} of {len(runs)}",
+            f"{count(skipped, 'subset')} without a model" if skipped else "",
+        )
+    ]
+    for label, value in zip(("Best subset", "Worst subset"), ranked[:1] + ranked[1:][-1:], strict=False):
+        own = runs[value][0]
+        note = f"{capital(names.metric_name(metric))} {names.span(own['estimate'][metric])}; baseline {number(names.baseline_score(own, metric))}"
+        tiles.append(Tile(label, shorten(value, 32), note))
+    return tiles
+
+
+def _score_chart(scored: dict[str, Json], metric: str) -> Card:
+    values = list(scored)
+    shown = values if len(values) <= MOST_BARS else values[: MOST_BARS // 2] + values[-MOST_BARS // 2 :]
+    baselines = [names.baseline_score(scored[value], metric) for value in shown]
+    texts = [f"{shorten(value, 60)}\nBaseline {number(score)}" for value, score in zip(shown, baselines, strict=True)]
+    marker = {"color": charts.ORANGE, "symbol": "diamond", "size": 10}
+    marks = charts.points(baselines, list(range(len(shown))), marker=marker, **charts.tips(texts))
+    spans = [scored[value]["estimate"][metric] for value in shown]
+    note = f"{names.MEANINGS[metric]} Blue is the model, with its 95% interval; the orange diamond is its baseline."
+    if len(shown) < len(values):
+        note += f" These are the best and the worst {MOST_BARS // 2}."
+    return Card(
+        "Score of each subset", note, charts.intervals(shown, spans, names.metric_axis(metric), over=[marks]), wide=True
+    )
+
+
+def _subset_table(result: Json) -> Card:
+    metric, rows = result["metric"], []
+    for subset in result["subsets"]:
+        name, size = shorten(subset["value"], 60), f"{subset['rows']:,}"
+        if "skipped" in subset:
+            rows.append([name, f"None. {subset['skipped']}", "", size, "", "", ""])
+            continue
+        found = subset["estimate"].get(metric)
+        rows.append(
+            [
+                Link(name, f"./{quote(subset['folder'])}/report.html"),
+                capital(names.family_name(subset["model"]["family"])),
+                "Yes" if subset["baseline"]["beaten"] else "No",
+                size,
+                number(found and found["value"]),
+                names.span(found),
+                number(names.baseline_score(subset, metric)),
+            ]
+        )
+    header = [
+        result["by"],
+        "Model",
+        "Beats baseline",
+        "Rows",
+        capital(names.metric_name(metric)),
+        "95% interval",
+        "Baseline",
+    ]
+    note = "Each name opens that subset's full report, in the run's folder."
+    return Card("All subsets", note, table=Grid(header, rows, 3, searchable=len(rows) > 15), wide=True)
+
+
+def _which(drawn: int, subsets: int) -> str:
+    return f" These are the {drawn} largest subsets." if drawn < subsets else ""
+
+
+def _drivers(drawn: dict[str, Json], subsets: int) -> Section:
+    shares = {}
+    for value, evidence in drawn.items():
+        columns = [each for each in (evidence.get("importance") or {}).get("columns", ()) if each["value"] > 0]
+        if columns:
+            shares[value] = {each["column"]: each["value"] / columns[0]["value"] for each in columns}
+    totals = sum((Counter(own) for own in shares.values()), Counter[str]())
+    leading = [name for name, _ in totals.most_common(MOST_COLUMNS)]
+    if not leading:
+        return Section("Drivers", "")
+    cells = [[own.get(name, 0) for own in shares.values()] for name in leading]
+    texts = [
+        [
+            f"{shorten(name, 60)} in {quoted(value)}\n{share:.0%} of its top column"
+            for value, share in zip(shares, row, strict=True)
+        ]
+        for name, row in zip(leading, cells, strict=True)
+    ]
+    x, y = charts.named_axis(list(shares), most=16), charts.row_axis(leading)
+    chart = charts.heat_map(cells, x, y, texts, 90 + 24 * len(leading), showscale=False, zmin=0, zmax=1)
+    note = f"Darker means that shuffling the column hurts that subset's model more.{_which(len(drawn), subsets)}"
+    return Section("Drivers", "What drives each model", [Card("Importance of each column", note, chart, wide=True)])
+
+
+def _tuning(drawn: dict[str, Json], metric: str, subsets: int) -> Section:
+    lines: dict[str, dict[str, list[Line]]] = {}
+    for position, (value, evidence) in enumerate(drawn.items()):
+        for view in evidence.get("tuning", ()):
+            for each in view["parameters"]:
+                line = Line(value, position, each["values"], each["scores"], each["chosen"])
+                lines.setdefault(view["family"], {}).setdefault(each["name"], []).append(line)
+    if not lines:
+        return Section("Tuning", "")
+    winners = Counter(evidence["tuning"][0]["family"] for evidence in drawn.values() if evidence.get("tuning"))
+    cards = {}
+    for family in sorted(lines, key=lambda family: -winners[family]):
+        y_range = score_range([line for own in lines[family].values() for line in own], metric)
+        cards[capital(names.family_name(family))] = [
+            Card(f"Score against {parameter_name(name)}", chart=parameter_chart(name, own, metric, y_range))
+            for name, own in lines[family].items()
+        ]
+    first = next(iter(cards))
+    lead = f"{first}: each line is one subset's best score at each value, and a star marks its choice."
+    return Section(
+        "Tuning", "How the settings were chosen", cards.pop(first), lead + _which(len(drawn), subsets), cards
+    )

@@ -1,0 +1,116 @@
+"""What the predictions depend on, where they are weak, and whether more data would help."""
+
+from foldwise.metrics.scores import METRICS
+from foldwise.report import charts
+from foldwise.report.blocks import Card, Figure, Grid, Json, Section
+from foldwise.report.sections import names
+from foldwise.report.sections.names import quoted
+from foldwise.report.wording import capital, count, listed, number, shorten
+
+
+def drivers_section(result: Json, evidence: Json) -> Section:
+    cards, sentences = [], []
+    if importance := evidence.get("importance"):
+        cards.append(_importance(importance, evidence["probe"]["metric"]))
+        leading = [quoted(each["column"]) for each in importance["columns"] if each["low"] > 0][:3]
+        sentences.append(f"The model relies most on {listed(leading)}." if leading else "No column clearly helps.")
+    if effects := evidence.get("effects"):
+        views = {effect["name"]: _effect(effect, result) for effect in effects}
+        note = "The average prediction as this column is changed and the others stay as they are. It shows what the "
+        cards.append(Card("Effect of the top columns", note + "model does, not what causes what.", views=views))
+    if probe := evidence.get("probe"):
+        sentences.append(
+            f"This is measured on {count(probe['held_out'], 'held-out row')}, with the best single candidate "
+            f"({names.family_name(probe['family'])}) fitted to {probe['rows']:,} others."
+        )
+    if skipped := evidence.get("skipped"):
+        sentences.append(f"Left out because {skipped['why']}: {listed(skipped['parts'])}.")
+    if learning := evidence.get("learning"):
+        cards.append(_learning(learning, evidence["probe"]["metric"], result))
+    if result.get("weak_subgroups") is not None:
+        cards.append(_subgroups(result["weak_subgroups"]))
+    return Section("Drivers", "What drives the predictions", cards, " ".join(sentences))
+
+
+def _importance(importance: Json, metric: str) -> Card:
+    columns, loss = importance["columns"], f"Loss of {names.metric_name(metric)} when shuffled"
+    if not METRICS[metric].higher_is_better:
+        loss = f"Rise in {names.metric_name(metric)} when shuffled"
+    note = "How much worse the score gets when one column is shuffled. Similar columns can stand in for each other."
+    if importance["shuffles"] > 1:
+        note += f" Whiskers span {importance['shuffles']} shuffles."
+    if importance["tried"] < importance["of"]:
+        note += f" Of {importance['of']:,} columns, the {importance['tried']} most related to the target were tried."
+    spread = {"error_x": charts.whiskers(columns)} if importance["shuffles"] > 1 else {}
+    chart = charts.bars([each["column"] for each in columns], [each["value"] for each in columns], loss, **spread)
+    return Card("Importance of each column", note, chart)
+
+
+def _effect(effect: Json, result: Json) -> Figure:
+    name, values, lines = effect["name"], effect["values"], effect["lines"]
+    y: Json = {
+        "title": f"Predicted {'change in ' if result['split'].get('horizon') else ''}{shorten(result['target'])}"
+    }
+    if result.get("classes"):
+        what = f" of {quoted(shorten(result['positive']))}" if len(result["classes"]) == 2 else ""
+        y = {"title": f"Probability{what}", "tickformat": ".0%", "hoverformat": ".1%", "rangemode": "tozero"}
+    traces = []
+    for position, (label, means) in enumerate(lines.items()):
+        if effect["kind"] == "category":
+            texts = [
+                f"{shorten(level, 60)}\n{shorten(label)}: {number(mean)}"
+                for level, mean in zip(values, means, strict=True)
+            ]
+            marker = {"color": charts.colour(position), "symbol": charts.SYMBOLS[position], "size": 12}
+            traces.append(charts.points(list(range(len(values))), means, label, marker=marker, **charts.tips(texts)))
+        else:
+            tooltip = charts.hover(shorten(name), y["title"], shorten(label) if len(lines) > 1 else "")
+            traces.append(charts.line(values, means, label, position, mode="lines+markers", **tooltip))
+    x = charts.named_axis(values, name, 16, range=[-0.5, len(values) - 0.5]) if effect["kind"] == "category" else name
+    return charts.figure(traces, x, y, 340)
+
+
+def _learning(learning: Json, metric: str, result: Json) -> Card:
+    label = capital(names.metric_name(metric))
+    lines = [
+        charts.line(learning["rows"], learning[key], name, position, mode="lines+markers")
+        | {"marker": {"symbol": charts.SYMBOLS[position], "size": 7}}
+        | charts.hover("Training rows", label, name)
+        for position, (key, name) in enumerate((("held_out", "Held-out rows"), ("training", "Its own training rows")))
+    ]
+    chart = charts.figure(lines, {"title": "Training rows", "rangemode": "tozero"}, names.metric_axis(metric))
+    return Card("Would more data help?", more_data(learning, metric), chart)
+
+
+def more_data(learning: Json, metric: str) -> str:
+    """The answer, from the paired gain of the curve's last step. Under 2% of the remaining error counts as none."""
+    gain, score = learning["gain"], learning["held_out"][-1]
+    if gain is None:
+        return "There are too few held-out rows to tell."
+    slight = 0.02 * (1 - score if METRICS[metric].higher_is_better else score)
+    step = (
+        f"Going from {learning['rows'][-2]:,} to {learning['rows'][-1]:,} rows made the {names.metric_name(metric)} "
+        f"{'better' if gain['value'] >= 0 else 'worse'} by {number(abs(gain['value']), 2)}"
+    )
+    if gain["high"] <= slight or (gain["low"] > 0 and gain["value"] <= slight):
+        return f"Hardly: the curve has levelled off. {step}. Better columns are the likelier gain."
+    if gain["low"] > 0:
+        return f"Probably: the score is still improving. {step}."
+    return f"{'Perhaps' if gain['value'] > slight else 'No sign of it'}. {step}, which could be chance."
+
+
+def _subgroups(subgroups: list[Json]) -> Card:
+    if not subgroups:
+        return Card("Where it is weak", "No single column picks out rows on which the model is much worse.", wide=True)
+    header = ["Column", "Value", "Rows", f"{capital(names.metric_name(subgroups[0]['metric']))} there", "Elsewhere"]
+    rows = [
+        [
+            shorten(each["column"], 60),
+            shorten(each["value"], 60),
+            f"{each['rows']:,}",
+            number(each["score"]),
+            number(each["others"]),
+        ]
+        for each in subgroups
+    ]
+    return Card("Where it is weak", "Trust the model less on these rows.", table=Grid(header, rows, 2))

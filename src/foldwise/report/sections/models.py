@@ -1,0 +1,89 @@
+"""The families side by side, the final model, and its fit to its own training rows."""
+
+from foldwise.report import charts
+from foldwise.report.blocks import Card, Grid, Json, Section
+from foldwise.report.sections import names
+from foldwise.report.wording import capital, duration, listed, number, percent
+
+
+def models_section(result: Json) -> Section:
+    families, cards, lead = result.get("families") or [], [], ""
+    compared = [each for each in families if each["difference"]]
+    if len(compared) > 1:
+        cards.append(_differences(compared, result["metric"]))
+        level = [names.family_name(each["family"]) for each in compared[1:] if each["difference"]["high"] >= 0]
+        lead = f"The best single family was {names.family_name(families[0]['family'])}. " + (
+            f"Its lead over {listed(level)} could be chance." if level else "Its lead is more than chance."
+        )
+    if families:
+        cards.append(_family_table(families, result["metric"]))
+    if result.get("model"):
+        cards.append(_final_model(result))
+    if any(score is not None for score in result.get("folds") or ()):
+        cards.append(_training_against_folds(result))
+    return Section("Models", "The models that were compared", cards, lead)
+
+
+def _differences(families: list[Json], metric: str) -> Card:
+    labels = [capital(names.family_name(each["family"])) for each in families]
+    level = charts.guide([0, 0], [-0.5, len(labels) - 0.5])
+    chart = charts.intervals(
+        labels,
+        [each["difference"] for each in families],
+        f"{capital(names.metric_name(metric))} gap (left is worse)",
+        [level],
+    )
+    note = "Paired 95% intervals, on the same rows. One that reaches the dotted line may be as good as the best."
+    return Card("Gap to the best family", note, chart)
+
+
+def _family_table(families: list[Json], metric: str) -> Card:
+    rows = [
+        [capital(names.family_name(each["family"])), number(each["score"]), duration(each["seconds"])]
+        for each in families
+    ]
+    note = "Each family was tuned on inner folds and scored on the outer ones. Time is summed over cores."
+    return Card("Score and time", note, table=Grid(["Family", capital(names.metric_name(metric)), "Time"], rows))
+
+
+def _final_model(result: Json) -> Card:
+    model = result["model"]
+    rows = [
+        [
+            capital(names.family_name(member["family"])),
+            names.settings(member["params"]),
+            percent(member.get("weight", 1)),
+        ]
+        for member in model.get("members") or [model]
+    ]
+    note = ""
+    if result.get("threshold") is not None and result.get("positive") is not None:
+        note = f"It answers {names.quoted(result['positive'])} from a probability of {percent(result['threshold'])}."
+    return Card("The final model", note, table=Grid(["Family", "Settings", "Weight"], rows, 2))
+
+
+def _training_against_folds(result: Json) -> Card:
+    metric, training = result["metric"], result.get("training_score")
+    folds = [(at + 1, score) for at, score in enumerate(result["folds"][:200]) if score is not None]
+    texts = [f"Fold {fold}: {number(score)}" for fold, score in folds]
+    traces = [
+        charts.points(
+            [score for _, score in folds],
+            [0] * len(folds),
+            marker={"size": 11, "color": charts.BLUE, "opacity": 0.6},
+            **charts.tips(texts),
+        )
+    ]
+    labels, note = ["Held-out folds"], "Each dot is one outer fold."
+    if training is not None:
+        marker = {"size": 11, "color": charts.ORANGE, "symbol": "square"}
+        traces.append(charts.points([training], [1], marker=marker, **charts.tips([f"Training: {number(training)}"])))
+        labels.append("Training rows")
+        note += (
+            " A model usually does better on its own training rows; only the held-out score carries over to new ones."
+        )
+    return Card(
+        "Training against validation",
+        note,
+        charts.figure(traces, names.metric_axis(metric), charts.row_axis(labels), 160),
+    )

@@ -1,0 +1,64 @@
+"""Predictions and scores through time."""
+
+from foldwise.metrics.scores import METRICS
+from foldwise.report import charts
+from foldwise.report.blocks import Card, Json, Section
+from foldwise.report.sections import names
+from foldwise.report.wording import number, shorten
+
+
+def time_section(result: Json, evidence: Json) -> Section:
+    timeline = evidence.get("timeline")
+    if not timeline:
+        return Section("Over time", "")
+    periods, sign = timeline["periods"], METRICS[result["metric"]].sign
+    pairs = [pair for pair in zip(periods["model"], periods["baseline"], strict=True) if None not in pair]
+    ahead = sum(sign * (model - baseline) > 0 for model, baseline in pairs)
+    lead = f"The model was ahead of the baseline in {ahead} of {len(pairs)} periods." if pairs else ""
+    cards = [_series(timeline, result)] if timeline["series"] else []
+    return Section("Over time", "How it did over time", [*cards, _periods(periods, result["metric"])], lead)
+
+
+def _series(timeline: Json, result: Json) -> Card:
+    series, classes = timeline["series"], result.get("classes")
+    y = f"Share of {names.quoted(result['positive'])}" if classes else shorten(result["target"])
+    styles = {"actual": (charts.INK, "solid"), "baseline": (charts.ORANGE, "dot"), "model": (charts.BLUE, "solid")}
+    lines = [
+        charts.line(series["times"], series[key], key.title(), line={"color": shade, "dash": dash, "width": 1.4})
+        | charts.hover("Time", y, key.title())
+        for key, (shade, dash) in styles.items()
+    ]
+    note = "Each prediction comes from a model trained only on earlier rows. Drag to zoom in."
+    if series["rows_each"] > 1:
+        note += f" A point is the mean of about {number(series['rows_each'], 2)} rows."
+    shapes = []
+    if timeline["sealed_from"] is not None:
+        note += " The shaded part is the sealed test."
+        place = {"x0": timeline["sealed_from"], "x1": series["times"][-1], "y0": 0, "y1": 1, "yref": "paper"}
+        shapes.append(
+            {"type": "rect", "layer": "below", "fillcolor": charts.GREEN, "opacity": 0.1, "line": {"width": 0}} | place
+        )
+    return Card("Predicted and actual", note, charts.figure(lines, "", y, 360, shapes=shapes), wide=True)
+
+
+def _periods(periods: Json, metric: str) -> Card:
+    lines = []
+    for position, key in enumerate(("model", "baseline")):
+        texts = [
+            f"{start} to {end}\n{key.title()}: {number(score)}"
+            for start, end, score in zip(periods["from"], periods["to"], periods[key], strict=True)
+        ]
+        marker = {"symbol": charts.SYMBOLS[position], "size": 7}
+        lines.append(
+            charts.line(
+                periods["from"],
+                periods[key],
+                key.title(),
+                position,
+                mode="lines+markers",
+                marker=marker,
+                **charts.tips(texts),
+            )
+        )
+    chart = charts.figure(lines, "Start of the period", names.metric_axis(metric))
+    return Card("Score by period", "The periods hold about equally many rows.", chart, wide=True)

@@ -1,0 +1,144 @@
+"""How the score was made: a picture of the folds, and a methods paragraph."""
+
+from foldwise.report import charts
+from foldwise.report.blocks import Card, Figure, Json, Section
+from foldwise.report.sections import names
+from foldwise.report.sections.names import quoted
+from foldwise.report.wording import capital, count, listed, number
+from foldwise.version import __version__
+
+_ROLES = {
+    "train": ("Trained on", "#b9d7ea", ""),
+    "tune": ("Scored, to choose", charts.ORANGE, ""),
+    "score": ("Scored, for the estimate", charts.BLUE, ""),
+    "sealed": ("Sealed test", charts.GREEN, "/"),
+}
+
+
+def validation_section(result: Json, evidence: Json) -> Section:
+    picture = evidence.get("folds")
+    cards = (
+        [Card("This run's folds", _caption(picture, result["split"]), _picture(picture), wide=True)] if picture else []
+    )
+    cards.append(Card("Methods", "Ready to paste into a paper.", text=methods(result, evidence), wide=True))
+    lead = "Every choice was made without the rows that then scored it, so the estimate includes the cost of choosing."
+    if (grid := result.get("best_grid_score")) and grid["overstated_by"] > 0:
+        lead += (
+            f" The best score of a plain grid search, {number(grid['value'])}, would have overstated it "
+            f"by {number(grid['overstated_by'], 2)}."
+        )
+    return Section("Validation", "How it was validated", cards, lead)
+
+
+def _caption(picture: Json, split: Json) -> str:
+    order = "in time order" if "ticks" in picture else "sorted by fold"
+    sentences = [f"Each bar is the whole table, with its rows {order}."]
+    if picture["outer_folds"] > 1:
+        sentences.append(f"Every outer fold has its own inner folds; those of fold {picture['opened']} are shown.")
+    if "groups" in picture:
+        lines = ", between thin lines," if picture["group_edges"] else ""
+        sentences.append(
+            f"Each of the {picture['groups']:,} values of {quoted(split['group'])}{lines} stays on one side."
+        )
+    if len(picture["outer"]) < picture["outer_folds"]:
+        sentences.append(f"These are {len(picture['outer'])} of {picture['outer_folds']:,} outer folds.")
+    if picture["repeats"] > 1:
+        sentences.append(f"This is the first of {picture['repeats']} repeats.")
+    return " ".join(sentences)
+
+
+def _picture(picture: Json) -> Figure:
+    bands = []
+    for outer in picture["outer"]:
+        bands.append((f"Outer {outer['number']}", 0.78, outer["parts"]))
+        if outer["number"] == picture["opened"]:
+            bands += [(f"inner {inner['number']}", 0.42, inner["parts"]) for inner in picture["inner"]]
+    bands.append(("Final model", 0.78, picture["final"]))
+    traces = []
+    for role, (name, shade, pattern) in _ROLES.items():
+        pieces = [
+            (row, width, start, end - start, f"{capital(label)}\n{name}: {count(part['rows'], 'row')}")
+            for row, (label, width, parts) in enumerate(bands)
+            for part in parts
+            if part["role"] == role
+            for start, end in part["spans"]
+        ]
+        if pieces:
+            y, widths, starts, lengths, texts = zip(*pieces, strict=True)
+            bar = {"type": "bar", "orientation": "h", "name": name, "x": lengths, "y": y, "base": starts}
+            marker = {"color": shade, "pattern": {"shape": pattern}, "line": {"width": 0}}
+            traces.append(bar | {"width": widths, "marker": marker} | charts.tips(texts))
+    x: Json = {"range": [0, 1], "showgrid": False, "tickformat": ".0%", "title": "Share of the rows"}
+    if "ticks" in picture:
+        x |= {"title": "", "tickvals": picture["ticks"]["at"], "ticks": "outside"}
+        x["ticktext"] = [
+            time.replace(" ", "\n") if isinstance(time, str) else f"{time:g}" for time in picture["ticks"]["times"]
+        ]
+    edge = {"type": "line", "y0": 0, "y1": 1, "yref": "paper", "line": {"color": "#fff", "width": 1}}
+    shapes = [edge | {"x0": at, "x1": at} for at in picture.get("group_edges", ())]
+    y_axis = charts.row_axis([label for label, _, _ in bands])
+    return charts.figure(traces, x, y_axis, 110 + 23 * len(bands), barmode="overlay", shapes=shapes)
+
+
+def methods(result: Json, evidence: Json) -> str:
+    metric, model = result["metric"], result.get("model")
+    label = names.metric_name(metric)
+    sentences = [
+        f"We modelled {quoted(result['target'])} ({result['task']}) on {count(result['rows']['used'], 'row')} "
+        f"with Foldwise {__version__}."
+    ]
+    if horizon := result.get("split", {}).get("horizon"):
+        sentences.append(f"Each value was forecast {count(horizon, 'step')} ahead, from what was known at the time.")
+    if picture := evidence.get("folds"):
+        sentences += _design(picture, result["split"])
+    if views := evidence.get("tuning"):
+        tried = count(sum(view["candidates"] for view in views), "candidate")
+        sentences.append(
+            f"Preprocessing was fitted on each training set alone, and the choice among {tried} "
+            f"({listed([names.family_name(view['family']) for view in views], 12)}) was made by {label} on the inner "
+            "splits only."
+        )
+    if found := result["estimate"].get(metric):
+        baseline = names.baseline_score(result, metric)
+        against = "" if baseline is None else f", against {number(baseline)} for {names.baseline_phrase(result)}"
+        sentences.append(
+            f"The held-out {label} was {number(found['value'])} (95% interval {names.span(found)}){against}."
+        )
+    if model:
+        members = model.get("members") or [model]
+        kinds = listed(list(dict.fromkeys(names.family_name(member["family"]) for member in members)))
+        described = f"a weighted blend of {len(members)} models: {kinds}" if len(members) > 1 else kinds
+        described += f"; {names.settings(model['params'])}" if len(members) == 1 and model["params"] else ""
+        sentences.append(f"The final model ({described}) was chosen in the same way and refitted.")
+    if found := (result.get("test") or {}).get(metric):
+        rows = f"{picture['sealed_rows']:,} rows" if picture else "Further rows"
+        sentences.append(
+            f"On {rows.lower()} that had been sealed until then, its {label} was {number(found['value'])} "
+            f"(95% interval {names.span(found)})."
+        )
+    if (seed := result.get("reproduce", {}).get("seed")) is not None:
+        sentences.append(f"The random seed was {seed}.")
+    return " ".join(sentences)
+
+
+def _design(picture: Json, split: Json) -> list[str]:
+    outer, inner = picture["outer_folds"], picture["inner_folds"]
+    if outer == 1 and inner == 1:
+        sizes = {
+            part["role"]: part["rows"] for band in (*picture["outer"], *picture["inner"]) for part in band["parts"]
+        }
+        design = (
+            f"a split into training, validation and test rows ({sizes['train']:,}, {sizes['tune']:,} and "
+            f"{sizes['score']:,})"
+        )
+    else:
+        repeated = f", repeated {picture['repeats']} times" if picture["repeats"] > 1 else ""
+        design = f"nested cross-validation with {outer:,} outer and {count(inner, 'inner fold')}{repeated}"
+    sentences = [f"Performance was estimated by {design}."]
+    if split.get("kind") == "stratified":
+        sentences.append("Splits were stratified by the target.")
+    if split.get("group"):
+        sentences.append(f"Rows that share a value of {quoted(split['group'])} were never split apart.")
+    if split.get("time"):
+        sentences.append(f"Splits followed {quoted(split['time'])}, so that training rows always preceded scored rows.")
+    return sentences

@@ -31,7 +31,7 @@ def _arff(name):
 
 
 def _energy():
-    frame = pd.read_excel(DATA / "ENB2012_data.xlsx").dropna(how="all").dropna(axis=1, how="all")
+    frame = pd.read_excel(DATA / "ENB2012_data.xlsx", engine="openpyxl").dropna(how="all").dropna(axis=1, how="all")
     return frame.drop(columns=["Y1", "Y2"]), frame["Y1"]
 
 

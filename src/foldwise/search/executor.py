@@ -89,6 +89,8 @@ _LIMITS = _Limits()
 @contextmanager
 def single_threaded_libraries() -> Iterator[None]:
     """Hold BLAS to one thread: jobs are the unit of parallel work, and results must not depend on the core count."""
+    import scipy.linalg.cython_blas  # noqa: F401  # numba's BLAS must be loaded before it can be limited
+
     with _LIMITS.lock:
         # Looking for libraries is slow, and there can be new ones only after an import.
         fresh = _LIMITS.modules != len(sys.modules)

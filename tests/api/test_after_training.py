@@ -1,0 +1,160 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from made import FAST, codes, labelled, walk
+from polars.testing import assert_frame_equal
+from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
+
+import foldwise
+from foldwise import InputError, InputWarning
+from foldwise.api import predicting
+
+
+@pytest.fixture(scope="module")
+def run():
+    return foldwise.train(labelled(600), "target", effort="quick")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    foldwise.train(labelled(400), "target", out=tmp_path / "run", **FAST)
+    return tmp_path / "run"
+
+
+NEW = labelled(20, seed=1).drop("target")
+OUTPUT = ["prediction", "probability_no", "probability_yes"]
+
+
+def test_columns_are_matched_by_name(run):
+    reference = run.predict(NEW)
+    assert reference.columns == [*NEW.columns, *OUTPUT]
+    shuffled = NEW.select("colour", "x2", "x1", prediction=pl.lit("mine"))
+    assert run.predict(shuffled)[OUTPUT].equals(reference[OUTPUT])
+    assert run.predict(shuffled)["prediction_input"][0] == "mine"
+    with pytest.raises(InputError, match="'x1'"):
+        run.predict(NEW.drop("x1"))
+
+
+def test_a_row_alone_gets_its_answer_in_the_batch(run):
+    assert_frame_equal(pl.concat([run.predict(NEW[row]) for row in range(20)]), run.predict(NEW), abs_tol=1e-6)
+
+
+def test_strange_inputs_are_named(run):
+    with pytest.warns(InputWarning, match="purple"):
+        predicted = run.predict(NEW.with_columns(colour=pl.Series(["purple"] * 5 + NEW["colour"][5:].to_list())))
+    assert predicted[5:].equals(run.predict(NEW)[5:])
+    with pytest.warns(InputWarning, match="x1"):
+        run.predict(NEW.with_columns(pl.col("x1") * 100))
+
+
+def test_pandas_keeps_its_index_types_and_labels():
+    frame = labelled().with_columns((pl.col("target") == "yes").cast(int)).to_pandas().astype({"colour": "category"})
+    frame.index = frame.index[::-1] * 3
+    predicted = foldwise.train(frame, "target", **FAST).predict(frame)
+    assert predicted[frame.columns].equals(frame)
+    assert (predicted["prediction"] == frame["target"]).mean() > 0.8
+
+
+def test_a_file_streams_to_the_same_answers(run, tmp_path, monkeypatch):
+    rows = labelled(1000, seed=2).drop("target")
+    rows.write_csv(tmp_path / "new.csv")
+    monkeypatch.setattr(predicting, "_BATCH_CELLS", 500)
+    run.predict(tmp_path / "new.csv", out=tmp_path / "out.csv")
+    assert_frame_equal(pl.read_csv(tmp_path / "out.csv"), run.predict(rows), abs_tol=1e-6)
+    with pytest.raises(InputError, match="--overwrite"):
+        run.predict(rows, out=tmp_path / "out.csv")
+
+
+def test_explanations_are_a_linear_models_terms():
+    table = labelled(1000, kind="regression")
+    run = foldwise.train(table, "target", models="linear", grid="linear.alpha=0", scale="standard")
+    explained = run.predict(pl.DataFrame({"x1": [2.0, 0.0], "x2": [0.0, 2.0], "colour": "blue"}), explain=True)
+    assert explained["reason_1"].to_list() == ["x1", "x2"]
+    np.testing.assert_allclose(explained["effect_1"], [30, -20], atol=2.5)
+
+
+def test_the_estimator_predicts_alike_and_refits(folder):
+    run, table = foldwise.load(folder), labelled(seed=3).to_pandas()
+    estimator, x = run.model.to_sklearn(), table.drop(columns="target")
+    np.testing.assert_allclose(estimator.predict_proba(x), run.predict(x)[OUTPUT[1:]])
+    assert cross_val_score(estimator, x, table["target"], cv=3, scoring="roc_auc").mean() > 0.85
+    flipped = table["target"].map({"yes": "no", "no": "yes"})
+    assert clone(estimator).fit(x, flipped).score(x, flipped) > 0.75
+
+
+def test_testing_compares_with_the_promise(run):
+    fresh = labelled(3000, seed=4)
+    good = run.test(fresh)
+    assert good["test"]["accuracy"]["value"] == pytest.approx(
+        (run.predict(fresh)["prediction"] == fresh["target"]).mean()
+    )
+    assert good["inside_interval"]
+    assert not good["findings"]
+    bad = run.test(fresh.with_columns(x1=pl.col("x1").reverse() + 3))
+    assert "clearly worse" in bad["verdict"]
+    assert [finding["columns"] for finding in bad["findings"] if finding["code"] == "drift"] == [["x1"]]
+
+
+def test_testing_leaves_out_training_rows_and_counts_repeats(folder):
+    mixed = pl.concat([labelled(400)[:100], labelled(50, seed=5)])
+    first, second = foldwise.test(folder, mixed), foldwise.test(folder, mixed)
+    assert first["rows"] == {"read": 150, "used": 50, "seen_in_training": 100}
+    assert codes(second) - codes(first) == {"test_reused"}
+
+
+def test_a_label_that_the_model_never_had_counts_as_an_error(run):
+    rows = labelled(200, seed=6)
+    result = run.test(pl.concat([rows, labelled(200, seed=7).with_columns(target=pl.lit("maybe"))]))
+    assert result["test"]["accuracy"]["value"] == pytest.approx(run.test(rows)["test"]["accuracy"]["value"] / 2)
+    assert "unseen_label" in codes(result)
+
+
+def test_retraining_appends_promotes_and_rolls_back(folder):
+    before, later = foldwise.predict(folder, NEW), labelled(200, seed=8)
+    expected = foldwise.test(folder, later)["test"]["roc_auc"]["value"]
+    report = foldwise.retrain(folder, later, append=True).result["retrain"]
+    assert (report["promoted"], report["new_rows"], report["serving"]) == (True, 200, 2)
+    assert report["old_on_new_rows"]["roc_auc"]["value"] == pytest.approx(expected)
+    whole = foldwise.train(pl.concat([labelled(400), later]), "target", **FAST)
+    assert foldwise.predict(folder, NEW).equals(whole.predict(NEW))
+    assert not foldwise.retrain(folder, later, append=True).result["retrain"]["promoted"]
+    assert foldwise.rollback(folder).predict(NEW).equals(before)
+    assert foldwise.rollback(folder, to=2).predict(NEW).equals(whole.predict(NEW))
+    assert [entry["serving"] for entry in json.loads((folder / "history.json").read_text())] == [2, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [(labelled(600, 9, "noise"), {}), (labelled(600, 9), {"drop": ["x1"]})],
+    ids=["spoilt labels", "worse settings"],
+)
+def test_a_clearly_worse_model_is_not_promoted_unless_forced(folder, table, options):
+    before = (folder / "model.foldwise").read_bytes()
+    assert not foldwise.retrain(folder, table, **options).result["retrain"]["promoted"]
+    assert (folder / "model.foldwise").read_bytes() == before
+    assert foldwise.retrain(folder, table, force=True, **options).result["retrain"]["promoted"]
+
+
+def test_a_missed_deadline_leaves_the_old_model(folder):
+    before = (folder / "model.foldwise").read_bytes()
+    with pytest.raises(foldwise.OutOfTime):
+        foldwise.retrain(folder, labelled(600, seed=10), time_limit=0.001)
+    assert (folder / "model.foldwise").read_bytes() == before
+
+
+def test_the_last_winners_stay_out_of_the_estimate(folder):
+    table = labelled(600, seed=11)
+    renewed = foldwise.retrain(folder, table, time_limit="1h")
+    assert renewed.validation.equals(foldwise.train(table, "target", **FAST).validation)
+
+
+def test_a_forecast_is_retrained_on_a_moving_window(tmp_path):
+    table = walk(700)
+    foldwise.train(table[:500], "close", horizon=1, out=tmp_path / "run", **FAST)
+    first = foldwise.retrain(tmp_path / "run", table[500:600], append=True, window="300d").result
+    assert (first["retrain"]["promoted"], first["retrain"]["new_rows"]) == (True, 100)
+    foldwise.retrain(tmp_path / "run", table[600:], append=True)
+    assert pl.read_parquet(tmp_path / "run/rows.parquet")["close"].equals(table["close"][400:])

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from scipy.optimize import minimize_scalar
+from scipy.special import expit, log_softmax, softmax
+from sklearn.linear_model import LogisticRegression
+
+from foldwise import InputError
+from foldwise.search.blend import Losses, blend_weights
+from foldwise.search.calibration import calibrated, fit_calibrations
+from foldwise.search.conformal import fit_bands
+from foldwise.search.grids import read_request
+from foldwise.search.resources import cores_allowed, memory_allowed, seconds_allowed
+from foldwise.target import Target
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_two_class_calibration_is_logistic_regression(seed):
+    rng = np.random.default_rng(seed)
+    scale = 10.0 ** rng.integers(-3, 4)
+    margins, weights = rng.normal(1, 1, 5000) * scale, rng.uniform(0.5, 2, 5000)
+    y = (rng.random(5000) < expit(2 * margins / scale - 3)).astype(int)
+    prior = np.zeros(2)
+    fitted = fit_calibrations(margins[None], Target("y", y, ("a", "b"), 1, weights), prior)
+    reference = LogisticRegression(C=1e9).fit(margins[:, None] / scale, y, sample_weight=weights)
+    expected = reference.predict_proba(margins[:, None] / scale)
+    np.testing.assert_allclose(calibrated(margins[None], fitted, prior)[0], expected, atol=0.003)
+
+
+@pytest.mark.parametrize("temperature", [0.1, 1.0, 6.0])
+def test_the_temperature_minimises_log_loss(temperature):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 2, (4000, 4))
+    y = (softmax(logits, axis=1).cumsum(axis=1) < rng.random((4000, 1))).sum(axis=1)
+    given = logits * temperature
+    best = minimize_scalar(lambda t: -log_softmax(t * given, axis=1)[np.arange(4000), y].mean(), bounds=(0.01, 50))
+    assert fit_calibrations(given[None], Target("y", y, tuple("abcd")), np.zeros(4))[0, 0] == pytest.approx(
+        best.x, 0.02
+    )
+
+
+def test_calibration_never_reverses_a_ranking():
+    y = np.arange(100) % 2
+    assert fit_calibrations(-1.0 * y[None], Target("y", y, ("a", "b"), 1), np.zeros(2))[0, 0] > 0
+
+
+def test_blend_weights_approach_inverse_variance():
+    rng = np.random.default_rng(0)
+    predictions = [rng.normal(0, spread, 20_000) for spread in (1, 3**0.5, 50)]
+    weights = blend_weights(Losses.of(predictions, Target("y", np.zeros(20_000)), "rmse"))
+    np.testing.assert_allclose(weights, [0.75, 0.25, 0], atol=0.051)
+
+
+def test_bands_cover_nine_in_ten_at_both_ends_of_uneven_noise():
+    rng = np.random.default_rng(0)
+    predicted = rng.uniform(1, 10, 40_000)
+    actual = predicted + predicted * rng.exponential(size=40_000)
+    low, high = fit_bands(predicted[:8000], actual[:8000], independent=True).around(predicted[8000:])
+    inside = (low <= actual[8000:]) & (actual[8000:] <= high)
+    for part in (predicted[8000:] < 4, predicted[8000:] > 7):
+        assert 0.88 <= inside[part].mean() <= 0.96
+
+
+def test_a_grid_reads_alike_as_text_and_as_a_mapping():
+    typed = read_request("svm, knn", ["svm.C=1, 10,1e2", "select=2,none"])
+    mapped = read_request(["knn", "svm"], {"svm": {"C": [1, 10, 100.0]}, "select": (2, None)})
+    assert (typed.axes, typed.preparation, list(typed.families)) == (mapped.axes, mapped.preparation, ["knn", "svm"])
+
+
+@pytest.mark.parametrize(
+    ("models", "grid", "message"),
+    [
+        ("svn", None, "Did you mean 'svm'"),
+        ("svm", "svm.gama=1", "Did you mean 'gamma'"),
+        ("svm", "knn.k=1", "not among --models"),
+        ("svm", "C=1", "names no family"),
+        ("svm", "svm.C=", "has no values"),
+        ("svm", {"svm.C": range(1, 1000), "svm.gamma": range(1, 1000)}, "the limit is"),
+    ],
+)
+def test_bad_grids_are_refused(models, grid, message):
+    with pytest.raises(InputError, match=message):
+        read_request(models, grid)
+
+
+def test_resources_are_read_with_their_units():
+    assert [seconds_allowed(each) for each in ("90s", "1.5 m", 90)] == [90, 90, 90]
+    assert memory_allowed("1.5GB") == 1.5 * 2**30
+    assert cores_allowed(10_000) == cores_allowed(None)
+    for read, value in ((seconds_allowed, "soon"), (seconds_allowed, 0), (memory_allowed, "1MB"), (cores_allowed, 0)):
+        with pytest.raises(InputError):
+            read(value)

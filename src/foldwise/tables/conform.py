@@ -1,20 +1,72 @@
-"""Typing later rows by saved formats."""
+"""Typing later rows by the formats that were saved in training."""
+
+from collections import Counter
+from collections.abc import Iterable
+from difflib import get_close_matches
 
 import polars as pl
 
-from foldwise.errors import unknown
+from foldwise.errors import InputError, some
+from foldwise.tables import dates
 from foldwise.tables.cells import Cells
+from foldwise.tables.columns import ColumnReader
+from foldwise.tables.extremes import SURE_CODES
+from foldwise.tables.infer import without_unlabelled
 from foldwise.tables.table import Column, Table
+from foldwise.tables.texts import fold_name
 
 
 def conform(cells: Cells, columns: dict[str, Column], *, target: str | None = None) -> Table:
-    typed = []
-    for name in [*columns, *([target] if target else [])]:
-        if name not in cells.frame:
-            raise unknown("column", name, cells.frame.columns)
-    for name, column in columns.items():
-        text = cells.frame[name].cast(pl.String).str.strip_chars().replace("", None)
-        number = column.kind == "number"
-        typed.append(text.str.replace_all("[$,]", "").cast(pl.Float64, strict=False).fill_nan(None) if number else text)
-    table = Table(pl.DataFrame(typed), columns, cells.row_numbers, cells.frame.height, cells.name)
-    return table if target is None else table.take(table.values[target].is_not_null().arg_true().to_numpy())
+    """Read the named columns as they were read in training. Only rows without the `target` are dropped."""
+    reader = ColumnReader(cells)
+    found = _find_columns(cells, needed_columns(columns))
+    typed = [_read(reader, found, name, column) for name, column in columns.items()]
+    table = Table(
+        pl.DataFrame(typed),
+        columns,
+        cells.row_numbers,
+        len(cells.row_numbers),
+        cells.name,
+        (*cells.findings, *reader.changes.findings()),
+    )
+    return table if target is None else without_unlabelled(table, table.require(target))
+
+
+def needed_columns(columns: dict[str, Column]) -> list[str]:
+    """The columns that a later source must have: these, and any that holds a date's time of day."""
+    times = (column.format["time_column"] for column in columns.values() if "time_column" in column.format)
+    return list(dict.fromkeys([*columns, *times]))
+
+
+def _find_columns(cells: Cells, names: Iterable[str]) -> dict[str, pl.Series]:
+    present = {column.name: column for column in cells.frame.get_columns()}
+    found = {name: present.pop(name, None) for name in names}
+    if absent := [name for name, column in found.items() if column is None]:
+        spellings = Counter(map(fold_name, [*present, *absent]))
+        respelled = {fold_name(name): column for name, column in present.items() if spellings[fold_name(name)] == 2}
+        found |= {name: respelled[fold_name(name)].alias(name) for name in absent if fold_name(name) in respelled}
+    if absent := [name for name, column in found.items() if column is None]:
+        hint = "" if cells.format.header else " The file has no row of column names."
+        if near := get_close_matches(absent[0], list(present), 1):
+            hint = f" If {near[0]!r} is {absent[0]!r}, rename it."
+        what = "a column" if len(absent) == 1 else "columns"
+        raise InputError(
+            f"{cells.name} lacks {what} that the model needs: {some(absent)}.{hint or ' Add what is missing.'}"
+        )
+    return {name: column for name, column in found.items() if column is not None}
+
+
+def _read(reader: ColumnReader, found: dict[str, pl.Series], name: str, column: Column) -> pl.Series:
+    cells, format = found[name], column.format
+    if column.kind == "number":
+        values = reader.numbers(cells, format | {"saved": True})
+        return reader.without(
+            values, {*format.get("codes", ()), *(SURE_CODES if "unsigned" in format else ())}, "codes"
+        )
+    if column.kind == "date":
+        days = reader.dates(cells, format)
+        if "time_column" not in format:
+            return days
+        clock = ColumnReader(reader.cells).numbers(found[format["time_column"]], {"clock": True})
+        return dates.at_time(days.dt.truncate("1d"), clock)
+    return reader.categories(cells, format) if column.kind == "category" else reader.texts(cells, format)

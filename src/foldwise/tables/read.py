@@ -1,51 +1,181 @@
 """One reader for every source."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from foldwise.errors import InputError, unknown
 from foldwise.options import ReadOptions
-from foldwise.tables.cells import Cells, FileFormat
-from foldwise.tables.conform import conform
-from foldwise.tables.samples import load_sample
-from foldwise.tables.sources import describe
-from foldwise.tables.table import Column, Table
+from foldwise.tables import dates
+from foldwise.tables.cells import Cells, Part, check_size
+from foldwise.tables.changes import cleaned, counted
+from foldwise.tables.columns import as_text
+from foldwise.tables.infer import infer_table, with_usability, without_unlabelled
+from foldwise.tables.readers import read_parts
+from foldwise.tables.sources import describe, location
+from foldwise.tables.table import Table
+
+
+def read_table(source: Any, options: ReadOptions, *, target: str | None = None) -> Table:
+    """Any source as a typed, cleaned table. With a `target`, that column follows the rules for labels."""
+    expected = [] if target is None else [target]
+    # Reading numbers straight from a large file saves time and memory, but standard input can be read only once.
+    as_written = None if _is_stream(source) else set(expected)
+    parts = _gather(read_parts(source, options, expected, as_written), target)
+    if as_written is not None and parts[0].format.kind == "csv" and (changeable := _changeable(parts)):
+        parts.clear()
+        parts = _gather(read_parts(source, options, expected, as_written | changeable))
+    return type_cells(_whole(parts, source, options, expected), options, target)
 
 
 def read_cells(source: Any, options: ReadOptions, *, expected: Sequence[str] = ()) -> Cells:
-    if isinstance(source, str) and source.startswith("sample:"):
-        frame = load_sample(source[7:])
-    elif isinstance(source, str | Path):
-        with Path(source).open() as file:
-            line = file.readline()
-        sep = max(",;\t", key=line.count)
-        header = any(c.strip('" ')[:1].isalpha() for c in line.split(sep)[:3:2])
-        frame = pl.read_csv(source, separator=sep, infer_schema=False, has_header=header)
-        if not header:
-            frame.columns = [f"column_{i + 1}" for i in range(frame.width)]
-    else:
-        frame = pl.DataFrame(source)
-    return Cells(frame, np.arange(1, frame.height + 1), describe(source), FileFormat())
+    """The source's cells as they are. `expected` names the columns of a saved model."""
+    return _whole(_gather(read_parts(source, options, expected)), source, options, expected)
+
+
+def type_cells(cells: Cells, options: ReadOptions, target: str | None = None) -> Table:
+    if target is not None and target not in cells.frame.columns:
+        raise _no_target(target, Part(cells.frame, cells.format))
+    table = infer_table(replace(cells, options=options), target)
+    if target is None or not table.values[target].null_count():
+        return table
+    return with_usability(without_unlabelled(table, target))
 
 
 def iter_cells(
     source: Any, options: ReadOptions, batch_rows: int = 100_000, *, expected: Sequence[str] = ()
 ) -> Iterator[Cells]:
-    yield read_cells(source, options, expected=expected)
+    """The source's cells in batches with the same columns. No more than about one batch is in memory."""
+    name, names, order, done, kept = describe(source), None, None, 0, 0
+    for part in _batches(read_parts(source, options, expected), batch_rows):
+        names = names or _without_blank_columns(part, expected).frame.columns
+        present = {column.name: column for column in part.frame}
+        frame = pl.DataFrame([present.get(name, pl.Series(name, [None] * part.frame.height)) for name in names])
+        if done or frame.height == batch_rows:  # what one batch shows about the dates holds for the next
+            order = order or dates.order_in(frame)
+        numbers = np.arange(done + 1, done + frame.height + 1)
+        cells = _filtered(Cells(frame, numbers, name, replace(part.format, date_order=order), options, part.findings))
+        done, kept = done + frame.height, kept + cells.frame.height
+        if cells.frame.height:
+            yield cells
+    _require_rows(name, done, kept, options)
 
 
-def type_cells(cells: Cells, options: ReadOptions, target: str | None = None) -> Table:
-    columns = {}
-    for series in cells.frame:
-        text = series.cast(pl.String).str.strip_chars().str.replace_all("[$,]", "").replace("", None).drop_nulls()
-        numeric = text.cast(pl.Float64, strict=False).null_count() <= 0.1 * len(text)
-        kind: Any = "number" if numeric else "category" if text.n_unique() < 0.5 * len(text) else "text"
-        columns[series.name] = Column(kind, {}, {0: "empty", 1: "constant"}.get(text.n_unique()))
-    return conform(cells, columns, target=target)
+def _is_stream(source: Any) -> bool:
+    path = location(source)
+    return path is None or path == "-" or not Path(path).expanduser().is_file()
 
 
-def read_table(source: Any, options: ReadOptions, *, target: str | None = None) -> Table:
-    return type_cells(read_cells(source, options), options, target)
+def _gather(parts: Iterable[Part], target: str | None = None) -> list[Part]:
+    gathered: list[Part] = []
+    rows = 0
+    for part in parts:
+        if not gathered and target is not None and part.format.kind == "csv" and target not in part.frame.columns:
+            raise _no_target(target, part)  # before the rest of a large file is read
+        rows += part.frame.height
+        check_size(max(rows, part.rows), part.frame.width)
+        gathered.append(part)
+    return gathered
+
+
+def _no_target(target: str, part: Part) -> InputError:
+    names = part.frame.columns
+    if part.format.header or part.format.kind == "libsvm":
+        return unknown("column", target, names)
+    return InputError(
+        f"There is no column {target!r}. The table seems to have no header, so its columns are {names[0]} to "
+        f"{names[-1]}. Name one of those, or pass --header if its first row holds names."
+    )
+
+
+def _changeable(parts: list[Part]) -> set[str]:
+    """The columns whose type differs between parts."""
+    if len(parts) == 1:
+        return set()
+    types: dict[str, set[Any]] = {}
+    for part in parts:
+        for column in part.frame.get_columns():
+            if column.null_count() < len(column) or part.format.kind == "csv":
+                types.setdefault(column.name, set()).add(column.dtype)
+    return {name for name, found in types.items() if len(found) > 1 and not all(kind.is_numeric() for kind in found)}
+
+
+def _joined(parts: list[Part]) -> Part:
+    findings = tuple(finding for part in parts for finding in part.findings)
+    parts = [part for part in parts if part.frame.height] or parts[:1]
+    mixed = _changeable(parts)
+    frames = []
+    for part in parts:
+        columns = part.frame.get_columns()
+        if len(parts) > 1 and part.format.kind in ("json", "sqlite", "database"):  # an empty column has no type yet
+            columns = [c.cast(pl.Null) if c.dtype == pl.String and c.null_count() == len(c) else c for c in columns]
+        frames.append(pl.DataFrame([as_text(column) if column.name in mixed else column for column in columns]))
+    alike = all(frame.columns == frames[0].columns and frame.dtypes == frames[0].dtypes for frame in frames[1:])
+    return Part(pl.concat(frames, how="vertical" if alike else "diagonal_relaxed"), parts[0].format, findings)
+
+
+def _batches(parts: Iterable[Part], size: int) -> Iterator[Part]:
+    held: list[Part] = []
+    for part in parts:
+        held.append(part)
+        if sum(part.frame.height for part in held) > size:
+            joined = _joined(held)
+            while joined.frame.height > size:  # some rows stay, to carry the findings that come last
+                yield Part(joined.frame.head(size), joined.format)
+                joined = joined._replace(frame=joined.frame.slice(size))
+            held = [joined]
+    yield _joined(held)
+
+
+def _whole(parts: list[Part], source: Any, options: ReadOptions, expected: Collection[str]) -> Cells:
+    part = _without_blank_columns(parts[0] if len(parts) == 1 else _joined(parts), expected)
+    rows = part.frame.height
+    cells = _filtered(Cells(part.frame, np.arange(1, rows + 1), describe(source), part.format, options, part.findings))
+    _require_rows(cells.name, rows, cells.frame.height, options)
+    if options.where:
+        finding = cleaned(f"Kept the {cells.frame.height:,} of {counted(rows, 'row')} that meet --where.")
+        cells = replace(cells, findings=(*cells.findings, finding))
+    return cells
+
+
+def _without_blank_columns(part: Part, expected: Collection[str]) -> Part:
+    """Drop the columns with no name and no cell. Without a header they hold others' places, except at the end."""
+    if part.format.kind not in ("csv", "excel") or not part.frame.height:
+        return part
+    blank, needed = [], set(expected)
+    for place, column in reversed(list(enumerate(part.frame.get_columns(), 1))):
+        unnamed = column.name == f"column_{place}" and column.name not in needed
+        if unnamed and _is_blank(column):
+            blank.append(place - 1)
+        elif not part.format.header:
+            break
+    if not blank:
+        return part
+    frame = pl.DataFrame([column for place, column in enumerate(part.frame.get_columns()) if place not in set(blank)])
+    finding = cleaned(f"Left out {counted(len(blank), 'empty column')} with no name.")
+    return Part(frame, part.format, (*part.findings, finding))
+
+
+def _is_blank(column: pl.Series) -> bool:
+    if column.null_count() == len(column):
+        return True
+    return column.dtype == pl.String and not str(column.max()).strip()
+
+
+def _filtered(cells: Cells) -> Cells:
+    if not cells.options.where or not cells.frame.height:
+        return cells
+    from foldwise.tables.where import rows_where
+
+    return rows_where(cells, cells.options.where)
+
+
+def _require_rows(name: str, read: int, kept: int, options: ReadOptions) -> None:
+    if not read:
+        raise InputError(f"There are no data rows in {name}. Give a table with at least one row below its header.")
+    if not kept:
+        raise InputError(f"None of the {counted(read, 'row')} in {name} meets --where {options.where!r}. Loosen it.")

@@ -1,0 +1,217 @@
+"""Reading one column by its format. Training and prediction both come through here."""
+
+import json
+import math
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.limits import MAX_CELL_LENGTH
+from foldwise.options import ColumnOptions
+from foldwise.tables import dates
+from foldwise.tables.categories import TRUTH, match_levels
+from foldwise.tables.cells import Cells
+from foldwise.tables.changes import Changes
+from foldwise.tables.numbers import Written, extremes, parse_numbers, shown_decimal, split_all, split_number
+from foldwise.tables.texts import FEW, MARKERS, NO_VALUE, fold, tally, tally_sample, translate
+
+Format = dict[str, Any]
+
+
+def number_text(value: float) -> str:
+    return repr(value).removesuffix(".0")
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        written = (value if value is None else json.dumps(value, default=str) for value in cells.to_list())
+        cells = pl.Series(cells.name, list(written), pl.String)
+    elif cells.dtype.is_float():
+        cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    elif isinstance(cells.dtype, pl.Duration):
+        cells = cells.dt.to_string()
+    text = cells.cast(pl.String)
+    if text.estimated_size() > MAX_CELL_LENGTH // 8 and (text.str.len_chars() > MAX_CELL_LENGTH).any():
+        raise InputError(
+            f"A cell of {text.name!r} is longer than the limit of {MAX_CELL_LENGTH:,} characters. Shorten it, or look "
+            "for a quote that is never closed."
+        )
+    return text
+
+
+class ColumnReader:
+    """Reads columns of one set of cells, and counts what it changes."""
+
+    def __init__(self, cells: Cells) -> None:
+        self.cells, self.options, self.changes = cells, cells.options, Changes()
+
+    def missing(self, format: Format) -> set[str]:
+        """The texts that the user named as missing, for training or for this file."""
+        return {fold(str(text)) for text in (*self.options.missing, *format.get("missing", ()))}
+
+    def is_dropped(self, name: str) -> bool:
+        return isinstance(self.options, ColumnOptions) and name in self.options.drop
+
+    def numbers(self, cells: pl.Series, format: Format) -> pl.Series:
+        values = self._numbers(cells, format)
+        if not math.isfinite(values.sum()):
+            array = values.to_numpy()
+            self.changes.note("infinite", cells.name, int(np.isinf(array).sum()))
+            values = pl.Series(cells.name, np.where(np.isfinite(array), array, np.nan), nan_to_null=True)
+        named = [written.value(".") for text in self.missing(format) if (written := split_number(text))]
+        return self.without(values, named, "markers")
+
+    def without(self, values: pl.Series, codes: Collection[float], kind: str) -> pl.Series:
+        low, high = extremes(values)
+        if not (present := [code for code in codes if low <= code <= high]):
+            return values
+        array = values.to_numpy()
+        found = {number_text(code): count for code in present if (count := int((array == code).sum()))}
+        self.changes.note_cells(kind, values.name, found)
+        return pl.Series(values.name, np.where(np.isin(array, present), np.nan, array), nan_to_null=True)
+
+    def _numbers(self, cells: pl.Series, format: Format) -> pl.Series:
+        if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+            return cells.cast(pl.Float64)
+        if isinstance(cells.dtype, pl.Duration):
+            return cells.dt.total_microseconds() / 1e6
+        text = as_text(cells)
+        if format.get("clock"):
+            values, unread = dates.parse_clock(text)
+        else:
+            values = text.cast(pl.Float64, strict=False)
+            if values.null_count() == text.null_count() and self.trusts_points(format):
+                return values
+            counts = tally_sample(text)
+            if counts and all(fold(cell) in TRUTH for cell in counts) and format.get("flag"):
+                return translate(text, {cell: float(TRUTH[fold(cell)]) for cell in counts}, pl.Float64)
+            decimal = self.decimal(cells.name, split_all(counts), counts, format)
+            values, unread = parse_numbers(text, decimal, format.get("symbol", ""))
+        self._note_unread(cells.name, unread, format, "strays")
+        return values
+
+    def trusts_points(self, format: Format) -> bool:
+        if self.options.decimal:
+            return self.options.decimal == "."
+        return self.cells.format.points_are_decimal and format.get("decimal") != ","
+
+    def decimal(self, name: str, numbers: Mapping[str, Written], counts: Mapping[str, int], saved: Format) -> str:
+        """The decimal mark, by the best evidence there is: the user, the column, its file, then training."""
+        file = self.cells.format
+        if known := self.options.decimal or shown_decimal(numbers, counts):
+            return known
+        doubtful = [cell for cell, written in numbers.items() if written.doubtful]
+        if not doubtful:
+            return saved.get("decimal") or (file.decimal if not file.points_are_decimal else None) or "."
+        mark = "," if "," in numbers[min(doubtful)].digits else "."
+        if file.decimal and (mark == "," or file.separator != ","):
+            return file.decimal
+        if mark in saved.get("marks", ""):
+            return saved["decimal"]
+        if file.separator != ";":
+            return "."
+        # Decimals written to three places do not come mixed with bare whole numbers, but thousands do.
+        if not saved and not self.is_dropped(name) and (mark == "," or 5 <= len(doubtful) < len(numbers) - 1):
+            raise InputError(
+                f"Numbers in {name!r} such as {min(doubtful).strip()!r} could have decimals or thousands. Pass "
+                f"--decimal '{mark}' if that is the decimal mark, or --decimal '{',.'.replace(mark, '')}' if not."
+            )
+        return mark
+
+    def dates(self, cells: pl.Series, format: Format) -> pl.Series:
+        if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
+            cells = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        if cells.dtype in (pl.Datetime, pl.Date, pl.Null):
+            return cells.cast(dates.MOMENT)
+        text = as_text(cells)
+        values, unread = dates.parse_dates(text, self.date_order(text, format) or "dmy")
+        if unread:
+            values = values.fill_null(dates.dates_from_numbers(text.cast(pl.Float64, strict=False)))
+            self._note_unread(cells.name, tally(text.filter(values.is_null())), format, "undated")
+        return values
+
+    def date_order(self, text: pl.Series, saved: Format) -> str | None:
+        """The order of day and month, or None where it makes no difference."""
+        counts = tally_sample(text)
+        if not (short := dates.short_dates(counts)):
+            return None
+        shown = self.options.date_order or dates.shown_order(short) or self.cells.format.date_order
+        if shown and saved.get("order", shown) != shown:
+            self.changes.note("reordered", text.name, len(text) - text.null_count())
+        if order := shown or saved.get("order") or self._order_elsewhere:
+            return order
+        if self.is_dropped(text.name) or all(first == second for first, second, _, _ in short):
+            return None
+        example = min(cell for cell in counts if any(date[0] != date[1] for date in dates.short_dates([cell])))
+        raise InputError(
+            f"The dates in {text.name!r}, such as {example.strip()!r}, do not agree on whether the day or the month "
+            "comes first, or do not show it. Pass --date-order dmy or --date-order mdy."
+        )
+
+    @cached_property
+    def _order_elsewhere(self) -> str | None:
+        return dates.order_in(self.cells.frame)
+
+    def filled(self, name: str, counts: Mapping[str, int], format: Format) -> dict[str, int]:
+        """The tally of a category without its missing cells. In a target only an empty cell is missing."""
+        missing = self.missing(format) | ({""} if format.get("target") else NO_VALUE)
+        missing -= {fold(str(text)) for text in (*self.options.not_missing, *format.get("real", ()))}
+        absent = {
+            cell: count
+            for cell, count in counts.items()
+            if (fold(cell) if cell != "." else cell) in missing or not cell.strip()
+        }
+        self.changes.note_cells("markers", name, _unpadded(absent))
+        return {cell: count for cell, count in counts.items() if cell not in absent}
+
+    def respell(self, text: pl.Series, counts: Mapping[str, int], spelling: Mapping[str, str]) -> pl.Series:
+        if len(spelling) == len(counts) and all(cell == level for cell, level in spelling.items()):
+            return text
+        changed = {cell: counts[cell] for cell, level in spelling.items() if cell.strip() != level}
+        self.changes.note_cells("spellings", text.name, changed)
+        return translate(text, spelling, pl.String)
+
+    def categories(self, cells: pl.Series, format: Format) -> pl.Series:
+        text, levels = as_text(cells), format.get("levels", ())
+        counts = tally(text)
+        if not self.options.missing and counts.keys() <= set(levels):
+            return text
+        filled = self.filled(text.name, counts, format)
+        known = match_levels(filled, levels, keep_case=format.get("keep_case", False))
+        return self.respell(text, counts, {cell: known.get(cell, cell.strip()) for cell in filled})
+
+    def texts(self, cells: pl.Series, format: Format) -> pl.Series:
+        text = as_text(cells)
+        missing = self.missing(format)
+        longest = max(map(len, missing | NO_VALUE))
+        if len(text) <= FEW:
+            stripped = pl.Series(text.name, [cell and cell.strip() for cell in text.to_list()], pl.String)
+            short = {cell: count for cell, count in tally(stripped).items() if len(cell) <= longest}
+        else:
+            stripped = text.str.strip_chars()
+            odd = stripped.str.len_chars() <= longest
+            short = tally(stripped.filter(odd if missing else odd & ~stripped.str.contains(r"^\w")))
+        absent = short.keys() - self.filled(text.name, short, format).keys()
+        return stripped.set(stripped.is_in(list(absent)), None) if absent else stripped
+
+    def _note_unread(self, name: str, unread: Mapping[str, int], format: Format, kind: str) -> None:
+        markers = MARKERS | self.missing(format)
+        by_kind: dict[str, dict[str, int]] = {"markers": {}, "infinite": {}, kind: {}}
+        for cell, count in _unpadded(unread).items():
+            infinite = fold(cell).lstrip("+-") in ("inf", "infinity", "∞")
+            by_kind["infinite" if infinite else "markers" if fold(cell) in markers else kind][cell] = count
+        for found, counts in by_kind.items():
+            self.changes.note_cells(found, name, counts)
+
+
+def _unpadded(counts: Mapping[str, int]) -> dict[str, int]:
+    """A tally for people: padding is left off, except from a cell that is nothing else. Empty cells need no word."""
+    merged: dict[str, int] = {}
+    for cell, count in counts.items():
+        if cell:
+            merged[cell.strip() or " "] = merged.get(cell.strip() or " ", 0) + count
+    return merged

@@ -1,0 +1,178 @@
+"""Dates and times of day in their usual spellings."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+from foldwise.tables.texts import FEW, tally, tally_sample, translate
+
+MOMENT = pl.Datetime("us")
+_MOST_LAYOUTS = 40
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?(?:ember)?|"
+    r"oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_YEAR = r"(?:1[6-9]|2[0-2])\d\d"
+_TIME = (
+    r"(?:(?P<gap>T|,? |_| at )(?P<hour>\d\d?)(?P<colon>[:.])\d\d(?P<seconds>(?P=colon)\d\d(?:\.\d+)?)?"
+    r"(?P<half> ?[ap]m)?(?P<zone> ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?))?)?"
+)
+_SHORT = r"(?P<first>\d\d?)(?P<a>[-/.])(?P<second>\d\d?)(?P=a)"
+_WEEKDAY = r"(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+# Each spelling with its strptime layout. {order} stands for three numbers whose order the cell may not show.
+_SPELLINGS = [
+    (re.compile(_WEEKDAY + pattern + _TIME, re.IGNORECASE | re.ASCII), layout)
+    for pattern, layout in (
+        (_YEAR + r"(?P<a>[-/.])\d\d?(?P=a)\d\d?", "%Y{a}%m{a}%d"),
+        (_SHORT + rf"(?P<year>{_YEAR}|\d\d)", "{order}"),
+        (rf"\d\d?(?P<a>[-/ ]|\. |){_MONTH}(?P<b>[-/ ]|[.,] |)(?P<year>{_YEAR}|\d\d)", "%d{a}%B{b}{y}"),
+        (rf"{_MONTH}(?P<a>[-/ ]|\. )\d\d?(?P<b>[-/ ]|, ?)(?P<year>{_YEAR}|\d\d)", "%B{a}%d{b}{y}"),
+        (rf"{_YEAR}(?P<a>[-/ ]){_MONTH}(?P=a)\d\d?", "%Y{a}%B{a}%d"),
+        (rf"{_MONTH}(?P<a>[-/ ]|, )(?P<year>{_YEAR})", "%B{a}{y}"),
+        (rf"{_YEAR}(?P<a>[-/])(?:0[1-9]|1[0-2])", "%Y{a}%m"),
+        (rf"(?:0?[1-9]|1[0-2])(?P<a>[-/]){_YEAR}", "%m{a}%Y"),
+        (rf"{_YEAR}年\d\d?月\d\d?日", "%Y年%m月%d日"),
+    )
+]
+_ORNAMENT = r"(?i)(\d)(?:st|nd|rd|th)\b|\b(sep)t\b"  # 3rd, Sept
+# Spreadsheets put a time of day on the last day of 1899.
+_CLOCK = re.compile(
+    r"(?:1899-12-3[01] )?(\d{1,3})(?::|\.(?=\d\d\.))([0-5]\d)(?:[:.]([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.I
+)
+# Numbers that can stand for dates: the range, microseconds in a unit, and the count at 1970.
+_COUNTS = ((20_000, 60_000, 86_400e6, 25_569), (3e8, 4e9, 1e6, 0), (3e11, 4e12, 1e3, 0))
+_COMPACT = (19_000_101, 21_001_231)
+
+
+def _match(cell: str) -> tuple[re.Match[str], str] | None:
+    if 6 <= len(cell) <= 60:
+        text = re.sub(_ORNAMENT, r"\1\2", cell.strip())
+        for pattern, layout in _SPELLINGS:
+            if match := pattern.fullmatch(text):
+                return match, layout
+    return None
+
+
+def is_date(cell: str) -> bool:
+    return _match(cell) is not None
+
+
+def _layout(cell: str, order: str) -> str | None:
+    if not (found := _match(cell)):
+        return None
+    match, layout = found
+    part = match.groupdict("")
+    year = "%y" if len(part.get("year", "")) == 2 else "%Y"
+    fields = {"d": "%d", "m": "%m", "y": year}
+    layout = layout.format(order=part.get("a", "").join(fields[letter] for letter in order), y=year, **part)
+    if part["weekday"]:
+        layout = ("%A, " if "," in part["weekday"] else "%A ") + layout
+    if part["hour"]:
+        layout += f"{part['gap']}{'%I' if part['half'] else '%H'}{part['colon']}%M"
+        layout += f"{part['colon']}%S%.f" if part["seconds"] else ""
+        layout += re.sub(r"\w+", "%p", part["half"]) + re.sub(r"Z|[-+].*", "%#z", part["zone"])
+    return layout
+
+
+def short_dates(cells: Iterable[str]) -> list[tuple[int, int, str, str]]:
+    """The numbers and the mark of each date like 01/02/2024, whose order has to be worked out."""
+    found = (match for cell in cells if (match := _match(cell)))
+    return [(int(m["first"]), int(m["second"]), m["year"], m["a"]) for m, layout in found if layout == "{order}"]
+
+
+def shown_order(dates: list[tuple[int, int, str, str]]) -> str | None:
+    """The order that these dates prove, if they prove one. A rare slip of the keyboard proves nothing."""
+    if dates and all(len(last) == 2 and second <= 12 and 1 <= int(last) <= 31 for _, second, last, _ in dates):
+        firsts, lasts = {date[0] for date in dates}, {date[2] for date in dates}
+        if max(firsts) > 31 or min(firsts) == 0 or (min(firsts) > 12 and len(lasts) > max(3 * len(firsts), 12)):
+            return "ymd"
+    day_first = sum(first > 12 >= second for first, second, _, _ in dates)
+    month_first = sum(second > 12 >= first for first, second, _, _ in dates)
+    for order, votes, against in (("dmy", day_first, month_first), ("mdy", month_first, day_first)):
+        if votes > max(10 * against, 0.02 * len(dates)):
+            return order
+    return "dmy" if dates and not month_first and all(date[3] == "." for date in dates) else None
+
+
+def order_in(frame: pl.DataFrame) -> str | None:
+    """The order that a table's date columns agree on."""
+    orders = set()
+    for column in frame:
+        if column.dtype == pl.String and any(cell and is_date(cell) for cell in column.head(20).to_list()):
+            orders.add(shown_order(short_dates(tally_sample(column))))
+    orders.discard(None)
+    return orders.pop() if len(orders) == 1 else None
+
+
+def parse_dates(text: pl.Series, order: str) -> tuple[pl.Series, dict[str, int]]:
+    """The moments, in UTC where cells give an offset, and a tally of the cells that are not dates."""
+    values, tried = None, set()
+    pending = tally(text.head(FEW))
+    while True:
+        layouts = (layout for cell in pending if (layout := _layout(cell, order)) and layout not in tried)
+        layout = next(layouts, None) if len(tried) < _MOST_LAYOUTS else None
+        if layout is None and values is not None:
+            return values, pending
+        tried.add(layout)
+        more = _strptime(text, layout or "%Y-%m-%d", tidy=values is not None)
+        if values is None:
+            values = more
+            tried.clear()  # the first pass, usually the only one, takes the cells as they are
+        else:
+            values = values.fill_null(more)
+        if values.null_count() == text.null_count():
+            return values, {}
+        pending = tally(text.filter(values.is_null()))
+
+
+def _strptime(text: pl.Series, layout: str, *, tidy: bool) -> pl.Series:
+    cell = pl.first().str.strip_chars().str.replace_all(_ORNAMENT, "${1}${2}") if tidy else pl.first()
+    moment = cell.str.to_datetime(layout, strict=False, time_unit="us")
+    if "%#z" in layout:
+        moment = moment.dt.replace_time_zone(None)
+    values = text.to_frame().select(moment).to_series()
+    if "%y" in layout:  # as in a spreadsheet, 50 to 99 are years of the last century
+        return values.zip_with(values.dt.year() < 2050, values.dt.offset_by("-100y"))
+    if values.null_count() < len(values) and values.to_physical().min() < -2e16:  # type: ignore[operator]
+        return values.set(values.dt.year() < 1400, None)  # %Y took a year of two digits
+    return values
+
+
+def counts_time(low: float, high: float) -> bool:
+    return any(least <= low and high <= most for least, most, *_ in (*_COUNTS, _COMPACT))
+
+
+def dates_from_numbers(values: pl.Series) -> pl.Series:
+    """Spreadsheet serial days, Unix seconds or milliseconds, and 20240131. Their sizes tell them apart."""
+    number = pl.first()
+    readings = [
+        pl.when(number.is_between(least, most)).then(((number - zero) * unit / 1e3).round() * 1e3)
+        for least, most, unit, zero in _COUNTS
+    ]
+    compact = pl.when(number.is_between(*_COMPACT)).then(number).cast(pl.Int64).cast(pl.String)
+    moment = pl.coalesce(
+        pl.coalesce(readings).cast(pl.Int64).cast(MOMENT),
+        compact.str.to_datetime("%Y%m%d", strict=False, time_unit="us"),
+    )
+    return values.to_frame().select(moment.alias(values.name)).to_series()
+
+
+def hours(cell: str) -> float | None:
+    """18:30, 18.30.00 and 6:30 pm are all 18.5."""
+    if not (match := _CLOCK.fullmatch(cell.strip())):
+        return None
+    hour = int(match[1])
+    if match[4]:
+        hour = hour % 12 + 12 * (match[4].lower() == "pm")
+    return hour + int(match[2]) / 60 + float(match[3] or 0) / 3600
+
+
+def parse_clock(text: pl.Series) -> tuple[pl.Series, dict[str, int]]:
+    counts = tally(text)
+    read = {cell: hours(cell) for cell in counts}
+    return translate(text, read, pl.Float64), {cell: counts[cell] for cell in counts if read[cell] is None}
+
+
+def at_time(dates: pl.Series, clock: pl.Series) -> pl.Series:
+    return dates + ((clock.fill_null(0) * 3_600_000).round() * 1000).cast(pl.Int64).cast(pl.Duration("us"))

@@ -1,0 +1,193 @@
+"""Working out each column's kind and format, and cleaning it."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import polars as pl
+
+from foldwise.limits import MAX_CLASSES
+from foldwise.tables import dates, kinds
+from foldwise.tables.categories import case_matters, usual_spellings
+from foldwise.tables.cells import Cells
+from foldwise.tables.changes import cleaned, counted
+from foldwise.tables.columns import ColumnReader, Format, as_text, number_text
+from foldwise.tables.extremes import count_outliers, find_codes
+from foldwise.tables.numbers import EXACT_WHOLE, extremes, plain_numbers, split_number
+from foldwise.tables.table import Column, Kind, Table
+from foldwise.tables.texts import FEW, MARKERS, NO_NUMBER, fold, tally, tally_sample
+
+Typed = tuple[Kind, Format, pl.Series]
+
+
+def infer_table(cells: Cells, target: str | None = None) -> Table:
+    reader = ColumnReader(cells)
+    typed = {column.name: _infer(reader, column, column.name == target) for column in cells.frame.get_columns()}
+    _clean_numbers(reader, typed, target)
+    _join_times(reader, typed, target)
+    if target is not None:
+        _keep_labels(cells, *typed[target])
+    return Table(
+        pl.DataFrame([values for _, _, values in typed.values()]),
+        {name: Column(kind, format, _unusable(values)) for name, (kind, format, values) in typed.items()},
+        cells.row_numbers,
+        len(cells.row_numbers),
+        cells.name,
+        (*cells.findings, *reader.changes.findings()),
+    )
+
+
+def _infer(reader: ColumnReader, cells: pl.Series, is_target: bool) -> Typed:
+    options, dtype = reader.options, cells.dtype
+    format: Format = {"target": True} if is_target else {}
+    for key, texts in (("missing", options.missing), ("real", options.not_missing)):
+        if texts:
+            format[key] = list(map(str, texts))
+    if reader.cells.format.is_nominal(cells.name) or dtype in (pl.Boolean, pl.Categorical, pl.Enum):
+        return _category(reader, as_text(cells), format)
+    if dtype in (pl.Date, pl.Datetime):
+        return "date", format, reader.dates(cells, format)
+    is_identifier = dtype.is_integer() and not is_target and extremes(cells)[1] >= EXACT_WHOLE
+    if (dtype.is_numeric() and not is_identifier) or dtype == pl.Duration:
+        return "number", format, reader.numbers(cells, format)
+    text = as_text(cells)
+    if reader.trusts_points({}) and (values := plain_numbers(text)) is not None:
+        return "number", format, reader.numbers(values, format)
+    return _infer_from_text(reader, text, format)
+
+
+def _infer_from_text(reader: ColumnReader, text: pl.Series, format: Format) -> Typed:
+    is_target = "target" in format
+    counts = tally_sample(text)
+    markers = reader.missing(format) | (NO_NUMBER if is_target and len(counts) <= 20 else MARKERS)
+    filled = {cell: count for cell, count in counts.items() if fold(cell) not in markers}
+    if numbers := kinds.numbers_among(filled, is_target=is_target):
+        decimal = reader.decimal(text.name, numbers, filled, {})
+        marks = "".join(mark for mark in ".," if any(mark in written.digits for written in numbers.values()))
+        if marks not in ("", ".") or decimal == ",":
+            format |= {"decimal": decimal, "marks": marks}
+        if symbol := kinds.usual_symbol(numbers, filled):
+            format["symbol"] = symbol
+            reader.changes.note("symbols", text.name, _containing(text, symbol), repr(symbol))
+        if all(len(written.decimals) == 2 for written in numbers.values()) and marks not in ("", decimal):
+            reader.changes.note("grouped", text.name, _containing(text, marks[0]))
+        return "number", format, reader.numbers(text, format)
+    if kinds.are_dates(filled):
+        if order := reader.date_order(text, {}):
+            format["order"] = order
+        return "date", format, reader.dates(text, format)
+    if kinds.are_times(filled):
+        format["clock"] = True
+        values = reader.numbers(text, format)
+        reader.changes.note("clock", text.name, len(values) - values.null_count())
+        return "number", format, values
+    distinct = len(counts) if len(text) <= FEW else text.n_unique()
+    if not is_target and kinds.is_free_text(counts, distinct, len(text) - text.null_count()):
+        return "text", format, reader.texts(text, format)
+    return _category(reader, text, format)
+
+
+def _containing(text: pl.Series, part: str) -> int:
+    return int(text.str.contains(part, literal=True).sum())
+
+
+def _category(reader: ColumnReader, text: pl.Series, format: Format) -> Typed:
+    counts = tally(text)
+    filled = reader.filled(text.name, counts, format)
+    if keep_case := case_matters(filled):
+        format["keep_case"] = True
+    spelling = usual_spellings(filled, keep_case=keep_case)
+    format["levels"] = sorted(set(spelling.values()))
+    return "category", format, reader.respell(text, counts, spelling)
+
+
+def _clean_numbers(reader: ColumnReader, typed: dict[str, Typed], target: str | None) -> None:
+    """Blank the codes for missing, find dates written as numbers, and report outliers."""
+    numbers = {name: values for name, (kind, format, values) in typed.items() if kind == "number"}
+    real = {written.value(".") for text in reader.options.not_missing if (written := split_number(str(text)))}
+    # A file has one convention, so a code that is plain in one column is believed in the others.
+    shared = {code for values in numbers.values() for code in find_codes(values, *extremes(values)) if code < 0} - real
+    for name, values in numbers.items():
+        format = typed[name][1]
+        codes = set(find_codes(values, *extremes(values), shared)) - real
+        if name == target and values.n_unique() <= 20:
+            codes = {code for code in codes if code < -9}  # 99 and -9 may well be classes
+        values = reader.without(values, codes, "codes")
+        low, high = extremes(values)
+        if name != target and dates.counts_time(low, high) and kinds.is_named_as_date(name):
+            moments = dates.dates_from_numbers(values)
+            if moments.null_count() == values.null_count():
+                reader.changes.note("counted", name, len(values) - values.null_count())
+                typed[name] = "date", format, moments
+                continue
+        if low >= 0 and not real:
+            format["unsigned"] = True
+        if (low, high) == (0, 1):
+            format["flag"] = True
+        if codes := codes | (shared if low >= 0 else set()):
+            format["codes"] = sorted(codes)
+        count, farthest = count_outliers(values, low, high)
+        reader.changes.note("outliers", name, count, f"as far as {farthest:.6g}")
+        typed[name] = "number", format, values
+
+
+def _join_times(reader: ColumnReader, typed: dict[str, Typed], target: str | None) -> None:
+    for name, following in pairwise(list(typed)):
+        (kind, format, days), (_, next_format, clock) = typed[name], typed[following]
+        if kind != "date" or not next_format.get("clock") or following == target or reader.is_dropped(following):
+            continue
+        if kinds.is_time_of(name, following) and extremes(clock)[1] <= 24 and days.equals(days.dt.truncate("1d")):
+            reader.changes.note("joined", name, len(days) - days.null_count(), repr(following))
+            typed[name] = kind, format | {"time_column": following}, dates.at_time(days, clock)
+
+
+def _keep_labels(cells: Cells, kind: Kind, format: Format, values: pl.Series) -> None:
+    """Save each of the target's values beside the label that the user wrote for it."""
+    if kind == "date" or values.n_unique() > MAX_CLASSES + 1:
+        return
+    written = cells.frame[values.name]
+    if not (written.dtype.is_integer() or written.dtype.is_float() or written.dtype == pl.Boolean):
+        if kind != "number":
+            return
+        written = as_text(written).str.strip_chars()
+    labels: dict[Any, Any] = {}
+    pairs = pl.DataFrame({"value": values, "label": written}).drop_nulls().unique().rows()
+    for value, label in sorted(pairs, key=lambda pair: (len(str(pair[1])), str(pair[1]))):
+        labels.setdefault(value, label)  # of 1 and 1.0, the shorter
+    if written.dtype == pl.String and cells.format.kind in ("csv", "excel", "arff", "libsvm"):
+        labels = _as_numbers(labels)
+    format["labels"] = sorted([value, label] for value, label in labels.items())
+
+
+def _as_numbers(labels: dict[float, str]) -> dict[float, Any]:
+    """A text file has no types. Its labels become numbers where that leaves every spelling as it is."""
+    if all(label == number_text(value) and value.is_integer() and "e" not in label for value, label in labels.items()):
+        return {value: int(label) for value, label in labels.items()}
+    return (
+        {value: value for value in labels} if all(label == repr(value) for value, label in labels.items()) else labels
+    )
+
+
+def _unusable(values: pl.Series) -> str | None:
+    """One value beside missing cells is not constant: that is how a tick box is saved."""
+    if values.null_count() == len(values):
+        return "empty"
+    return "constant" if not values.null_count() and values.min() == values.max() else None
+
+
+def without_unlabelled(table: Table, target: str) -> Table:
+    """The rows that have a target. A target is never filled in."""
+    values = table.values[target]
+    if not (absent := values.null_count()):
+        return table
+    kept = table.take(values.is_not_null().arg_true().to_numpy().astype("intp"))
+    finding = cleaned(f"Left out {counted(absent, 'row')} with no value of the target {target!r}.", target)
+    return replace(kept, findings=(*table.findings, finding))
+
+
+def with_usability(table: Table) -> Table:
+    """The table with its constant and empty columns judged again, after rows were left out."""
+    judged = zip(table.columns.items(), table.values.get_columns(), strict=True)
+    return replace(
+        table, columns={name: replace(column, unusable=_unusable(values)) for (name, column), values in judged}
+    )

@@ -1,0 +1,122 @@
+"""Numbers as people write them: 1,234.5, 1.234,5 €, (12), 45%, 3 kg."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import polars as pl
+
+from foldwise.tables.texts import FEW, tally, translate, untypeset
+
+EXACT_WHOLE = 2.0**53  # past this, a float cannot tell neighbouring whole numbers apart
+
+_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?|kr\.?|zł|Kč"
+_UNITS = (
+    r"[%‰°]|°[CF]|[kmμ]?g|lbs?|oz|[kcm]m[23]?|m[23]|ft|in|mi|sqft|m[lL]|km/h|m/s|mph|ms|sec|mins?|hrs?|hours?|days?|"
+    r"weeks?|months?|years?|yrs?|k?Wh?|[kMG]?Hz|[KMGT]B|h?Pa|mmHg|ppm|bpm|k?cal|pcs"
+)
+KNOWN_SYMBOL = re.compile(f"{_CURRENCY}|{_UNITS}")
+_NUMBER = re.compile(
+    rf"(?P<sign>[-+])? ?(?P<before>{_CURRENCY})? ?(?P<inner>[-(])?"
+    r"(?P<digits>[.,]\d+|\d+(?:[.,' ]\d+)*\.?)(?P<exponent>[eE][-+]?\d+)?"
+    r"(?P<outer>[-)])? ?(?P<after>(?:[^\W\d_]|[%‰°$€£¥₹₩₽₺₪฿])(?:[^\W\d_]|[/.$]){0,9}[23]?)?",
+)
+_SHAPES = {
+    ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ])\d{3}(\2\d{3})*|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ])\d{3}(\2\d{3})*)(,\d+)?"),
+}
+_NOT_A_DIGIT = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
+
+
+class Written(NamedTuple):
+    negative: bool
+    digits: str  # with their marks
+    exponent: str
+    symbol: str
+    decimals: str  # the decimal marks under which the digits make sense
+
+    @property
+    def doubtful(self) -> bool:
+        """True for 1,234 and 1.234, whose value depends on the decimal mark."""
+        return len(self.decimals) == 2 and ("," in self.digits or "." in self.digits)
+
+    def value(self, decimal: str) -> float:
+        mark = decimal if decimal in self.decimals else self.decimals
+        size = float(self.digits.translate(_NOT_A_DIGIT[mark]) + self.exponent)
+        return -size if self.negative else size
+
+
+def split_number(cell: str) -> Written | None:
+    text = untypeset(cell)
+    bracketed = text.startswith("(") and text.endswith(")")
+    match = _NUMBER.fullmatch(text[1:-1] if bracketed else text) if len(text) < 400 else None
+    if match is None:
+        return None
+    sign, before, inner, digits, exponent, outer, after = match.groups("")
+    decimals = "".join(mark for mark, shape in _SHAPES.items() if shape.fullmatch(digits))
+    if exponent and len(decimals) == 2:
+        decimals = "," if "," in digits else "." if "." in digits else decimals
+    if not decimals or (inner == "(") != (outer == ")"):
+        return None
+    return Written(bracketed or sign == "-" or bool(inner or outer), digits, exponent, before or after, decimals)
+
+
+def split_all(counts: Mapping[str, int]) -> dict[str, Written]:
+    return {cell: written for cell in counts if (written := split_number(cell))}
+
+
+def symbol_fits(symbol: str, usual: str) -> bool:
+    """Pounds among kilograms, or euros among dollars, are not the same quantity."""
+    return symbol in ("", usual) or (not usual and KNOWN_SYMBOL.fullmatch(symbol) is not None)
+
+
+def shown_decimal(numbers: Mapping[str, Written], counts: Mapping[str, int]) -> str | None:
+    """The decimal mark that the unambiguous numbers agree on. A rare slip of the keyboard is not evidence."""
+    votes: Counter[str] = Counter()
+    for cell, written in numbers.items():
+        if written.doubtful or len(written.decimals) == 1:
+            votes[written.decimals] += counts[cell]
+    for mark, other in (".,", ",."):
+        if votes[mark] > max(4 * votes[other], 0.03 * votes[".,"]):
+            return mark
+    return None
+
+
+def plain_numbers(text: pl.Series) -> pl.Series | None:
+    """The column as numbers, if every cell is one as a program writes it, and none could be a code."""
+    values = text.cast(pl.Float64, strict=False)
+    if values.null_count() != text.null_count() or ((text >= "00") & (text < "0:")).any():
+        return None
+    low, high = extremes(values)
+    return None if max(-low, high) >= EXACT_WHOLE else values
+
+
+def extremes(values: pl.Series) -> tuple[float, float]:
+    """The least and the greatest value; both NaN if there is none."""
+    low, high = values.min(), values.max()
+    return (float("nan"),) * 2 if low is None else (low, high)  # type: ignore[return-value]
+
+
+def parse_numbers(text: pl.Series, decimal: str, symbol: str) -> tuple[pl.Series, dict[str, int]]:
+    """The values, and a tally of the cells that are not numbers."""
+    bulk = _in_bulk(text, decimal, symbol) if len(text) > FEW else None
+    rest = tally(text if bulk is None else text.filter(bulk.is_null()))
+    read = {
+        cell: written.value(decimal) for cell, written in split_all(rest).items() if symbol_fits(written.symbol, symbol)
+    }
+    values = translate(text, read, pl.Float64) if bulk is None or read else bulk
+    return values if bulk is None else bulk.fill_null(values), {cell: rest[cell] for cell in rest.keys() - read.keys()}
+
+
+def _in_bulk(text: pl.Series, decimal: str, symbol: str) -> pl.Series:
+    """The cells in the column's own style, which are usually all of them, without a Python call for each."""
+    group = "," if decimal == "." else "."
+    digits = rf"([0-9]+|[1-9][0-9]{{0,2}}([{group}][0-9]{{3}})+)([{decimal}][0-9]+)?"
+    escaped = pl.escape_regex(symbol)
+    prefix = f"|{escaped}{digits}" if re.fullmatch(_CURRENCY, symbol) else ""
+    cell = pl.first().str.strip_chars(" ")
+    bare = cell.str.replace(symbol, "", literal=True).str.strip_chars_end(" ") if symbol else cell
+    bare = bare.str.replace_all(group, "", literal=True).str.replace(decimal, ".", literal=True)
+    usual = cell.str.contains(rf"^-?({digits}( ?{escaped})?{prefix})$")
+    return text.to_frame().select(pl.when(usual).then(bare).cast(pl.Float64, strict=False)).to_series()

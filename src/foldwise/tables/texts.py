@@ -1,0 +1,79 @@
+"""Work on columns of text, done once for each distinct cell."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+FEW = 1000  # up to this many cells, plain Python is quicker than setting up a polars query
+_SAMPLE = 3000
+
+# Never a real value, even among categories.
+NO_VALUE = frozenset(
+    {"", "?", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv", "<na>"}
+)
+# Missing among numbers and dates, even in a target.
+NO_NUMBER = NO_VALUE | {"na", "n/a", "n.a", "nan", "nat", "null", "-", "--", "---", "..", "inf", "-inf", "infinity"}
+# Missing among numbers and dates, though each could be a class.
+MARKERS = NO_NUMBER | {"none", "nil", "missing", "unknown", "unk", "not available", "undefined", "nd", "n.d", "*"}
+
+_TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---", "\0\u200b\ufeff")
+_NEEDLESS_ENDING = re.compile(r"(?<=\w)\.$|(?<=\d)\.0+$")
+
+
+def untypeset(text: str) -> str:
+    """The text as a keyboard would give it: no full-width letters, curly quotes, odd spaces or padding."""
+    if not text.isascii() or "\0" in text:
+        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    return " ".join(text.split())
+
+
+def fold(text: str, *, keep_case: bool = False) -> str:
+    """What the spellings of one value have in common."""
+    text = untypeset(text)
+    if "." in text:
+        text = "" if text == "." else _NEEDLESS_ENDING.sub("", text)
+    return text if keep_case else text.casefold()
+
+
+def fold_name(name: str) -> str:
+    """What the spellings of one column name have in common."""
+    return re.sub(r"[ _-]", "", untypeset(name).casefold())
+
+
+def name_words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def tally(text: pl.Series) -> dict[str, int]:
+    """How often each cell occurs, nulls aside."""
+    if len(text) <= FEW:
+        counts: dict[Any, int] = Counter(text.to_list())
+    else:
+        cells, times = text.alias("cell").value_counts().sort("cell")
+        counts = dict(zip(cells.to_list(), times.to_list(), strict=True))
+    counts.pop(None, None)
+    return counts
+
+
+def tally_sample(text: pl.Series) -> dict[str, int]:
+    """The same, but of a fixed sample of the cells where very many differ."""
+    if len(text) - text.null_count() > _SAMPLE and text.approx_n_unique() > _SAMPLE:  # type: ignore[operator]
+        text = text.drop_nulls().sample(_SAMPLE, seed=0)
+    return tally(text)
+
+
+def translate(text: pl.Series, mapping: Mapping[str, Any], dtype: Any) -> pl.Series:
+    """Look each cell up. One that is not in the mapping becomes null."""
+    if len(text) <= FEW or not mapping:
+        return pl.Series(text.name, [mapping.get(cell) for cell in text.to_list()], dtype)
+    new = pl.Series(list(mapping.values()), dtype=dtype)
+    return text.replace_strict(list(mapping), new, default=None, return_dtype=dtype)
+
+
+def top(counts: Mapping[str, int]) -> str:
+    """The commonest cell. Ties do not depend on the order of the rows."""
+    return min(counts, key=lambda cell: (-counts[cell], cell))

@@ -5,6 +5,7 @@ from math import exp, hypot, log, sqrt
 
 import numpy as np
 
+from foldwise.arrays import Array
 from foldwise.assess.sampling import Sampling
 from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.influence import Measured, measure
@@ -62,13 +63,17 @@ def interval(metric: str, measured: Measured, sampling: Sampling, target: Target
     rows = measured.support * sampling.distinct
     # What a flawless score rests on lies between the number of groups and the number of rows.
     evidence = measured.support * sqrt(sampling.distinct * sampling.independent)
+    if metric in ("precision", "recall") and target.positive is not None:
+        # These swing with where a model draws its line, and the final model draws its own.
+        margin = hypot(margin, sampling.margin_between_models(measured.influence))
     if _is_share(metric):
         return _ordered(value, *_wilson(value, margin, rows, evidence, sampling.reach))
     unseen = sampling.reach**2 / (evidence + sampling.reach**2)  # the share of mistakes that could have been missed
+    skew = _skew(-METRICS[metric].sign * measured.influence)
     if metric == "r2":
-        low, high = _by_ratio(1 - value, margin)
+        low, high = _by_ratio(1 - value, margin, skew)
         return _ordered(value, 1 - (high or unseen), 1 - low)
-    low, high = _by_ratio(value, margin)
+    low, high = _by_ratio(value, margin, skew)
     if not target.classes:
         spread = sqrt(spread_losses(target).mean()) * unit_of(target)
         return _ordered(value, low, high or spread * (sqrt(unseen) if metric == "rmse" else unseen))
@@ -92,10 +97,21 @@ def _wilson(value: float, margin: float, rows: float, evidence: float, reach: fl
     return max((centre - half) / (1 + pull), 0), min((centre + half) / (1 + pull), 1)
 
 
-def _by_ratio(loss: float, margin: float) -> tuple[float, float]:
-    """An interval on the log scale: a loss cannot be negative, and its errors lean upward."""
-    factor = exp(min(margin / loss, _WIDEST_LOG_MARGIN)) if loss > 0 else 1.0
-    return loss / factor, loss * factor
+def _skew(influence: Array) -> float:
+    """The skewness of the score itself: near 0 for many like rows, and 1 when one row decides it."""
+    if not influence.any():
+        return 0.0
+    scaled = influence / np.abs(influence).max()
+    squares = scaled * scaled
+    return float(squares @ scaled / squares.sum() ** 1.5)
+
+
+def _by_ratio(loss: float, margin: float, skew: float) -> tuple[float, float]:
+    """An interval on the log scale, stretched upward: most samples hold too few of the largest errors."""
+    if loss <= 0:
+        return 0.0, 0.0
+    factor = exp(min(margin / loss, _WIDEST_LOG_MARGIN))
+    return loss / factor, loss + loss * (factor - 1) * (1 + max(skew, 0))
 
 
 def _ordered(value: float, low: float, high: float) -> Interval:

@@ -12,11 +12,11 @@ from foldwise.splits.layout import Dependence
 
 _TAIL = 0.025
 _TIME_BLOCKS = 10
+_FEWEST_IN_FOLD = 5
 
 # What the scored rows' variance is multiplied by, because the final model is not the one that was scored.
 _FOLDS_INFLATION = 2.0
 _HOLDOUT_INFLATION = 1.3
-_TIME_INFLATION = 2.0
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Sampling:
     inflation: float
     distinct: float  # the share of entries that are not repeats of a row
     independent: float  # groups for each entry
+    fold: Array
 
     @classmethod
     def of(cls, held_out: HeldOut, dependence: Dependence, *, sealed: bool = False) -> "Sampling":
@@ -58,20 +59,26 @@ class Sampling:
         coarser = [] if by_group is by_row else [by_group]
         if dependence.times is not None:
             coarser.append(Clusters.of(_time_blocks(dependence.times[rows])))
-        if sealed:
-            inflation = 1.0
-        elif dependence.times is not None:
-            inflation = _TIME_INFLATION
-        else:
-            inflation = _FOLDS_INFLATION if np.ptp(held_out.fold) else _HOLDOUT_INFLATION
+        overlapping = np.ptp(held_out.fold) > 0 or dependence.times is not None
+        inflation = 1.0 if sealed else _FOLDS_INFLATION if overlapping else _HOLDOUT_INFLATION
         # One cluster shows nothing of how clusters differ.
         clusterings = [by_row, *(clusters for clusters in coarser if clusters.count > 1)]
-        return cls(clusterings, inflation, by_row.count / len(rows), by_group.count / len(rows))
+        return cls(clusterings, inflation, by_row.count / len(rows), by_group.count / len(rows), held_out.fold)
 
     def margin(self, influence: Array, tail: float = _TAIL) -> float:
         """The distance from the score that leaves a chance of `tail` on each side."""
         widest = max(t_quantile(1 - tail, each.freedom) * each.error(influence) for each in self.clusterings)
         return sqrt(self.inflation) * widest
+
+    def margin_between_models(self, influence: Array) -> float:
+        """The margin for one more model like those of the folds: their scatter, less what their rows explain."""
+        sizes, sums = np.bincount(self.fold), np.bincount(self.fold, influence)
+        count = np.count_nonzero(sizes)
+        if count < 2 or len(self.fold) < _FEWEST_IN_FOLD * count:
+            return 0.0
+        scatter = (sums**2 / np.maximum(sizes, 1)).sum() * len(self.fold) * count / (count - 1)
+        of_rows = count * self.distinct * max(each.error(influence) for each in self.clusterings) ** 2
+        return NormalDist().inv_cdf(1 - _TAIL) * sqrt(max(scatter - of_rows, 0))
 
     @property
     def reach(self) -> float:

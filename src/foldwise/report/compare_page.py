@@ -22,7 +22,7 @@ Runs = Mapping[str, tuple[Json, Json]]
 
 def render_comparison(result: Json, runs: Runs) -> str:
     """`runs` holds the result and the evidence of each subset that has a model, by its value."""
-    metric = result["metric"]
+    metric, rows = result["metric"], count(result["rows"]["used"], "row")
     scored = {value: own for value, (own, _) in runs.items() if metric in own["estimate"]}
     ranked = sorted(scored, key=lambda value: -METRICS[metric].sign * scored[value]["estimate"][metric]["value"])
     largest = set(sorted(runs, key=lambda value: -runs[value][0]["rows"]["used"])[:MOST_LINES])
@@ -38,7 +38,7 @@ def render_comparison(result: Json, runs: Runs) -> str:
     return render_page(
         kind="comparison of subsets",
         title=f"Predicting {shorten(result['target'], 60)} for each {shorten(result['by'], 60)}",
-        subtitle=f"{count(len(runs), 'model')}, learned from {count(result['rows']['used'], 'row')} of {shorten(result['source'], 80)}.",
+        subtitle=f"{count(len(runs), 'model')}, learned from {rows} of {shorten(result['source'], 80)}.",
         summary=_summary(scored, ranked, metric),
         tiles=_tiles(result, runs, ranked),
         findings=key_findings(result),
@@ -72,7 +72,8 @@ def _tiles(result: Json, runs: Runs, ranked: list[str]) -> list[Tile]:
     ]
     for label, value in zip(("Best subset", "Worst subset"), ranked[:1] + ranked[1:][-1:], strict=False):
         own = runs[value][0]
-        note = f"{capital(names.metric_name(metric))} {names.span(own['estimate'][metric])}; baseline {number(names.baseline_score(own, metric))}"
+        span, baseline = names.span(own["estimate"][metric]), number(names.baseline_score(own, metric))
+        note = f"{capital(names.metric_name(metric))} {span}; baseline {baseline}"
         tiles.append(Tile(label, shorten(value, 32), note))
     return tiles
 

@@ -63,6 +63,6 @@ def _shortlist(bench: Bench, table: Table, names: list[str], most: int) -> list[
         return names
     train = bench.splits[0].train
     rows = train[sampled(len(train), int(np.clip(2_000_000 // len(names), 100, 2000)))]
-    strengths = target_strengths(Coded.of(table.values[rows]), bench.target.take(rows))
+    strengths = target_strengths(Coded.of(table.values[rows].get_columns(), len(rows)), bench.target.take(rows))
     strength_of = dict(zip(table.values.columns, strengths.tolist(), strict=True))
     return sorted(names, key=lambda name: -strength_of[name])[:most]

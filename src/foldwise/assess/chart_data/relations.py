@@ -24,18 +24,21 @@ class Coded:
     codes: Array  # levels, or for numbers bands with equally many rows
 
     @classmethod
-    def of(cls, frame: pl.DataFrame) -> "Coded":
-        numeric = np.array([dtype != pl.String for dtype in frame.dtypes], dtype=bool)
-        ranks, codes = np.full(frame.shape[::-1], np.nan), np.empty(frame.shape[::-1], np.intp)
-        for position, column in enumerate(frame.iter_columns()):
+    def of(cls, columns: list[pl.Series], rows: int) -> "Coded":
+        numeric = np.array([column.dtype != pl.String for column in columns], dtype=bool)
+        ranks, codes = np.full((len(columns), rows), np.nan), np.empty((len(columns), rows), np.intp)
+        for position, column in enumerate(columns):
             if numeric[position]:
                 ranks[position] = column.to_physical().to_numpy()
             else:
                 codes[position] = level_codes(column.rank("dense").fill_null(0).to_numpy())
         ranks[numeric] = shared_ranks(ranks[numeric])
-        bands = np.clip(len(frame) // 15, 2, 10)
+        bands = np.clip(rows // 15, 2, 10)
         codes[numeric] = np.nan_to_num(ranks[numeric] * bands, nan=_MISSING).astype(np.intp)
         return cls(numeric, ranks, codes)
+
+    def take(self, columns: Array) -> "Coded":
+        return Coded(self.numeric[columns], self.ranks[columns], self.codes[columns])
 
 
 def level_codes(levels: Array) -> Array:

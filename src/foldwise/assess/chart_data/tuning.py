@@ -30,9 +30,10 @@ class _Axis:
         return {"name": self.name, "values": self.values, "numeric": self.numeric, "chosen": at if at >= 0 else None}
 
 
-def tuning_views(candidates: list[Candidate], outer: list[Choice], final: Choice, metric: str) -> list[Json]:
-    """One entry for each family, the final model's first."""
-    sign = METRICS[metric].sign
+def tuning_views(candidates: list[Candidate], outer: list[Choice], final: Choice | None, metric: str) -> list[Json]:
+    """One entry for each family, the final model's first. With no final model, the folds' mean stands in for it."""
+    sign, label = METRICS[metric].sign, "Final" if final else "Mean"
+    final = final or _mean_choice(outer, sign)
     folds = spaced(len(outer), MOST_FOLDS).tolist() if len(outer) > 1 else []
     choices = [*(outer[fold] for fold in folds), final]
     merit = np.array([sign * _comparable_scores(choice) for choice in choices])
@@ -52,6 +53,7 @@ def tuning_views(candidates: list[Candidate], outer: list[Choice], final: Choice
         views.append(
             {
                 "family": family,
+                "label": label,
                 "candidates": len(positions),
                 "dropped": int(np.isnan(final.scores[positions]).any(axis=1).sum()),
                 "folds": [fold + 1 for fold in folds],
@@ -60,6 +62,12 @@ def tuning_views(candidates: list[Candidate], outer: list[Choice], final: Choice
             }
         )
     return views
+
+
+def _mean_choice(outer: list[Choice], sign: int) -> Choice:
+    scores = np.column_stack([_comparable_scores(choice) for choice in outer])
+    best = int(np.nan_to_num(sign * scores.mean(axis=1), nan=-np.inf).argmax())
+    return Choice({best: 1.0}, best, scores, None)
 
 
 def _comparable_scores(choice: Choice) -> Array:

@@ -42,7 +42,8 @@ def _columns(result: Json) -> Card:
         for name, column in columns.items()
         if not column["used"] and name != result["target"]
     ]
-    note = f"{rows['used']:,} of the {rows['read']:,} rows read were used, with {count(len(used), 'column')}: {listed(used, 60)}."
+    note = f"{rows['used']:,} of the {rows['read']:,} rows read were used, "
+    note += f"with {count(len(used), 'column')}: {listed(used, 60)}."
     if len(unused) > MOST_LISTED:
         note += f" {len(unused):,} were left out; result.json lists all."
     return Card(

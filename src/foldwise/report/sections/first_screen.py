@@ -123,7 +123,7 @@ def _gauge(result: Json) -> Json | None:
     least, most = min(0, *ends), 1 if METRICS[metric].higher_is_better else max(ends) or 1
 
     def stretch(start: float, end: float) -> str:
-        return f"left:{100 * (min(start, end) - least) / (most - least):.1f}%;width:{100 * abs(end - start) / (most - least):.1f}%"
+        return f"left:{(min(start, end) - least) / (most - least):.1%};width:{abs(end - start) / (most - least):.1%}"
 
     rows = [
         {

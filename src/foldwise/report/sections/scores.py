@@ -99,7 +99,8 @@ def _ranking_cards(curves: list[Json], classes: int) -> list[Card]:
             zip(*(curve[key] for key in ("threshold", "recall", "precision", "alarm_rate")), strict=True),
         )
         texts = [
-            f"{quoted(label)} from {percent(at)}\nRecall {percent(recall)}, precision {percent(right)}\nFalse alarms {percent(alarms)}"
+            f"{quoted(label)} from {percent(at)}\nRecall {percent(recall)}, precision {percent(right)}\n"
+            f"False alarms {percent(alarms)}"
             for at, recall, right, alarms in points
         ]
         roc.append(

@@ -58,7 +58,7 @@ def _summary(view: Json, result: Json) -> str:
 
 def _cards(view: Json, result: Json) -> list[Card]:
     metric, idle, cards = result["metric"], idle_parameters(view, result), []
-    drawn = [_lines(parameter, view["folds"]) for parameter in view["parameters"]]
+    drawn = [_lines(parameter, view["folds"], view["label"]) for parameter in view["parameters"]]
     y_range = score_range([line for lines in drawn for line in lines], metric)
     for parameter, lines in zip(view["parameters"], drawn, strict=True):
         note = (
@@ -75,11 +75,11 @@ def _cards(view: Json, result: Json) -> list[Card]:
     return [*cards, _map_card(view["map"], metric)] if view["map"] else cards
 
 
-def _lines(parameter: Json, folds: list[int]) -> list[Line]:
+def _lines(parameter: Json, folds: list[int], label: str) -> list[Line]:
     values = parameter["values"]
     by_fold = enumerate(parameter["by_fold"])
     lines = [Line(f"Fold {folds[at]}", at, values, each["scores"], each["chosen"]) for at, each in by_fold]
-    return [*lines, Line("Final", len(lines), values, parameter["scores"], parameter["chosen"], final=True)]
+    return [*lines, Line(label, len(lines), values, parameter["scores"], parameter["chosen"], final=True)]
 
 
 def parameter_name(name: str) -> str:

@@ -1,0 +1,97 @@
+"""A profile's columns, one by one."""
+
+from foldwise.assess.chart_data.summaries import moments
+from foldwise.report import charts
+from foldwise.report.blocks import Card, Figure, Grid, Json, Section
+from foldwise.report.wording import count, listed, number, percent, shorten
+
+MOST_ROWS, MOST_OPEN, MOST_BARS = 2000, 24, 20
+HEIGHT = 190
+
+
+def gist(column: Json, rows: int) -> str:
+    """A column's values in a few words."""
+    if column["missing"] == rows:
+        return "empty"
+    if column["kind"] == "date":
+        return f"{column['min']} to {column['max']}"
+    if column["kind"] == "number":
+        least, median, most = (number(column[key], 4) for key in ("min", "median", "max"))
+        return f"{least} to {most}, median {median}" if column["distinct"] > 1 else f"always {least}"
+    shares = [f"{shorten(each['value'])} {percent(each['rows'] / rows)}" for each in column["commonest"][:2]]
+    return ", ".join(shares) or "no common value"
+
+
+def overview_section(result: Json) -> Section:
+    size, columns = result["rows"]["used"], list(result["columns"].items())
+    rows = [
+        [
+            shorten(name, 60),
+            column["kind"],
+            gist(column, size),
+            *(number(column.get(key)) for key in ("distinct", "missing", "outliers")),
+        ]
+        for name, column in columns[:MOST_ROWS]
+    ]
+    table = Grid(["Column", "Kind", "Values", "Distinct", "Missing", "Outliers"], rows, 3, searchable=len(rows) > 12)
+    note = "An outlier lies more than three interquartile ranges beyond the quartiles."
+    if len(columns) > MOST_ROWS:
+        note += f" These are the first {MOST_ROWS:,} columns; result.json has all."
+    return Section("Overview", "What the table holds", [Card("Every column", note, table=table, wide=True)])
+
+
+def distributions_section(result: Json, drawn: Json) -> Section:
+    size, columns = result["rows"]["used"], result["columns"]
+    offered = (_distribution(name, columns[name], drawn["histograms"].get(name), size) for name in drawn["charted"])
+    cards = [card for card in offered if card]
+    lead = ""
+    if len(drawn["charted"]) < len(columns):
+        which = "most related to the target" if result["target"] else "first"
+        lead = f"The {which} {len(drawn['charted'])} of {len(columns):,} columns."
+    folded = {count(len(cards[MOST_OPEN:]), "more column"): cards[MOST_OPEN:]}
+    return Section("Distributions", "How the values are spread", cards[:MOST_OPEN], lead, folded)
+
+
+def _distribution(name: str, column: Json, histogram: Json | None, size: int) -> Card | None:
+    if histogram:
+        note = gist(column, size)
+        if column["kind"] == "number":
+            note = f"Mean {number(column['mean'], 4)}, standard deviation {number(column['std'])}."
+        if histogram["outside"]:
+            note += f" {count(histogram['outside'], 'extreme value')} not drawn."
+        draw = _dates if column["kind"] == "date" else charts.histogram
+        return Card(shorten(name, 60), note, draw(histogram["edges"], histogram["counts"], height=HEIGHT))
+    levels = column.get("commonest")
+    if not levels or column["distinct"] < 2:
+        return None
+    texts = [f"{count(level['rows'], 'row')} ({percent(level['rows'] / size)})" for level in levels]
+    chart = charts.bars([level["value"] for level in levels], [level["rows"] for level in levels], "Rows", texts)
+    chart["layout"]["height"] = max(HEIGHT, 60 + 18 * len(levels))
+    note = f"The {len(levels)} commonest of " if len(levels) < column["distinct"] else ""
+    return Card(shorten(name, 60), f"{note}{column['distinct']:,} values.", chart)
+
+
+def _dates(edges: list[float], counts: list[int], height: int) -> Figure:
+    starts = moments(edges[:-1])
+    texts = [f"From {start}\n{count(rows, 'row')}" for start, rows in zip(starts, counts, strict=True)]
+    bar = {"type": "bar", "x": starts, "y": counts, "offset": 0, "width": 920 * (edges[1] - edges[0])}  # milliseconds
+    return charts.figure([bar | {"marker": {"color": charts.BLUE}} | charts.tips(texts)], "", "Rows", height)
+
+
+def missing_section(result: Json) -> Section:
+    size = result["rows"]["used"]
+    gaps = {name: column["missing"] for name, column in result["columns"].items() if column["missing"]}
+    if not gaps:
+        return Section("Missing", "")
+    names = sorted(gaps, key=lambda name: -gaps[name])[:MOST_BARS]
+    texts = [f"{count(gaps[name], 'row')} ({percent(gaps[name] / size)})" for name in names]
+    note = f"The {len(names)} with the most, of {len(gaps):,}." if len(names) < len(gaps) else ""
+    cards = [Card("Missing cells by column", note, charts.bars(names, [gaps[name] for name in names], "Rows", texts))]
+    rows = [
+        [listed([shorten(name) for name in each["columns"]], 8), f"{each['rows']:,}", percent(each["rows"] / size)]
+        for each in result["missing_patterns"]
+    ]
+    if rows:
+        note = "The commonest patterns. Columns that go missing together often share a cause."
+        cards.append(Card("Missing together", note, table=Grid(["Missing", "Rows", "Share"], rows)))
+    return Section("Missing", "What is missing", cards)

@@ -63,7 +63,7 @@ def _select(features: Features, scaled: Setting, count: int) -> Features:
     if scaled.signal is None:
         raise InputError("--select needs a target to choose columns by. Name the columns with --feature instead.")
     encoding, x = _encode(features, scaled)
-    best = best_columns(x, encoding.sources(), scaled.signal, count)
+    best = set(best_columns(x, encoding.sources(), scaled.signal, count))
     return features.only([name for name in features.names if name in best])
 
 

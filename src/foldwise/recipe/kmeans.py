@@ -43,3 +43,10 @@ def sample_rows(count: int, most: int, seed: int) -> Array:
     return (
         np.arange(count) if count <= most else np.sort(np.random.default_rng(seed).choice(count, most, replace=False))
     )
+
+
+def nearest(centres: Array, x: Array) -> Array:
+    labels = np.empty(len(x), np.intp)
+    for rows in blocks(len(x), len(centres)):
+        labels[rows] = distances_to(centres, x[rows]).argmin(axis=1)
+    return labels

@@ -14,11 +14,11 @@ EXACT_SIDE = 1_500  # with more rows and more columns than this, components are 
 CENTRE_ROWS = 20_000
 
 
-def best_columns(x: Array, sources: list[str], signal: Signal, count: int) -> set[str]:
+def best_columns(x: Array, sources: list[str], signal: Signal, count: int) -> list[str]:
     """The user's columns whose best output explains most of the target: the order of the F test."""
     shares = np.concatenate([_explained(x[:, part], signal) for part in blocks(x.shape[1], len(x), 2**22)])
     ranked = dict.fromkeys(sources[output] for output in np.argsort(-shares, kind="stable").tolist())
-    return set(list(ranked)[:count])
+    return list(ranked)[:count]
 
 
 def _explained(x: Array, signal: Signal) -> Array:

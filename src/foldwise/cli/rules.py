@@ -1,0 +1,55 @@
+"""`foldwise rules`."""
+
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from foldwise.cli.arguments import Data, Json, Overwrite, given
+from foldwise.cli.listing import print_files, print_listing, unused_folder
+from foldwise.cli.terminal import out as console
+from foldwise.cli.terminal import plain, print_json
+from foldwise.discover.rule_options import RuleOptions
+
+_SHOWN = 12
+
+
+def rules(
+    data: Data,
+    /,
+    *,
+    out: Annotated[str | None, Parameter(help="The folder to write; runs/rules by default.")] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+    options: Annotated[RuleOptions | None, Parameter(name="*")] = None,
+) -> None:
+    """Find what goes with what, in baskets or in a table."""
+    from foldwise.api import association
+
+    folder = out or unused_folder("rules")
+    result = association.rules(data, out=folder, overwrite=overwrite, **given(options)).result
+    if as_json:
+        print_json(result)
+    else:
+        _print_rules(result)
+        print_files(folder, Report="report.html", Rules="rules.csv")
+
+
+def _print_rules(result: dict[str, Any]) -> None:
+    from foldwise.cli.summary import print_some_findings
+
+    console.print(plain(result["verdict"], "bold"))
+    rows = [
+        (
+            ", ".join(each["if"]),
+            each["then"],
+            f"{each['support']:.2%}",
+            f"{each['confidence']:.0%}",
+            f"{each['lift']:.1f}",
+        )
+        for each in result["rules"][:_SHOWN]
+    ]
+    if rows:
+        print_listing(("if", "then", "support", "confidence", "lift"), rows, words=("if", "then"))
+    if len(result["rules"]) > _SHOWN:
+        console.print(plain(f"  and {len(result['rules']) - _SHOWN:,} more", "dim"))
+    print_some_findings(result["findings"])

@@ -1,0 +1,119 @@
+"""Baskets written one to a line, or held in lists."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foldwise.arrays import Array
+from foldwise.discover.basket_layout import GLANCE, SEPARATORS, are_baskets, is_heading
+from foldwise.discover.baskets import Baskets
+from foldwise.discover.rule_options import RuleOptions
+from foldwise.findings import Finding
+from foldwise.tables.columns import as_text
+from foldwise.tables.dialects import Dialect
+from foldwise.tables.files import check_encoding, open_file
+from foldwise.tables.frames import column_of
+from foldwise.tables.readers import _kind
+from foldwise.tables.sources import is_url, location
+
+GLANCE_BYTES = 100_000
+MARGIN_LINES = 10  # at each end, where a title or a footer may be
+_NO_BASKET = re.compile(rb'(?i)\A(?:\s*(?:#|"?sep=|```).*\n)+')
+
+
+def read_lines(source: Any, options: RuleOptions) -> Baskets | None:
+    """The baskets of a text file, or None if it is another kind of source or holds a table."""
+    path = location(source)
+    if path is None or is_url(path) or options.sheet or options.table or options.query:
+        return None
+    if not Path(path).expanduser().is_file() and not (path == "-" and options.layout):
+        return None  # a stream cannot be read again if it proves to be a table
+    if options.encoding:
+        check_encoding(options.encoding)
+    with open_file(path) as file:
+        if _kind(file) != "csv":
+            return None
+        blocks = file.blocks(options.encoding)
+        first = _NO_BASKET.sub(b"", next(blocks, b""))
+        head = first[: first.find(b"\n", GLANCE_BYTES) + 1 or None]
+        dialect = Dialect(_separator(_decoded(head)[:GLANCE]), padded_quotes=True)
+        top = [row for row, _ in dialect.split(_decoded(head)[:GLANCE])]
+        if not any(top) or not (options.layout or are_baskets(top)):
+            return None
+        return from_lines((_rows(block, dialect) for block in chain([first], blocks)), options)
+
+
+def _decoded(block: bytes) -> list[str]:
+    return [line.decode() for line in block.splitlines(keepends=True)]
+
+
+def _rows(block: bytes, dialect: Dialect) -> list[list[str]]:
+    return [row for row, _ in dialect.split(_decoded(block))]
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that most lines have outside quotes; a space only if hardly any line has another."""
+    bare = [re.sub(r'"[^"]*"', "", line) for line in lines]
+    uses = {mark: (sum(mark in line for line in bare), sum(line.count(mark) for line in bare)) for mark in SEPARATORS}
+    best = max(SEPARATORS, key=uses.__getitem__)
+    return best if 20 * uses[best][0] > len(lines) else " "
+
+
+def from_lines(batches: Iterable[Sequence[Collection[str | None]]], options: RuleOptions) -> Baskets:
+    """Lines of a file, in batches. A heading, a title and a footer are not baskets."""
+
+    def without_heading() -> Iterator[Sequence[Collection[str | None]]]:
+        for number, lines in enumerate(batches):
+            headed = not number and options.header is not False and lines and (options.header or is_heading(lines[0]))
+            yield lines[1:] if headed else lines
+
+    parts = [(_lengths(lines), pl.Series(list(chain(*lines)), dtype=pl.String)) for lines in without_heading()]
+    lengths, texts = np.concatenate([part[0] for part in parts]), pl.concat([part[1] for part in parts])
+    holders = np.repeat(np.arange(len(lengths)), lengths)
+    return _without_margins(Baskets.from_pairs(holders, texts, "baskets", options.missing))
+
+
+def from_lists(baskets: Sequence[Collection[Any]], options: RuleOptions) -> Baskets:
+    items = as_text(column_of("item", list(chain.from_iterable(baskets))))
+    return Baskets.from_pairs(np.repeat(np.arange(len(baskets)), _lengths(baskets)), items, "baskets", options.missing)
+
+
+def _lengths(lines: Sequence[Collection[Any]]) -> Array:
+    return np.fromiter(map(len, lines), np.intp, len(lines))
+
+
+def split_cells(cells: pl.Series) -> tuple[Array, pl.Series]:
+    """(basket, item) pairs from a column of lists, or of texts such as `milk, bread` or `['milk', 'bread']`."""
+    if cells.dtype != pl.List:
+        text = as_text(cells).str.strip_chars("[]{} ")
+        mark = max(SEPARATORS, key=lambda mark: text.head(GLANCE).str.contains(mark, literal=True).sum())
+        cells = text.str.split(mark).list.eval(pl.element().str.strip_chars("'\" "))
+    lengths = cells.list.len().fill_null(0).to_numpy()
+    return np.repeat(np.arange(len(cells)), lengths), as_text(cells.filter(lengths > 0).explode())
+
+
+def _without_margins(baskets: Baskets) -> Baskets:
+    """First and last lines with nothing that is seen elsewhere, in a file whose other lines are hardly ever so."""
+    ordinary = np.flatnonzero(baskets.sizes)
+    if len(ordinary) < 2 * MARGIN_LINES:
+        return baskets
+    start, stop = int(ordinary[0]), int(ordinary[-1]) + 1
+    margins = start, baskets.count - stop
+    if not any(margins) or max(margins) > MARGIN_LINES or len(ordinary) < 0.9 * (stop - start):
+        return baskets
+    kept = (baskets.holders >= start) & (baskets.holders < stop)
+    used, items = np.unique(baskets.items[kept], return_inverse=True)
+    message = (
+        f"Left out {sum(margins)} of the first and last lines as a title or footer, such as "
+        f"{baskets.names[baskets.items[~kept][0]][:60]!r}: nothing in them occurs in any basket."
+    )
+    names, findings = [baskets.names[item] for item in used], [*baskets.findings, Finding("cleaned", "info", message)]
+    return replace(
+        baskets, holders=baskets.holders[kept] - start, items=items, names=names, count=stop - start, findings=findings
+    )

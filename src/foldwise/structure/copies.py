@@ -1,18 +1,19 @@
 """Rows that repeat each other, where chance does not explain it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
 
 _FEWEST_DISTINCT = 10  # fewer could not fill the folds
+_FEW_LEVELS = 12
 _NATURAL_SHARE = 0.2  # when chance alone repeats this share of the rows, new rows will repeat old ones too
 
 
 def find_copies(frame: pl.DataFrame) -> Array | None:
     """A code for each row, shared by its copies. None if no row repeats, or repeats are natural."""
-    if not frame.width:
-        return None
     hashes = frame.hash_rows()
     distinct = hashes.n_unique()
     repeats = frame.height - distinct
@@ -26,14 +27,31 @@ def find_copies(frame: pl.DataFrame) -> Array | None:
 
 
 def _repeats_by_chance(frame: pl.DataFrame) -> int:
-    """How many rows repeat once every column is shuffled on its own."""
+    """How many rows repeat once every variable is shuffled on its own."""
     rng = np.random.default_rng(0)
     mixed = np.zeros(frame.height, np.uint64)
-    for count, column in enumerate(frame, 1):
-        mixed = mixed * np.uint64(1_000_003) + rng.permutation(column.hash().to_numpy())
+    for count, block in enumerate(_blocks(frame), 1):
+        mixed = mixed * np.uint64(1_000_003) + rng.permutation(frame[block].hash_rows().to_numpy())
         if count.bit_count() == 1 and pl.Series(mixed).n_unique() == frame.height:
             return 0  # further columns cannot bring repeats back
     return frame.height - pl.Series(mixed).n_unique()
+
+
+def _blocks(frame: pl.DataFrame) -> Iterator[list[str]]:
+    """Neighbouring columns that spell out one category together: its one-hot flags, or a code and its label."""
+    some = frame.gather_every(max(1, frame.height // 2_000))
+    block: list[str] = []
+    levels = 0
+    for column in some:
+        own = column.n_unique()
+        together = some[[*block, column.name]].n_unique() if block and max(levels, own) <= _FEW_LEVELS else None
+        if together is not None and together < levels + own and together <= _FEW_LEVELS:
+            block, levels = [*block, column.name], together
+            continue
+        if block:
+            yield block
+        block, levels = [column.name], own
+    yield block
 
 
 def joined(groups: Array, copies: Array) -> Array:

@@ -11,7 +11,7 @@ from foldwise.errors import InputError
 from foldwise.findings import Finding, Level
 from foldwise.options import GoalOptions, SplitOptions
 from foldwise.splits.layout import Dependence
-from foldwise.structure.clock import Clock, require_clock
+from foldwise.structure.clock import Clock, refined, require_clock
 from foldwise.structure.copies import find_copies, joined
 from foldwise.structure.identifiers import find_identifiers
 from foldwise.structure.keys import Key, parts_of
@@ -24,6 +24,7 @@ from foldwise.tables.table import Table
 from foldwise.target import Target
 
 _FEWEST_ROWS = 12  # on fewer no test can tell structure from chance
+_FEWEST_YEARS = 8  # that fill the folds without their months
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class _Search:
 
     @cached_property
     def _identifiers(self) -> set[str]:
-        return set(find_identifiers(self.table, self.names, np.arange(len(self.table))))
+        return set(find_identifiers(self.table, self.target, self.names, np.arange(len(self.table))))
 
     @cached_property
     def _describing(self) -> list[str]:
@@ -99,11 +100,13 @@ class _Search:
     def _copies(self) -> Array | None:
         """Rows that a model could not tell apart; where inputs repeat naturally, those that repeat the target too."""
         inputs = set(self.inputs)
-        undated = self.table.values[[name for name in self._describing if name in inputs]]
-        frames = [undated]
+        undated = [name for name in self._describing if name in inputs]
+        if not undated:
+            return None
+        frames = [self.table.values[undated]]
         if self.dates:
-            frames.append(undated.hstack(self.table.values[sorted(self.dates)]))
-        if self.target is not None and undated.width:
+            frames.append(self.table.values[[*undated, *sorted(self.dates)]])
+        if self.target is not None:
             frames.append(frames[-1].hstack([pl.Series(self.target.name, self.target.values)]))
         for frame in frames:
             if (copies := find_copies(frame)) is not None:
@@ -184,12 +187,7 @@ class _Search:
     def _leave_out(self, key: Key) -> None:
         """A subject's label says nothing about a new subject, and neither does a second label for it."""
         self.unused[key.column] = "identifier" if key.partial else "subject"
-        levels = key.values.n_unique()
-        for name in self._describing[:200] if levels >= 10 else ():
-            column = self.table.values[name]
-            as_many = column.dtype == pl.String and name != key.column and column.n_unique() == levels
-            if as_many and pl.DataFrame({"key": key.values, "other": column}).n_unique() == levels:
-                self.unused[name] = "subject"
+        self.unused |= dict.fromkeys(key.other_labels(self.table, self._describing), "subject")
 
     def clock(self, subjects: Array | None, wanted: bool) -> Clock | None:
         """`wanted`: an option needs time, whether or not anything depends on it."""
@@ -218,6 +216,8 @@ class _Search:
 
     def given_clock(self, name: str) -> Clock:
         clock = require_clock(self.table, name)
+        if not clock.dated and self.table.values[name].n_unique() < _FEWEST_YEARS:
+            clock = refined(self.table, clock, self.names)
         self._announce(clock, clock.read(self.table), " as asked", "")
         return clock
 

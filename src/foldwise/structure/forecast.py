@@ -26,7 +26,7 @@ _FEWEST_FORECASTS = 10
 
 
 @dataclass(frozen=True)
-class ForecastSpec:
+class Spec:
     """All that is needed to make the same inputs from later rows. It is saved with the model."""
 
     horizon: int
@@ -54,7 +54,7 @@ class ForecastSpec:
         }
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "ForecastSpec":
+    def from_json(cls, saved: dict[str, Any]) -> "Spec":
         steps = Steps(**saved["steps"] | {key: tuple(saved["steps"][key]) for key in ("open_days", "open_hours")})
         plan = LagPlan(**saved["plan"] | {"steps": steps, "windows": tuple(saved["plan"]["windows"])})
         return cls(saved["horizon"], Clock(dict(saved["clock"])), tuple(saved["series"]), plan, tuple(saved["inputs"]))
@@ -105,7 +105,7 @@ class Forecasting:
     target: Target
     dependence: Dependence
     baselines: dict[str, Array]
-    spec: ForecastSpec
+    spec: Spec
     findings: list[Finding]
     unused: dict[str, str]
 
@@ -137,14 +137,12 @@ def make_forecast(table: Table, target: Target, inputs: list[str], dependence: D
         )
     unused = {name: "not used in a forecast" for name in inputs if table.columns[name].kind in ("text", "date")}
     unused = {name: reason for name, reason in unused.items() if name not in (*keys, *clock.parts.values())}
-    sources = [
-        name for name in dict.fromkeys([*keys, *inputs]) if name not in unused and name not in clock.parts.values()
-    ]
+    sources = [name for name in inputs if name not in unused and name not in clock.parts.values()]
     plan = plan_lags(history, target, sources, keys, clock.dated)
     lags, entries = _forecasts(plan, history, horizon)
     frame, rows = lags.frame(), history.rows[entries]
     varying = [column.name for column in frame if column.ne_missing(column[0]).any()] or frame.columns[:1]
-    spec = ForecastSpec(int(horizon), clock, keys, plan, tuple(varying))
+    spec = Spec(int(horizon), clock, keys, plan, tuple(varying))
     series = history.series[entries] if keys else None
     return Forecasting(
         table=spec.table(lags, entries, frame),
@@ -212,7 +210,7 @@ def _ahead(horizon: int) -> str:
     return "1 step ahead" if horizon == 1 else f"{horizon:,} steps ahead"
 
 
-def _announcement(spec: ForecastSpec, history: History, rows: int) -> Finding:
+def _announcement(spec: Spec, history: History, rows: int) -> Finding:
     each = f", in each of {len(history.latest):,} series of {some(spec.series)}" if spec.series else ""
     skipped = rows - len(history.rows)
     left_out = f" Rows with no time, or with the time of a later row ({skipped:,}), are left out." if skipped else ""

@@ -7,13 +7,14 @@ import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.structure.names import role
-from foldwise.structure.sample import Sample
+from foldwise.structure.sample import Sample, shuffled
 from foldwise.tables.table import Table
 
 FEWEST_LEVELS = 3
 LARGEST_LEVEL = 0.5  # as a share of the rows
 _MOST_COLUMNS = 24
 _MOST_PIECES = 5
+_MOST_LABELS = 200
 _SEPARATORS = r"\s_\-./\\:|#"
 
 
@@ -36,6 +37,19 @@ class Key:
         blank = codes < 0
         codes[blank] = codes.max() + 1 + np.arange(blank.sum())
         return codes
+
+    def other_labels(self, table: Table, names: list[str]) -> list[str]:
+        """The text and running numbers that pair off with the key, as a name does with a customer number."""
+        rows = shuffled(np.arange(len(table)), 2_000)
+        sample = Sample.of(table, [name for name in names[:_MOST_LABELS] if name != self.column], rows)
+        own = self.values.gather(rows)
+        levels, found = own.drop_nulls().n_unique(), []
+        for at in np.flatnonzero((sample.distinct == levels) & (sample.whole | ~sample.numeric) & (levels >= 10)):
+            column = table.values[sample.names[at]]
+            label = not sample.numeric[at] or np.ptp(column.drop_nulls().to_numpy()) < 1.2 * column.n_unique()
+            if label and pl.DataFrame({"key": self.values, "other": column}).n_unique() == column.n_unique():
+                found.append(sample.names[at])
+        return found
 
 
 def candidate_keys(table: Table, sample: Sample, complete: bool) -> list[Key]:

@@ -28,7 +28,8 @@ _CATEGORY = _set(
 )
 _QUANTITY = _set(
     "age tenure count total amount price cost income salary size area weight height length duration score rank "
-    "rating quantity qty years months weeks days hours minutes seconds dose level distance population value balance"
+    "rating quantity qty years months weeks days hours minutes seconds dose level distance population value balance "
+    "temperature temp pressure speed volume mass load voltage experience mileage depth position"
 )
 _TIME = _set("date datetime timestamp time ts t step timestep tick period epoch year yr quarter month week day hour")
 _TIME_QUALIFIERS = _set("fiscal calendar unix utc event obs observation report survey sale order of") | _ID | _LABEL
@@ -39,7 +40,7 @@ _ATTRIBUTE_DATE = _set(
 _KNOWN = _SUBJECT | _CATEGORY | _TIME | {"record", "order", "sample", "case"}
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=65_536)
 def words(name: str) -> tuple[str, ...]:
     """`PatientID`, `patient_id` and `patientid` all give ("patient", "id")."""
     found: list[str] = []

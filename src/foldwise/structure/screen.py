@@ -41,7 +41,8 @@ def screen_columns(
     names = [name for name in inputs if name not in unused]
     only_copies = dependence.groups is not None and dependence.group is None
     rows = first_rows(dependence.groups) if dependence.groups is not None and only_copies else np.arange(len(table))
-    labels = find_identifiers(table, [name for name in names if name not in keep and name != dependence.time], rows)
+    screened = [name for name in names if name not in keep and name != dependence.time]
+    labels = find_identifiers(table, target, screened, rows)
     if len(names) == 1 and table.columns[names[0]].kind == "number":
         labels = {}  # a lone column of 1, 2, 3 is the x of a curve
     unused |= labels

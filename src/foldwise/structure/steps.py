@@ -94,7 +94,7 @@ def _months_later(times: Array, count: int) -> Array:
 
 def own_season(values: Array, position: Array) -> int | None:
     """A cycle that no calendar explains: the lag, in rows, at which the series' changes repeat best."""
-    values, position = values[:50_000], position[:50_000]
+    values = values / (np.abs(values).max() or 1)
     changes = np.where(position > 0, np.diff(values, prepend=values[:1]), np.nan)
     scores = {}
     for lag in range(2, min(_LONGEST_OWN_SEASON, int(position.max(initial=0)) // 2) + 1):

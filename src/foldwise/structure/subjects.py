@@ -5,7 +5,7 @@ never change within it, its rows were collected together, and there are many sub
 earns points. An effect on the target is only one of them, since that is just what a useful category has.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,13 +14,13 @@ import polars as pl
 from foldwise.arrays import Array, Rows
 from foldwise.structure.keys import FEWEST_LEVELS, LARGEST_LEVEL, Key, candidate_keys
 from foldwise.structure.likeness import Likeness, evenly_filled, likeness
-from foldwise.structure.names import Role, role
-from foldwise.structure.sample import Sample, first_rows, residuals, row_budget, shuffled, spread, target_signals
+from foldwise.structure.names import Role, role, words
+from foldwise.structure.sample import Sample, residuals, row_budget, shuffled, spread, target_signals
 from foldwise.tables.table import Table
 from foldwise.target import Target
 
 _SUBJECT_POINTS, _DOUBTFUL_POINTS, _POINTS_AGAINST_NAME = 5, 3, 7
-_NAME_POINTS = {"subject": 4, "id": 1}
+_NAME_POINTS = {"subject": 5, "id": 1}
 _FEWEST_SUBJECTS = 5
 _MOST_ROWS, _MOST_COLUMNS = 4_000, 48
 _CONSTANT = 0.995
@@ -98,11 +98,16 @@ class SubjectSearch:
         """The key that is certainly a subject, or failing that the most doubtful one."""
         rows = shuffled(self.rows, row_budget(len(candidates), _MOST_ROWS))
         keys = candidate_keys(self.table, Sample.of(self.table, candidates, rows), len(rows) == len(self.rows))
-        found = self.marks(keys)
+        found = sorted(self.marks(keys), key=_finest_first)
+        found = [
+            marks
+            for at, marks in enumerate(found)
+            if (marks.certain or marks.doubtful) and not any(self._only_describes(marks, finer) for finer in found[:at])
+        ]
         certain = sorted((marks for marks in found if marks.certain), key=_preference)
         if certain:
             return self._outermost(certain[0], certain[1:])
-        return min((marks for marks in found if marks.doubtful), key=_preference, default=None)
+        return min(found, key=_preference, default=None)
 
     def marks(self, keys: list[Key]) -> list[Marks]:
         if not keys:
@@ -139,7 +144,10 @@ class SubjectSearch:
         signals = sample.ranks[others][:, named]
         outcome = signals[:0] if self.target is None else target_signals(self.target, sample.rows[named])
         alike, on_target = likeness(signals, levels), likeness(outcome, levels)
-        ordered = values.dtype.is_numeric() and role(key.column) != "subject"
+        # "household" with a few whole numbers may be its size.
+        planned = len(sizes) >= 20 or evenly_filled(sizes) or _in_runs(values.drop_nulls(), sizes)
+        surely_codes = role(key.column) == "subject" and (planned or len(words(key.column)) > 1)
+        ordered = values.dtype.is_numeric() and not surely_codes
         rough = alike.roughness >= 0.45 if ordered else np.ones(len(signals), bool)
         share = _beyond_target(alike, signals, outcome, levels) * rough
         constant = alike.clear(_CONSTANT) & (share > 0.5)
@@ -152,7 +160,7 @@ class SubjectSearch:
         whole = key.values.gather(self.rows).drop_nulls()
         counts = whole.unique_counts().to_numpy()
         collected = _in_runs(whole, counts) + evenly_filled(counts)
-        spelling = _spelling(whole.unique(maintain_order=True).head(2_000), len(counts), whole)
+        spelling = 1 if surely_codes else _spelling(whole.unique(maintain_order=True).head(2_000), len(counts), whole)
         return Marks(
             key, len(counts), fingerprint, int(constant.sum()), bool(effect.any()), settles, collected, spelling, smooth
         )
@@ -164,18 +172,31 @@ class SubjectSearch:
             return levels <= self.target.n_classes
         return not fingerprint and levels < 20
 
+    def _only_describes(self, coarse: Marks, fine: Marks) -> bool:
+        """A store's size inherits every mark of the store, and has none left with one row for each store."""
+        units = None if coarse.role == "subject" or fine.role == "quantity" else self._units(coarse.key, fine.key)
+        return units is not None and not units.marks([coarse.key])
+
     def _outermost(self, chosen: Marks, others: list[Marks]) -> Marks:
-        """Sessions nest in people. A coarser key wins if its levels still show with one row for each finer level."""
-        for other in sorted(others, key=lambda marks: -marks.levels):
-            if other.levels >= chosen.levels or (chosen.role == "subject" and other.role != "subject"):
-                continue
-            fine, coarse = chosen.key.codes()[self.rows], other.key.codes()[self.rows]
-            units = first_rows(fine)
-            if len(np.unique(fine * (coarse.max() + 1) + coarse)) <= 1.02 * len(units):
-                again = SubjectSearch(self.table, self.target, self.columns, self.rows[units]).marks([other.key])
-                if again and again[0].certain:
+        """Sessions nest in people. A coarser key wins if it is as certain with one row for each finer level."""
+        for other in sorted(others, key=_finest_first):
+            if other.levels < chosen.levels and (chosen.role != "subject" or other.role == "subject"):
+                units = self._units(other.key, chosen.key)
+                if units is not None and any(marks.certain for marks in units.marks([other.key])):
                     chosen = other
         return chosen
+
+    def _units(self, coarse: Key, fine: Key) -> "SubjectSearch | None":
+        """The search on one row for each fine level, if those levels nest in the coarse ones."""
+        pairs = pl.DataFrame({"coarse": coarse.values, "fine": fine.values})[self.rows].with_row_index()
+        pairs = pairs.drop_nulls().unique(["coarse", "fine"], keep="first", maintain_order=True)
+        nested = 0 < pairs.height <= 1.02 * pairs["fine"].n_unique()
+        return replace(self, rows=self.rows[pairs["index"].to_numpy()]) if nested else None
+
+
+def _finest_first(marks: Marks) -> tuple[int, bool, bool, int]:
+    """Of keys that divide the rows alike, the one that looks most like a label comes first."""
+    return -marks.levels, marks.role in ("unknown", "quantity"), marks.key.values.dtype.is_numeric(), -marks.spelling
 
 
 def _preference(marks: Marks) -> tuple[bool, bool, int, bool, int]:

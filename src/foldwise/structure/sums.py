@@ -28,6 +28,10 @@ def find_sums(matrix: Array, values: Array) -> list[Sum]:
     Other linear relations, however exact, may be laws worth learning.
     """
     matrix, values = matrix[:, :_MOST_ROWS], values[:_MOST_ROWS]
+    sizes, size = np.abs(np.nan_to_num(matrix)).max(axis=1), np.abs(values).max()
+    if not 1e-100 < size < 1e100:  # its squares would leave the range of a float
+        return []
+    matrix = np.where(((sizes > 1e-12 * size) & (sizes < 1e12 * size))[:, None], matrix, 0)  # others vanish in a sum
     found: dict[frozenset[int], Sum] = {}
     # A subtotal can stand in for its parts, so each term found is also set aside in turn.
     waiting: list[frozenset[int]] = [frozenset()]
@@ -45,7 +49,8 @@ def find_sums(matrix: Array, values: Array) -> list[Sum]:
 def _search(matrix: Array, values: Array, aside: frozenset[int]) -> Sum | None:
     filled = np.nan_to_num(matrix)
     filled[list(aside)] = 0
-    rows = np.arange(len(values))
+    complete = np.flatnonzero(~np.isnan(matrix).any(axis=0))
+    rows = complete if len(complete) >= max(20, 0.3 * len(values)) else np.arange(len(values))
     for _ in range(4):  # blanks and slips spoil a fit, so refit without the rows that it suits worst
         if len(rows) < 10 or not np.ptp(values[rows]):
             return None
@@ -55,8 +60,8 @@ def _search(matrix: Array, values: Array, aside: frozenset[int]) -> Sum | None:
             return total
         if left.var() > 0.7 * values[rows].var():
             return None
-        complete = ~np.isnan(matrix[chosen[needed]][:, rows]).any(axis=0)
-        rows = rows[complete & (np.abs(left - np.median(left)) <= np.quantile(np.abs(left - np.median(left)), 0.85))]
+        missed = np.abs(left - np.median(left))
+        rows = rows[(missed <= np.quantile(missed, 0.85)) & ~np.isnan(matrix[chosen[needed]][:, rows]).any(axis=0)]
     return None
 
 

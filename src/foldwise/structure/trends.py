@@ -36,7 +36,7 @@ def time_effect(
             varies = _varies_beside_subjects(signals, times[rows], dated, subjects[rows])
         else:
             varies = _varies(signals, list(_periods(times[rows], dated, shortest=2)))
-            varies = varies or (series is not None and _varies_within_series(signals, series[rows]))
+            varies = varies or (series is not None and _varies_within_series(signals, times[rows], series[rows]))
         if varies:
             return words
     return None
@@ -90,13 +90,14 @@ def _varies_beside_subjects(signals: Array, times: Array, dated: bool, subjects:
     long_periods = list(_periods(times, dated, shortest=max(2, len(times) // 24)))
     if _varies(within_levels(signals, subjects), [*long_periods, times]):
         return True
-    sums, sizes = level_sums(np.vstack([times, signals]), subjects)
+    order = np.linspace(0, 1, len(times))
+    sums, sizes = level_sums(np.vstack([order, signals]), subjects)
     means = (sums / sizes)[:, np.argsort(sums[0] / sizes, kind="stable")]
-    one_after_another = means[0].std() > 0.5 * times.std()
+    one_after_another = means[0].std() > 0.5 * order.std()
     return one_after_another and _varies(means[1:], list(_periods(means[0], dated=False, shortest=2)))
 
 
-def _varies_within_series(signals: Array, series: Array) -> bool:
-    """Series that each wander their own way cancel out in the panel's average."""
-    blocks = np.arange(len(series)) * 4 // len(series)
-    return _varies(within_levels(signals, series), [series * 4 + blocks])
+def _varies_within_series(signals: Array, times: Array, series: Array) -> bool:
+    """The differences between series hide a trend, and series that each wander their own way cancel out."""
+    quarters = np.arange(len(series)) * 4 // len(series)
+    return _varies(within_levels(signals, series), [times, quarters, series * 4 + quarters])

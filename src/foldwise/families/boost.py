@@ -1,6 +1,7 @@
 """Gradient-boosted trees. LightGBM grows them, on bins built once; the longest run scores the shorter ones."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -59,22 +60,24 @@ class Boost(staged.StagedFamily):
     longest = 10_000
 
     def grid(self, shape: Shape, effort: Effort) -> list[Params]:
-        paths = [
-            {"learning_rate": 0.06, "leaves": 24, "min_leaf": 10, "tree_column_share": 0.6, "bins": 63},
-            {"learning_rate": 0.08, "leaves": 16, "min_leaf": 5, "extra_trees": True, "bins": 63},
-            {"learning_rate": 0.08, "leaves": 4, "tree_column_share": 0.5},
-        ]
-        return [
-            each for path in paths[: 1 if effort == "quick" else 3] for each in staged.stages(path, "rounds", 400, 6)
-        ]
+        count, pace = {"quick": (1, 0.4), "normal": (3, 1.0), "thorough": (6, 1.0)}[effort]
+        allowance = 0.6 * pace * max(1.0, shape.rows / 5_000) ** 0.8  # seconds for a path
+        candidates = []
+        for path in _portfolio(shape)[:count]:
+            wanted = min(max(8 * shape.rows**0.5, 250), 1_200)
+            rounds = max(30, min(wanted * pace, allowance / _round_seconds(shape, self.defaults | path)))
+            # Where rounds are dear, longer steps make up for having fewer.
+            rate = min(0.3, round(path["learning_rate"] * (wanted / rounds) ** 0.6, 2))
+            candidates += staged.stages(path | {"learning_rate": rate}, "rounds", rounds, 7 if rounds < 500 else 8)
+        return candidates
 
     def simplicity(self, params: Params) -> tuple[float, ...]:
         full = self.defaults | params
         return full["rounds"] * _leaves(full) * full["learning_rate"], -full["min_leaf"], -full["l2"]
 
     def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
-        trees = self.length(candidates) * staged.n_outputs(shape.n_classes)
-        return trees * (1e-4 + 3e-9 * shape.rows * shape.columns)
+        binning = shape.columns * (2e-5 + 3e-8 * shape.rows + 1.5e-7 * min(shape.rows, 200_000))
+        return 2e-3 + binning + self.length(candidates) * _round_seconds(shape, self.defaults | candidates[0])
 
     def predict_paths(
         self, train: TrainingSet, x: Array, paths: Sequence[dict[int, Params]]
@@ -84,10 +87,12 @@ class Boost(staged.StagedFamily):
             longest = max(path.values(), key=lambda params: params["rounds"])
             if longest["bins"] not in binned:
                 binned[longest["bins"]] = _bin(train, longest["bins"])
-            trees, ends = _boost(train, binned[longest["bins"]], longest)
+            trees, ends = _boost(
+                train, binned[longest["bins"]], longest, {params["rounds"] for params in path.values()}
+            )
             sums, done = np.zeros((len(x), staged.n_outputs(train.n_classes))), 0
             for position, params in sorted(path.items(), key=lambda item: item[1]["rounds"]):
-                end = ends[params["rounds"] - 1]
+                end = ends[params["rounds"]]
                 replace(trees, roots=trees.roots[done:end]).add_to(sums, x, train.checkpoint)
                 done = end
                 yield position, as_raw(sums)
@@ -95,7 +100,7 @@ class Boost(staged.StagedFamily):
     def fit(self, train: TrainingSet, params: Params) -> State:
         full = self.defaults | params
         train = staged.weighted(train, full["class_weight"])
-        trees, _ = _boost(train, _bin(train, full["bins"]), full)
+        trees, _ = _boost(train, _bin(train, full["bins"]), full, ())
         return trees.to_state() | {"outputs": staged.n_outputs(train.n_classes)}
 
     def predict(self, state: State, x: Array) -> Array:
@@ -116,6 +121,56 @@ def lightgbm_settings(params: Params, n_classes: int, seed: int) -> Params:
     )
 
 
+def _portfolio(shape: Shape) -> list[Params]:
+    """Unlike kinds of trees, in the order that they add most to a blend."""
+    leaves = min(max(round(shape.rows**0.5 / 3), 20), 127)
+    least = min(max(shape.rows // 20, 1), max(8, shape.rows // 5_000))
+    few = max(2, least // 4)
+    paths: list[tuple[float, Params]] = [
+        (
+            0.85,
+            {
+                "learning_rate": 0.05,
+                "leaves": leaves,
+                "min_leaf": least,
+                "column_share": 0.6,
+                "row_share": 0.8,
+                "l2": 0.3,
+            },
+        ),
+        (1.0, {"learning_rate": 0.07, "leaves": leaves * 3 // 4, "min_leaf": few, "extra_trees": True, "l2": 0.1}),
+        (0.4, {"learning_rate": 0.08, "leaves": 5, "depth": 3, "min_leaf": least, "row_share": 0.7, "bins": 255}),
+        (
+            0.9,
+            {
+                "learning_rate": 0.04,
+                "leaves": 2 * leaves,
+                "depth": 6 + shape.rows.bit_length() // 14 * 4,
+                "min_leaf": few,
+                "column_share": 0.7,
+                "bins": 255,
+            },
+        ),
+        (0.3, {"learning_rate": 0.04, "leaves": leaves, "min_leaf": least}),
+        (
+            1.0,
+            {"learning_rate": 0.15, "leaves": 6, "min_leaf": few, "extra_trees": True, "row_share": 0.7, "bins": 255},
+        ),
+    ]
+    # On a small table the time goes into scanning bins, and on a wide one into scanning columns.
+    bins, widest = 63 if shape.rows < 8_000 else 255, max(0.02, min(1.0, 200 / shape.columns))
+    return [{"bins": bins, "tree_column_share": round(share * widest, 3)} | path for share, path in paths]
+
+
+def _round_seconds(shape: Shape, params: Params) -> float:
+    rows, columns = shape.rows * params["row_share"], max(1, shape.columns * params["tree_column_share"])
+    leaves = max(2, min(_leaves(params), rows / params["min_leaf"] / 2))
+    bins = min(params["bins"], shape.rows) * (0.5 if params["extra_trees"] else 1)
+    filling = math.log2(leaves) * (1e-8 * shape.rows + 4e-10 * rows * columns)
+    scanning = leaves * (2.3e-6 + columns * (2.5e-7 + 1e-9 * bins) + 1e-7 * shape.columns)
+    return staged.n_outputs(shape.n_classes) * (4e-5 + filling + scanning)
+
+
 def _leaves(params: Params) -> int:
     return min(params["leaves"], 2 ** (params["depth"] or 20))
 
@@ -133,16 +188,19 @@ def _bin(train: TrainingSet, bins: int) -> "Dataset":
     ).construct()
 
 
-def _boost(train: TrainingSet, binned: "Dataset", params: Params) -> tuple[Trees, list[int]]:
-    """The trees, and how many there were after each round: a round that finds no split adds none."""
+def _boost(
+    train: TrainingSet, binned: "Dataset", params: Params, stops: Container[int]
+) -> tuple[Trees, dict[int, int]]:
+    """The trees, and how many there were after each round in `stops`: a round that finds no split adds none."""
     from lightgbm import Booster
 
     booster = Booster(lightgbm_settings(params, train.n_classes, train.seed), binned)
-    ends: list[int] = []
-    for _ in range(params["rounds"]):
+    ends = {}
+    for done in range(1, params["rounds"] + 1):
         train.checkpoint()
-        idle = booster.update()
-        ends.append(ends[-1] if idle and ends else (ends[-1] if ends else 0) + staged.n_outputs(train.n_classes))
+        booster.update()
+        if done in stops:
+            ends[done] = booster.num_trees()
     return read_trees(booster.model_to_string()), ends
 
 

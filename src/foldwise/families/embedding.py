@@ -11,8 +11,8 @@ from foldwise.families.base import State
 
 CLIP = 3.0  # standard deviations
 SAMPLE_CELLS = 2_000_000
-STEP_GAIN = 0.5
-SHARP = 2.0
+STEP_HEIGHT = 0.5
+STEP_SLOPE = 1.3  # across the gap between two quantiles
 
 
 def fit_embedding(x: Array, steps: int, rng: np.random.Generator) -> State:
@@ -30,8 +30,8 @@ def fit_embedding(x: Array, steps: int, rng: np.random.Generator) -> State:
     embedding = {
         "source": np.concatenate([np.arange(x.shape[1]), column]),
         "centre": np.concatenate([sample.mean(axis=0), edges[step, column] + gaps[step, column] / 2]),
-        "slope": np.concatenate([1 / (CLIP * spread), SHARP / gaps[step, column]]),
-        "gain": np.repeat(np.float32([CLIP, STEP_GAIN]), [x.shape[1], len(column)]),
+        "slope": np.concatenate([1 / (CLIP * spread), STEP_SLOPE / gaps[step, column]]),
+        "gain": np.repeat(np.float32([CLIP, STEP_HEIGHT]), [x.shape[1], len(column)]),
         "shift": np.zeros(x.shape[1] + len(column), np.float32),
     }
     return embedding | {"shift": embed(embedding, sample[:2_000], np.float32).mean(axis=0)}

@@ -31,6 +31,8 @@ PARAMETERS = {
     "row_share": (1.0, staged.SHARE),
 }
 UNLIMITED = 2**30
+ROWS_PER_TREE = 100_000  # in a default grid
+SAVED_BYTES = 16_000_000  # about the most that a default forest takes
 BINNING_SAMPLE = 50_000  # rows
 CELLS_PER_CALL = 1_000_000  # of work between checkpoints
 UNSEEN_SHARE = 0.003  # of probability, spread over the classes: no vote does not mean impossible
@@ -43,9 +45,17 @@ class Forest(staged.StagedFamily):
     longest = 1_000
 
     def grid(self, shape: Shape, effort: Effort) -> list[Params]:
-        size = {"min_leaf": 1 + min(shape.rows, 100_000) // 6_000, "row_share": min(1.0, 100_000 / shape.rows)}
-        paths = [{"kind": "extra", "column_share": 0.5} | size, {"kind": "random"} | size]
-        return [path | {"depth": depth} for path in paths[: 1 if effort == "quick" else 2] for depth in (6, 10, None)]
+        count, pace = {"quick": (1, 0.3), "normal": (2, 1.0), "thorough": (4, 1.0)}[effort]
+        allowance = 0.35 * pace * max(1.0, shape.rows / 5_000) ** 0.6  # seconds for a path
+        candidates = []
+        for path in _portfolio(shape)[:count]:
+            full = self.defaults | path
+            # A split takes 20 bytes, and a leaf 4 for each output.
+            size = _leaves(shape, full) * (20 + 4 * staged.n_outputs(shape.n_classes))
+            most = min(allowance / _tree_seconds(shape, full), SAVED_BYTES / size, 400)
+            trees = max(20, int(most) // 10 * 10)
+            candidates += [path | {"trees": trees, "depth": depth} for depth in (4, 7, 11, None)]
+        return candidates
 
     def simplicity(self, params: Params) -> tuple[float, ...]:
         full = self.defaults | params
@@ -53,7 +63,10 @@ class Forest(staged.StagedFamily):
 
     def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
         full = self.defaults | candidates[0]
-        return self.length(candidates) * shape.rows * full["row_share"] * _tried(full, shape.columns) * 6e-8
+        depths = {(self.defaults | params)["depth"] for params in candidates}
+        tree = _tree_seconds(shape, full | {"depth": None if None in depths else max(depths)})
+        walks = sum(min(depth or UNLIMITED, math.log2(shape.rows) + 4) for depth in depths) * shape.rows * 8e-10
+        return 1e-3 + shape.columns * (2e-6 + 1.5e-8 * shape.rows) + self.length(candidates) * (tree + walks)
 
     def predict_paths(
         self, train: TrainingSet, x: Array, paths: Sequence[dict[int, Params]]
@@ -74,7 +87,8 @@ class Forest(staged.StagedFamily):
     def fit(self, train: TrainingSet, params: Params) -> State:
         full = self.defaults | params
         train = staged.weighted(train, full["class_weight"])
-        trees = join([growth.cut(None).sharing_pure_leaves() for growth in _grow(train, _Binned.of(train), full, 0)])
+        parts = (growth.cut(None) for growth in _grow(train, _Binned.of(train), full, 0))
+        trees = join([part.sharing_pure_leaves() if train.n_classes > 2 else part for part in parts])
         return trees.to_state() | {"outputs": staged.n_outputs(train.n_classes)}
 
     def predict(self, state: State, x: Array) -> Array:
@@ -132,6 +146,43 @@ class _Growth:
         )
         splits[:, LEFT], splits[:, RIGHT] = renumbered[left], renumbered[left + 1]
         return Trees(splits, renumbered[self.roots], self.means.take(outer, axis=0))
+
+
+def _portfolio(shape: Shape) -> list[Params]:
+    drawn = min(shape.rows, ROWS_PER_TREE)
+    least = 1 + drawn * (5 + staged.n_outputs(shape.n_classes)) // 60_000
+    half = 0.5 if shape.columns <= 100 else float(f"{5 / shape.columns**0.5:.2g}")
+    paths: list[Params] = [
+        {"kind": "extra", "column_share": half if shape.n_classes else 1.5 * half, "min_leaf": least},
+        {
+            "kind": "random",
+            "column_share": "sqrt" if shape.n_classes else half,
+            "min_leaf": least + 2 * (not shape.n_classes),
+        },
+        {"kind": "extra", "column_share": "sqrt", "min_leaf": least},
+        {"kind": "random", "column_share": half, "min_leaf": 5 * least},
+    ]
+    return [path | {"row_share": float(f"{drawn / shape.rows:.2g}")} for path in paths]
+
+
+def _drawn(shape: Shape, params: Params) -> float:
+    """About how many different rows a tree sees."""
+    whole = params["kind"] == "extra" and params["row_share"] == 1
+    return shape.rows * (1 if whole else 1 - math.exp(-params["row_share"]))
+
+
+def _leaves(shape: Shape, params: Params) -> float:
+    # Nodes of a single class are not split.
+    smallest = max(1.6 * params["min_leaf"] - 0.6, 2.5 if shape.n_classes else 1)
+    return max(2, min(_drawn(shape, params) / smallest, 2.0 ** min(params["depth"] or 40, 40)))
+
+
+def _tree_seconds(shape: Shape, params: Params) -> float:
+    leaves, tried = _leaves(shape, params), _tried(params, shape.columns)
+    visits = _drawn(shape, params) * math.log2(leaves)
+    scans = 1 if params["kind"] == "extra" else 1.3 + staged.n_outputs(shape.n_classes) / 6
+    cache_misses = min(1 + shape.rows * shape.columns / 3e6, 3)
+    return 3e-9 * shape.rows + cache_misses * visits * (8e-9 + 2.5e-9 * tried * scans) + leaves * (2e-7 + 3e-8 * tried)
 
 
 def _tried(params: Params, columns: int) -> int:

@@ -12,7 +12,7 @@ from foldwise.solvers.jit import kernel
 SQUARED, LOGISTIC, SOFTMAX = range(3)
 MOMENTUM, SQUARES_MOMENTUM = 0.9, 0.95
 WARM_UP = 20  # steps
-GATE_SPEED = 6.0
+GATE_SPEED = 2.0  # times the learning rate
 RECENCY = 5.0  # the average weighs step t by about t ** (RECENCY - 1), whenever training stops
 
 F = np.float32
@@ -102,13 +102,10 @@ def train_steps(
 
         step += 1
         now = rate * min(1.0, step / WARM_UP)
-        for layer in range(n_layers + 1):
-            if layer < n_layers:
-                # Scaled by the fan-in, one learning rate suits every width.
-                stop, speed, shrink = starts[layer + 1], now / np.sqrt(sizes[layer]), now * decay
-            else:
-                stop, speed, shrink = len(parameters), now * GATE_SPEED / 10, now * decay
-            _adam(vectors, starts[layer], stop, step, speed, shrink)
+        for layer in range(n_layers):
+            # Scaled by the fan-in, one learning rate suits every width.
+            _adam(vectors, starts[layer], starts[layer + 1], step, now / np.sqrt(sizes[layer]), now * decay)
+        _adam(vectors, starts[-1], len(parameters), step, now * GATE_SPEED, now * decay)
     return step
 
 

@@ -258,7 +258,7 @@ def test_any_request_is_met_soundly_or_refused():
         (grouped(np.arange(50) % 2), {}, "at least 3 groups in 'patient'"),
         (daily(np.arange(50) % 2), {}, "at least 3 distinct times in 'day', but there are 2"),
         (daily(np.arange(50)), {"gap": "1y"}, "shorter --gap"),
-        (daily(np.arange(50)), {"gap": "soon"}, "such as 12h"),
+        (daily(np.arange(50)), {"gap": "soon"}, "such as 30min"),
         (daily(np.arange(50)), {"repeats": 2}, "--time none"),
         (daily(np.arange(50)), {"test_from": "01/02/1970"}, "year first"),
         (daily(np.arange(50)), {"test_from": "1971-01-01"}, "runs from 1970-01-01 to 1970-02-19"),

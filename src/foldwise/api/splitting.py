@@ -84,6 +84,7 @@ def partition(data: Any, keywords: dict[str, Any]) -> Partition:
 def _parts(design: Design, n_rows: int) -> dict[str, Rows]:
     options, top = design.options, design.seal(np.arange(n_rows))
     is_sealed, last = len(top.test) > 0, "test"
+    parts: dict[str, Rows]
     if options.folds is not None or options.repeats > 1:
         splits, parts = design.folds(top.train), {}
         for number, fold in enumerate(splits, 1):

@@ -23,18 +23,20 @@ class Baseline:
     """A rule that ignores the inputs: a typical value, the class shares, or a forecast's naive prediction."""
 
     name: str
+    phrase: str  # completes "The model beats ..."
     target: Target
     naive: Array | None = None  # a forecast's prediction for every row of the table
 
     @classmethod
     def constant(cls, target: Target, metric: str) -> "Baseline":
-        return cls("class shares" if target.classes else "median" if metric == "mae" else "mean", target)
-
-    @property
-    def phrase(self) -> str:
-        if self.naive is not None:
-            return f"the {self.name}"
-        return "guessing from the class shares" if self.target.classes else f"always predicting the {self.name}"
+        if not target.classes:
+            name = "median" if metric == "mae" else "mean"
+            return cls(name, f"always predicting the {name}", target)
+        phrases = {"accuracy": "always predicting the commonest class"}
+        if target.positive is not None:
+            phrases |= dict.fromkeys(("precision", "f1"), f"always predicting {target.classes[target.positive]!r}")
+            phrases["recall"] = "flagging as many rows at random"
+        return cls("class shares", phrases.get(metric, "guessing from the class shares"), target)
 
     def predict(self, like: HeldOut, train: Rows) -> HeldOut:
         """The rule's answers for the entries of `like`, with whatever it needs learned from `train`."""
@@ -115,7 +117,7 @@ class Contest:
         ours, theirs = measure(metric, self.model), self.baseline.measure(metric, self.answers, self.model)
         lead = advantage(metric, ours, theirs, self.sampling, self.model.target) if ours and theirs else None
         # A model that only repeats the baseline can lead it by rounding error.
-        beaten = lead is not None and theirs is not None and lead["low"] > 1e-9 * abs(theirs.value)
+        beaten = bool(lead and theirs and lead["low"] > 1e-9 * abs(theirs.value))
         return {"beaten": beaten, "difference": lead}
 
 
@@ -126,6 +128,9 @@ def best_baseline(
     if not naive:
         return Baseline.constant(target, metric)
     first = next(iter(naive.values()))
-    rules = [Baseline(name, target, np.where(np.isnan(values), first, values)) for name, values in naive.items()]
+    rules = [
+        Baseline(name, f"the {name}", target, np.where(np.isnan(values), first, values))
+        for name, values in naive.items()
+    ]
     merits = [METRICS[metric].sign * score(metric, rule.predict_folds(held_out, layout)) for rule in rules]
     return rules[int(np.nan_to_num(merits, nan=-np.inf).argmax())]

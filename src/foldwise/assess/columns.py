@@ -25,12 +25,22 @@ def of_kind(table: Table, names: Sequence[str], kind: str) -> list[str]:
 
 def numbers(table: Table, names: Sequence[str], rows: Rows) -> Array:
     """(columns, rows), with NaN for a missing cell."""
-    return np.array([table.values.get_column(name).to_numpy()[rows] for name in names]).reshape(len(names), len(rows))
+    return _part(table, names, rows).to_numpy().T.reshape(len(names), len(rows))
+
+
+def blank_shares(table: Table, names: Sequence[str], rows: Rows) -> Array:
+    gappy = [name for name in names if table.values.get_column(name).has_nulls()]
+    counts = {cells.name: cells.null_count() for cells in _part(table, gappy, rows).get_columns()}
+    return np.array([counts.get(name, 0) for name in names]) / len(rows)
+
+
+def _part(table: Table, names: Sequence[str], rows: Rows) -> pl.DataFrame:
+    return table.values[list(names)][rows] if names else pl.DataFrame()
 
 
 def levels(table: Table, names: Sequence[str], rows: Rows) -> pl.DataFrame:
     """A row for each cell: its `column` (a position in `names`) and `level`, one column after another."""
-    cells = [table.values.get_column(name).gather(rows) for name in names]
+    cells = _part(table, names, rows).get_columns()
     return pl.DataFrame(
         {
             "column": np.repeat(np.arange(len(names)), len(rows)),

@@ -17,6 +17,7 @@ from foldwise.target import Target
 _RARE = 10  # rows of a class
 _IMBALANCED = 4  # the commonest class's rows for each of the rarest's
 _NOTICEABLE = 0.01  # of the rows
+_FEWEST_COMPARED = 5  # fewer rows could never show drift
 
 
 def check_data(outcome: Outcome, table: Table, target: Target, used: list[str]) -> list[Finding]:
@@ -27,7 +28,7 @@ def check_data(outcome: Outcome, table: Table, target: Target, used: list[str]) 
     findings = [
         _conflicting_labels(inputs[layout.development], copies[layout.development], target),
         _shared_rows(outcome, copies),
-        _drift(layout, table, used),
+        *_drift(layout, table, used),
     ]
     if target.classes:
         counts = np.bincount(target.values[layout.development], minlength=target.n_classes)
@@ -46,13 +47,18 @@ def _rare_class(counts: Array, target: Target) -> Finding:
 
 
 def _imbalance(counts: Array, target: Target, metric: str) -> Finding:
-    commonest, rarest = counts.argmax(), np.where(counts > 0, counts, counts.max() + 1).argmin()
+    # A few stray rows beside classes of a fair size are a rare class, which has its own check.
+    least = _RARE if (counts >= _RARE).sum() > 1 else 1
+    order = np.argsort(counts, kind="stable")
+    commonest, rarest = order[-1], order[counts[order] >= least][0]
     shares = " and ".join(
         f"{target.classes[code]!r} is {percent(counts[code] / counts.sum())}" for code in (commonest, rarest)
     )
     if counts[commonest] < _IMBALANCED * counts[rarest]:
-        return Finding("imbalance", "passed", f"No class has {_IMBALANCED} times as many rows as another.")
-    message = f"The classes of {target.name!r} are imbalanced: {shares} of the rows, so accuracy flatters any model. "
+        return Finding("imbalance", "passed", f"The classes are fairly balanced: {shares} of the rows.")
+    message = (
+        f"The classes of {target.name!r} are imbalanced: {shares} of the rows, so accuracy hides mistakes on the few. "
+    )
     message += "Read the recall of each class"
     if metric in ("balanced_accuracy", "f1", "recall", "precision"):
         return Finding("imbalance", "info", f"{message}.", (target.name,))
@@ -124,18 +130,21 @@ def _shared_with_sealed(outcome: Outcome, copies: Array, in_folds: float) -> Fin
     return Finding("shared_rows", "warning" if shared.mean() >= _NOTICEABLE else "info", message, tuple(columns))
 
 
-def _drift(layout: Layout, table: Table, used: list[str]) -> Finding:
+def _drift(layout: Layout, table: Table, used: list[str]) -> list[Finding]:
     dependence, is_sealed = layout.dependence, len(layout.sealed) > 0
     split = Split(layout.development, layout.sealed) if is_sealed else layout.outer[-1]
+    if len(split.test) < _FEWEST_COMPARED:
+        return []
     columns = [name for name in used if name not in (dependence.time, dependence.group)]
     groups = separate_groups(dependence)
     independent = np.inf if groups is None else len(np.unique(groups[split.test]))
     shifts = shifted_columns(summarise(table, columns, split.train), table, split.test, independent)
     rows = "test rows" if is_sealed else "held-out rows" if dependence.times is None else "latest rows"
     if not shifts:
-        return Finding("drift", "passed", f"No column of the {rows} differs clearly from the training rows.")
+        return [Finding("drift", "passed", f"No column of the {rows} differs clearly from the training rows.")]
     message = f"The {rows} are unlike the training rows: {describe(shifts)}. "
     names = tuple(name for _, name, _ in shifts)
     if dependence.times is not None:
-        return Finding("drift", "info", message + "The scores include such change; retrain as new rows arrive.", names)
-    return Finding("drift", "warning", message + "Check that both were collected in the same way.", names)
+        message += "The scores include such change; retrain as new rows arrive."
+        return [Finding("drift", "info", message, names)]
+    return [Finding("drift", "warning", message + "Check that both were collected in the same way.", names)]

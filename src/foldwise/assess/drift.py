@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array, Rows
-from foldwise.assess.columns import levels, numbers, of_kind, quantiles, sample
-from foldwise.assess.wording import figure, percent
+from foldwise.assess.columns import blank_shares, levels, numbers, of_kind, quantiles, sample
+from foldwise.assess.wording import percent
 from foldwise.errors import some
 from foldwise.findings import Finding
 from foldwise.tables.table import Table
@@ -40,7 +40,7 @@ def summarise(table: Table, columns: Sequence[str], rows: Rows | None = None) ->
     }
     return {
         "rows": len(rows),
-        "blank": dict(zip(columns, _blank_shares(table, columns, rows).round(4).tolist(), strict=True)),
+        "blank": dict(zip(columns, blank_shares(table, columns, rows).round(4).tolist(), strict=True)),
         "numbers": {"columns": numeric, "cuts": cuts.tolist(), "below": _below(values, cuts).round(4).tolist()},
         "levels": common,
     }
@@ -87,11 +87,6 @@ def _sampled(table: Table, rows: Rows | None, columns: int) -> Rows:
     return sample(len(table), columns) if rows is None else rows[sample(len(rows), columns)]
 
 
-def _blank_shares(table: Table, names: Sequence[str], rows: Rows) -> Array:
-    columns = (table.values.get_column(name) for name in names)
-    return np.array([cells.gather(rows).null_count() if cells.has_nulls() else 0 for cells in columns]) / len(rows)
-
-
 def _below(values: Array, cuts: Array) -> Array:
     """The share of present cells under the first cut, which is the minimum, and up to each of the others."""
     counts = [(values < cuts[:, :1]).sum(axis=1)]
@@ -108,10 +103,10 @@ def _level_counts(table: Table, names: Sequence[str], rows: Rows) -> dict[str, l
 
 
 def _blank_shifts(summary: Summary, table: Table, names: list[str], rows: Rows, limit: float) -> Iterator[Shift]:
-    for name, now in zip(names, _blank_shares(table, names, rows), strict=True):
+    for name, now in zip(names, blank_shares(table, names, rows), strict=True):
         before = summary["blank"][name]
         if abs(now - before) > limit:
-            yield abs(now - before), name, f"{name!r} is blank in {percent(now)} of rows, against {percent(before)}"
+            yield abs(now - before), name, _told(name, "blank", now, before)
 
 
 def _number_shifts(summary: Summary, table: Table, rows: Rows, limit: float) -> Iterator[Shift]:
@@ -123,13 +118,18 @@ def _number_shifts(summary: Summary, table: Table, rows: Rows, limit: float) -> 
     values, cuts = numbers(table, names, rows), np.array(saved["cuts"])[kept]
     # Weighed by the share of cells present, so that a few stray cells in a blank column raise no alarm.
     present = np.minimum((~np.isnan(values)).mean(axis=1), [1 - summary["blank"][name] for name in names])
-    moved = np.abs(_below(values, cuts) - np.array(saved["below"])[kept]).max(axis=1) * np.sqrt(present)
-    for at in np.flatnonzero(moved > limit):
-        now, before = (
-            f"{figure(low)} to {figure(high)}"
-            for low, high in (quantiles(values[at, None], (_CUTS[1], _CUTS[-2]))[0], cuts[at, [1, -2]])
-        )
-        yield moved[at], names[at], f"{names[at]!r} is mostly {now}, against {before}"
+    now, before = _below(values, cuts), np.array(saved["below"])[kept]
+    moved = np.abs(now - before) * np.sqrt(present)[:, None]
+    for at in np.flatnonzero(moved.max(axis=1) > limit):
+        cut = moved[at].argmax()
+        side, shares = "at most" if cut else "below", np.array([now[at, cut], before[at, cut]])
+        if shares[0] < shares[1]:
+            side, shares = "above", 1 - shares
+        yield moved[at, cut], names[at], _told(names[at], f"{side} {cuts[at, cut]:.6g}", *shares)
+
+
+def _told(name: str, state: str, now: float, before: float) -> str:
+    return f"{name!r} is {state} in {percent(now)} of rows, against {percent(before)}"
 
 
 def _level_shifts(summary: Summary, table: Table, rows: Rows, variance: float, limit: float) -> Iterator[Shift]:
@@ -143,5 +143,4 @@ def _level_shifts(summary: Summary, table: Table, rows: Rows, variance: float, l
         label, moved = max(changes, key=changes.__getitem__), sum(changes.values()) / 2
         # Many small changes count together, against a bound that allows for every subset of the levels.
         if changes[label] > limit or moved > sqrt(limit**2 + variance * len(pairs) * log(2)):
-            share, before = pairs[label]
-            yield moved, name, f"{name!r} is {label} in {percent(share)} of rows, against {percent(before)}"
+            yield moved, name, _told(name, label, *pairs[label])

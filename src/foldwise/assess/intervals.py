@@ -51,10 +51,12 @@ def advantage(metric: str, first: Measured, second: Measured, sampling: Sampling
         own = interval(metric, first, sampling, target)
         return _ordered(value, own["low"] - second.value, own["high"] - second.value)
     margin = sampling.margin(first.influence - second.influence)
-    if not _is_share(metric):
-        return _ordered(value, value - margin, value + margin)
     # One more disagreement than was seen, so that a handful of rows never proves a difference.
-    margin = hypot(margin, sampling.reach / (first.support * sampling.distinct))
+    one_more = sampling.reach / (first.support * sampling.distinct)
+    if not _is_share(metric):
+        margin = margin or one_more * abs(value)
+        return _ordered(value, value - margin, value + margin)
+    margin = hypot(margin, one_more)
     return _ordered(value, max(value - margin, -1), min(value + margin, 1))
 
 
@@ -70,10 +72,10 @@ def interval(metric: str, measured: Measured, sampling: Sampling, target: Target
         return _ordered(value, *_wilson(value, margin, rows, evidence, sampling.reach))
     unseen = sampling.reach**2 / (evidence + sampling.reach**2)  # the share of mistakes that could have been missed
     skew = _skew(-METRICS[metric].sign * measured.influence)
+    loss = 1 - value if metric == "r2" else value
+    low, high = _by_ratio(loss, margin or loss * sampling.reach / rows, skew)  # a single row shows no scatter
     if metric == "r2":
-        low, high = _by_ratio(1 - value, margin, skew)
         return _ordered(value, 1 - (high or unseen), 1 - low)
-    low, high = _by_ratio(value, margin, skew)
     if not target.classes:
         spread = sqrt(spread_losses(target).mean()) * unit_of(target)
         return _ordered(value, low, high or spread * (sqrt(unseen) if metric == "rmse" else unseen))

@@ -85,7 +85,8 @@ def _excess(sums: Array, totals: Array) -> Array:
         left, left_elsewhere = loss / naive, rest_loss / rest_naive
         # Rows that are only as much harder for the model as for the baseline show no weakness of the model.
         less_skilled = (left > _MUCH_WORSE * left_elsewhere) | (left > (1 + left_elsewhere) / 2)
-        weak = (np.minimum(rows, rest_rows) >= _FEWEST_ROWS) & (loss > _MUCH_WORSE * expected) & less_skilled
+        sized = (rows >= _FEWEST_ROWS) & (rest_rows >= 0.75 * rows)  # most of a table is no subgroup
+        weak = sized & (loss > _MUCH_WORSE * expected) & less_skilled
     # A nearly flawless model has nothing worth reporting, however its few errors are spread.
     return np.where(weak & (left > 0.05) & (rest_weight > 1e-9 * totals[1]), loss - expected, 0)
 

@@ -33,7 +33,13 @@ def assess(
     )
     estimates = estimate(held_out, layout.dependence, applicable(target))
     test, on_test = _sealed(outcome, baseline)
-    against = {"name": baseline.name, "scores": contest.scores(), **contest.judge(metric), "test": on_test}
+    against: dict[str, Any] = {
+        "name": baseline.name,
+        "phrase": baseline.phrase,
+        "scores": contest.scores(),
+        "test": on_test,
+    }
+    against |= contest.judge(metric)
     verdict, skill = _verdict(outcome, contest, against)
     folds = _fold_scores(outcome)
     subgroups = weak_subgroups(contest, table, used, layout.dependence)
@@ -46,7 +52,7 @@ def assess(
             metric, estimates.get(metric), against["scores"].get(metric), baseline.phrase, layout
         ),
         "families": _families(outcome),
-        "best_grid_score": _best_grid_score(outcome, estimates.get(metric)),
+        "best_grid_score": _best_grid_score(outcome, folds),
         **class_results(held_out),
         "folds": folds,
         "training_score": _number(score(metric, outcome.training)),
@@ -137,12 +143,17 @@ def _families(outcome: Outcome) -> list[dict[str, Any]]:
     return families
 
 
-def _best_grid_score(outcome: Outcome, honest: Interval | None) -> dict[str, float] | None:
-    """The best candidate's mean over the splits that chose it: what a plain grid search reports."""
+def _best_grid_score(outcome: Outcome, folds: list[float | None]) -> dict[str, float] | None:
+    """What a plain grid search reports: the best candidate's mean over the splits that chose it.
+
+    It is set against `nested`, the mean of the outer folds, since a mean of RMSEs differs from a pooled one anyway.
+    """
     scores, sign = outcome.final.scores, METRICS[outcome.metric].sign
     defined = np.isfinite(scores).any(axis=0)
     means = scores[:, defined].mean(axis=1) if defined.any() else np.empty(0)
-    if honest is None or not np.isfinite(means).any():
+    alike = len(folds) == scores.shape[1] and None not in folds
+    nested = float(np.array(folds).mean()) if alike else score(outcome.metric, outcome.held_out)
+    if np.isnan(nested) or not np.isfinite(means).any():
         return None
     best = sign * float(np.nanmax(sign * means))
-    return {"value": best, "overstated_by": sign * (best - honest["value"])}
+    return {"value": best, "nested": nested, "overstated_by": sign * (best - nested)}

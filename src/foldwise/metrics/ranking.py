@@ -19,7 +19,7 @@ class Ranking:
     @classmethod
     def of(cls, scores: Array, positive: Array, weights: Array) -> "Ranking":
         order = np.argsort(-scores, axis=1)
-        ranked = np.take_along_axis(scores, order, axis=1)
+        ranked = np.sort(-scores, axis=1)  # quicker than gathering by `order`
         return cls(order, (weights * positive)[order], (weights * ~positive)[order], ranked[:, 1:] == ranked[:, :-1])
 
     def above(self, amounts: Array) -> Array:
@@ -31,12 +31,15 @@ class Ranking:
     def down_to(self, amounts: Array) -> Array:
         """The same over the rows that score at least as high."""
         sums = np.cumsum(amounts, axis=1)
+        if not self.tied.any():
+            return sums
         sums[:, :-1][self.tied] = np.inf
         return np.minimum.accumulate(sums[:, ::-1], axis=1)[:, ::-1]
 
     def share_above(self, amounts: Array) -> Array:
         """The share of `amounts` that ranks higher, with ties counting half."""
-        higher = self.above(amounts) + self.down_to(amounts)
+        reached = self.down_to(amounts)
+        higher = reached + (self.above(amounts) if self.tied.any() else _shifted(reached))
         return higher / (2 * amounts.sum(axis=1, keepdims=True))
 
     def flagged(self) -> Array:
@@ -48,3 +51,7 @@ class Ranking:
 
     def average_precision(self) -> Array:
         return (self.hits * self.down_to(self.hits) / self.flagged()).sum(axis=1) / self.hits.sum(axis=1)
+
+
+def _shifted(sums: Array) -> Array:
+    return np.concatenate([np.zeros((len(sums), 1)), sums[:, :-1]], axis=1)

@@ -26,7 +26,9 @@ class Deck:
         return np.arange(len(rows)) if self.groups is None else _by_appearance(self.groups[rows])
 
     def count(self, rows: Rows) -> int:
-        return int(self.units(rows).max(initial=-1)) + 1
+        if self.groups is None or len(rows) == 0:
+            return len(rows)
+        return 1 + int(np.count_nonzero(np.diff(np.sort(self.groups[rows]))))
 
     def deal(self, rows: Rows, shares: Array, rng: np.random.Generator) -> Array:
         """The part that each of `rows` falls in. No part is empty, given as many units as parts."""
@@ -58,7 +60,9 @@ class Deck:
 
 def _by_appearance(codes: Array) -> Array:
     """Renumber from 0 in order of first appearance, so that folds do not depend on names or their spelling."""
-    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    distinct, inverse = np.unique(codes, return_inverse=True)
+    first = np.full(len(distinct), len(codes))
+    np.minimum.at(first, inverse, np.arange(len(codes)))
     return np.argsort(np.argsort(first))[inverse]
 
 

@@ -13,7 +13,8 @@ from foldwise.splits.layout import Dependence
 
 DEFAULT_FOLDS = 5
 
-_SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3_600, "hour": 3_600}
+# A bare "m" is left out: to some it means minutes, to others months.
+_SECONDS = {"s": 1, "sec": 1, "second": 1, "min": 60, "minute": 60, "h": 3_600, "hour": 3_600}
 _SECONDS |= {"d": 86_400, "day": 86_400, "w": 604_800, "week": 604_800}
 _SECONDS |= {"mo": 2_678_400, "month": 2_678_400, "y": 31_622_400, "year": 31_622_400}  # the longest, to be safe
 
@@ -94,7 +95,9 @@ def parse_gap(gap: int | str | None, dependence: Dependence) -> Gap:
         return Gap(steps=max(int(text), unknown_steps))
     span = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]+?)s?", text)
     if span is None or span[2] not in _SECONDS:
-        raise InputError(f"--gap must be a number of steps such as 3, or a span such as 12h, 7d or 2w, not {gap!r}.")
+        raise InputError(
+            f"--gap must be a number of steps such as 3, or a span such as 30min, 12h, 7d, 2w or 3mo, not {gap!r}."
+        )
     if not dependence.dated:
         raise InputError(f"--gap {gap} is a span of time, but {dependence.time!r} holds no dates. Give steps, as in 3.")
     return Gap(unknown_steps, float(span[1]) * _SECONDS[span[2]])

@@ -46,7 +46,7 @@ def killed(action, folder, last_step):
     """The number of steps taken if it lived, and of fits journalled."""
     method = "forkserver" if "forkserver" in multiprocessing.get_all_start_methods() else "spawn"
     context = multiprocessing.get_context(method)
-    context.set_forkserver_preload(["numba", "scipy.linalg"])
+    context.set_forkserver_preload(["foldwise.api.retraining", "numba.np.arraymath", "numba.np.linalg", "scipy.linalg"])
     tally = context.RawArray("i", 2)
     process = context.Process(target=act_until, args=(action, folder, last_step, tally))
     process.start()

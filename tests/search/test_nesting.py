@@ -104,7 +104,7 @@ class Flaky(type(KNN)):
         return super().predict_grid(train, x, candidates)
 
     def fit(self, train, params):
-        if params["k"] == 15:
+        if params.get("k") == 15:
             raise ValueError("not on all rows")
         return super().fit(train, params)
 

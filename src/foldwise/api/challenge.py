@@ -26,7 +26,7 @@ def compare(old: Model, on_new_rows: Scored | None, new: Trained) -> dict[str, A
     if pair is not None and np.isfinite(before := score(metric, pair[0])):
         gap = difference(pair[1], pair[0], new.study.layout.dependence, metric)
         error = abs(1 - before) if METRICS[metric].higher_is_better else before
-        worse = gap["high"] < 0 and gap["value"] < -_ALLOWANCE * error
+        worse = gap is not None and gap["high"] < 0 and gap["value"] < -_ALLOWANCE * error
         comparison = {"rows": len(pair[0].rows), "old": before, "new": score(metric, pair[1]), "difference": gap}
     return comparison | {"worse": bool(worse), "lost_skill": _lost_skill(old.result, new.run.result)}
 

@@ -82,7 +82,9 @@ def fit_study(
         assessment, checks = assess(outcome, study.table, study.target, study.inputs, study.baselines)
         deadline = None if closing.deadline is None else time.monotonic() + closing.seconds_left()
         workers = min(session.executor.workers, provenance.cores)
-        evidence = gather_evidence(outcome, study.table, features, study.target, workers=workers, deadline=deadline)
+        evidence = gather_evidence(
+            outcome, study.table, features, study.target, workers=workers, deadline=deadline, baselines=study.baselines
+        )
     findings = [*with_scores(study.findings, sides, study.metric), *searched.findings, *_thinning(problem), *checks]
     scores = [score for _, score in sides if "value" in score]
     result = result_of(study, searched, assessment, findings, scores, provenance)

@@ -65,7 +65,7 @@ def write_predictions(
     if out is not None and out.exists() and (out.is_dir() or not overwrite):
         remedy = "Give --out a file name." if out.is_dir() else "Choose another --out, or add --overwrite."
         raise InputError(f"{str(out)!r} already exists. {remedy}")
-    model, count, said = run.model, 0, set()
+    model, count, said = run.model, 0, set[object]()
 
     def frames() -> Iterator[pl.DataFrame]:
         nonlocal count

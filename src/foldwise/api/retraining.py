@@ -122,7 +122,7 @@ def _on_new_rows(model: Model | Routed, table: Table) -> dict[str, Scored]:
 def _judged(
     model: Model | Routed, before: dict[str, Scored], trained: dict[str, Trained], force: bool
 ) -> dict[str, Any]:
-    parts = {}
+    parts: dict[str, dict[str, Any]] = {}
     for value, old in _models(model).items():
         fresh = before.get(value)
         scores = fresh and estimate(fresh.held_out, fresh.dependence, applicable(fresh.held_out.target), sealed=True)

@@ -50,7 +50,7 @@ def pose(table: Table, target_name: str, options: TrainOptions, first_sealed: in
     metric = choose_metric(options.metric, target)
     if options.horizon is not None:
         return _pose_forecast(table, target, metric, inputs, unused, options, first_sealed)
-    found = _dependence(table, target, inputs, options, first_sealed)
+    found = _dependence(table, target, _remaining(inputs, unused, target_name), options, first_sealed)
     options, notes = _for_size(table, options)
     layout = make_layout(target, found.dependence, options, _sealed(table, first_sealed))
     unused |= {name: reason for name, reason in found.unused.items() if name in inputs and name not in options.keep}

@@ -72,7 +72,7 @@ def _about_rows(model: Model, table: Table, found: Scored, seen: int, left_out: 
         effect = "They are left out of the score." if left_out else "The score includes them, so it may flatter."
         message = f"{seen:,} of these {len(table):,} rows are ones that the model was trained on. {effect}"
         findings.append(Finding("shared_rows", "info" if model.forecast and left_out else "warning", message))
-    strange = np.flatnonzero(found.held_out.target.values == len(model.classes)) if model.classes else []
+    strange = np.flatnonzero(found.held_out.target.values == len(model.classes)) if model.classes else np.empty(0, int)
     if len(strange):
         rows = np.searchsorted(table.row_numbers, found.table.row_numbers[strange])
         labels = some(table.values[model.target].gather(rows).unique().sort())

@@ -43,11 +43,7 @@ def _print_decision(report: dict[str, Any], metric: str, append: bool) -> None:
 
     label = METRICS[metric].label
     if before := (report.get("old_on_new_rows") or {}).get(metric):
-        out.print(
-            plain(
-                f"On the {report['new_rows']:,} rows it had not seen, the old model's {label} is {with_interval(before)}."
-            )
-        )
+        out.print(plain(f"On {report['new_rows']:,} new rows, the old model's {label} is {with_interval(before)}."))
     if (both := report.get("comparison", {})).get("rows"):
         scores = f"{figure(both['old'])} for the old model and {figure(both['new'])} for the new"
         out.print(plain(f"On {both['rows']:,} rows that neither was fitted on, the {label} is {scores}."))

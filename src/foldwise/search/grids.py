@@ -78,7 +78,7 @@ def _families(models: Any) -> dict[str, Family]:
         models = NAMES
     elif not isinstance(models, list | tuple) or (len(models) == 2 and isinstance(models[1], dict | list)):
         models = [models]
-    families = {}
+    families: dict[str, Family] = {}
     for model in models:
         if isinstance(model, str):
             families |= {name: family_named(name) for name in model.lower().replace(",", " ").split()}

@@ -85,7 +85,7 @@ def _contest(problem: Problem, layout: Layout, plan: Plan, goal: Goal, session: 
 
 
 def _settle(contest: Contest, layout: Layout) -> tuple[list[Decision], list[Member]]:
-    """Each level's decision, with its members refitted. One that then fails is ruled out, and the level decides again."""
+    """Each level's decision, with its members refitted. One that fails is ruled out, and the level decides anew."""
     board = contest.board
     while True:
         decisions = [decision for decision in contest.each_level(Level.decide) if decision is not None]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from statistics import median_low
 
 from foldwise.search.board import Board, Need
 from foldwise.search.plan import Path
@@ -17,16 +18,15 @@ class Pace:
 
     def seconds(self, needs: Iterable[Need]) -> float:
         """Wall time for the missing fits, from guesses corrected by the times measured so far."""
-        measured: dict[object, float] = defaultdict(float)
-        guessed: dict[object, float] = defaultdict(float)
+        ratios: dict[object, list[float]] = defaultdict(list)
         for need, fit in self.board.fits.items():
             for key in (need[0], need[0].family):
-                measured[key] += fit["seconds"]
-                guessed[key] += self.board.guess(need)
+                ratios[key].append(fit["seconds"] / self.board.guess(need))
+        # The low median, since a family's first fits also wait for its imports and compilation.
+        ratio = {key: median_low(each) for key, each in ratios.items()}
 
         def corrected(need: Need) -> float:
-            key = next((key for key in (need[0], need[0].family) if key in guessed), None)
-            return self.board.guess(need) * (_CAUTION if key is None else measured[key] / guessed[key])
+            return self.board.guess(need) * ratio.get(need[0], ratio.get(need[0].family, _CAUTION))
 
         each = [corrected(need) for need in set(needs) if need not in self.board.fits]
         return (1 + _CHOOSING) * max(sum(each) / min(self.board.session.cores, max(len(each), 1)), *each, 0.0)

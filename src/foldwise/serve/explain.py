@@ -30,7 +30,7 @@ def typical_values(table: Table, names: list[str]) -> dict[str, Any]:
 
 
 def reasons(model: Model, table: Table, values: Array) -> dict[str, Any]:
-    """`reason_n` names a column; `effect_n` is what it added to the quantity, or to the predicted label's probability."""
+    """`reason_n` names a column; `effect_n` is what it added to the quantity or to the label's probability."""
     names, rows = list(model.memory.typical), np.arange(len(table))
     typical = {
         name: [datetime.fromisoformat(value) if value and model.inputs[name] == "date" else value]

@@ -13,11 +13,11 @@ from foldwise.arrays import Array
 from foldwise.families.base import Effort, Family, Params, Shape, State, TrainingSet
 from foldwise.families.parameters import by_path, check_class_weight, require, require_number, row_weights
 from foldwise.solvers.design import Design, slices
-from foldwise.solvers.logistic import newton_path
 from foldwise.solvers.ridge import ridge_path
 
 # With more coefficients than this, many cheap L-BFGS steps beat forming Hessians.
 _NEWTON_COEFFICIENTS = {"binary": 500, "multiclass": 150}
+_LBFGS_TOLERANCE, _LBFGS_STEPS = 1e-6, 1000
 _STEPS_PER_DECADE = {"quick": 1, "normal": 2, "thorough": 3}
 _WIDENING_LIMITS = (1e-7, 1e7)
 
@@ -156,13 +156,20 @@ def _suits_newton(outputs: int, columns: int) -> bool:
 
 
 def _logistic_path(design: Design, train: TrainingSet, cs: Array, l1_ratio: float) -> tuple[Array, bool]:
+    # Imported here because prediction needs no numba.
+    from foldwise.solvers.logistic import lbfgs_path, newton_path
+
     outputs = _outputs(train.n_classes)
     if l1_ratio:
         return newton_path(design, train.y, outputs, cs, l1_ratio)
     converged = []
 
     def solve(tall: Design) -> Array:
-        models, done = newton_path(tall, train.y, outputs, cs, 0.0)
+        if _suits_newton(outputs, tall.columns):
+            models, done = newton_path(tall, train.y, outputs, cs, 0.0)
+        else:
+            models, steps = lbfgs_path(tall, train.y, outputs, cs, _LBFGS_TOLERANCE, _LBFGS_STEPS, whiten=True)
+            done = bool(steps.max() < _LBFGS_STEPS)
         converged.append(done)
         return models
 

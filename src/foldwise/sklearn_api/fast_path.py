@@ -1,10 +1,10 @@
 """What a fast path is: a way to get many estimators' predictions from shared work, without fitting each."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.sparse import issparse
@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 from foldwise.arrays import Array
 from foldwise.families.base import TrainingSet
 
+Item = TypeVar("Item")
 # What "predict", "predict_proba" or "decision_function" would return, but with classes as positions in `classes`.
 Answer: TypeAlias = dict[str, Array]
 
@@ -42,6 +43,7 @@ class Problem:
     methods: frozenset[str]  # what every answer must hold
     checkpoint: Callable[[], None]
     warn: Callable[[str], None]  # gives a ConvergenceWarning
+    memory: int = 2**31  # bytes that one worker may take
 
     @property
     def n_classes(self) -> int:
@@ -52,7 +54,9 @@ class Problem:
         return _dense(self.x, dtype), _dense(self.asked, dtype)
 
     def training_set(self, x: Array, weights: Array | None) -> TrainingSet:
-        return TrainingSet(x, self.y, self.n_classes, weights, checkpoint=self.checkpoint, warn=self.warn)
+        return TrainingSet(
+            x, self.y, self.n_classes, weights, memory=self.memory, checkpoint=self.checkpoint, warn=self.warn
+        )
 
 
 class FastPath(ABC):
@@ -96,6 +100,13 @@ def unsupported(estimator: Any, **allowed: Sequence[Any]) -> str | None:
         if (value := getattr(estimator, name)) not in values:
             return f"{name}={value!r} is not accelerated"
     return None
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    groups: dict[Hashable, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
 
 
 def _dense(x: Any, dtype: Any) -> Array:

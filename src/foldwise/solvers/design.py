@@ -14,17 +14,19 @@ _KEPT_CELLS = 2**23
 class Design:
     """Centred float64 columns and then one for the intercept: ones, or zeros where there is none."""
 
-    def __init__(self, x: Array, weights: Array | None, intercept: bool, checkpoint: Callable[[], None]) -> None:
+    def __init__(
+        self, x: Array, weights: Array | None, intercept: bool, checkpoint: Callable[[], None], centred: bool = True
+    ) -> None:
         self.x = x
         self.rows, self.columns = x.shape
-        self.weights = np.ones(self.rows) if weights is None else np.asarray(weights, dtype=np.float64)
+        self.weights = np.ones(self.rows) if weights is None else np.ascontiguousarray(weights, dtype=np.float64)
         self.total = float(self.weights.sum())
         self.intercept = intercept
         self.checkpoint = checkpoint
-        self._slices = list(slices(self.rows, max(512, _BLOCK_CELLS // (self.columns + 1))))
+        self._slices = list(slices(self.rows, int(np.clip(_BLOCK_CELLS // (self.columns + 1), 512, 2**14))))
         self._kept: list[Array] = []
         self.centre = np.zeros(self.columns)
-        if intercept:
+        if intercept and centred:
             self.centre += sum(self.weights[rows] @ x[rows] for rows in self._slices) / self.total
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:

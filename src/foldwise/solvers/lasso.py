@@ -4,17 +4,17 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from numba import njit
 
 from foldwise.arrays import Array
 from foldwise.solvers.design import Design
+from foldwise.solvers.jit import kernel
 
 _MAX_SWEEPS = 20_000
 _WORK_BETWEEN_CHECKS = 2e8
 _FEW_COLUMNS = 300
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _sweep(hessian: Array, slope: Array, l1: Array, coef: Array, tolerance: float, sweeps: int) -> bool:
     for _ in range(sweeps):
         largest = 0.0
@@ -77,7 +77,7 @@ def elastic_net_path(design: Design, y: Array, alphas: Array, l1_ratio: float) -
     """
     mean = design.mean(y)
     centred = (y - mean)[:, None]
-    tolerance = 1e-13 * float(design.weights @ centred[:, 0] ** 2)
+    tolerance = 1e-15 * float(design.weights @ centred[:, 0] ** 2)
     whole = design.moments(centred) if design.columns <= max(design.rows, _FEW_COLUMNS) else None
 
     def slope(model: Array) -> Array:

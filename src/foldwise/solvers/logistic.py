@@ -1,53 +1,21 @@
-"""Logistic regression: minimise sum w logloss + (l1_ratio |b|_1 + (1 - l1_ratio) |b|^2 / 2) / C.
-
-A model has one row of coefficients for two classes, and otherwise one for each class.
-"""
+"""Logistic regression: minimise sum w logloss + (l1_ratio |b|_1 + (1 - l1_ratio) |b|^2 / 2) / C."""
 
 from functools import partial
 
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.solvers.design import Design
+from foldwise.solvers.design import Design, slices
+from foldwise.solvers.lasso import descend, on_working_set
+from foldwise.solvers.lbfgs import MEMORY, minimise
+from foldwise.solvers.log_loss import loss_and_slope
 
 _MAX_STEPS = 100
 _MAX_HALVINGS = 30
 # Newton's error squares at each step, so the step taken from this near leaves almost none.
 _NEAR = 1e-7
-# Past this margin, log(1 + exp(margin)) is the margin to the last bit.
-_CERTAIN = 37.0
-
-
-def log_loss(scores: Array, y: Array, weights: Array) -> tuple[Array, Array]:
-    """The loss of each model, and its derivative by `scores` (models, outputs, rows), which are overwritten."""
-    if scores.shape[1] == 1:
-        signs = 1.0 - 2.0 * y
-        scores *= signs
-        excess = np.maximum(scores[:, 0] - _CERTAIN, 0) @ weights if scores.max() > _CERTAIN else 0.0
-        odds = np.exp(np.clip(scores, -300.0, _CERTAIN, out=scores), out=scores)
-        loss = np.log1p(odds[:, 0]) @ weights + excess
-        odds /= odds + 1.0
-        odds *= signs * weights
-        return loss, odds
-    rows = np.arange(len(y))
-    scores -= scores.max(axis=1, keepdims=True)
-    actual = scores[:, y, rows]
-    shares = np.exp(np.maximum(scores, -300.0, out=scores), out=scores)
-    totals = shares.sum(axis=1)
-    shares *= (weights / totals)[:, None]
-    shares[:, y, rows] -= weights
-    return (np.log(totals) - actual) @ weights, shares
-
-
-def loss_and_slope(design: Design, y: Array, models: Array) -> tuple[Array, Array]:
-    """The unpenalised loss and gradient of each of `models` (models, outputs, columns + 1)."""
-    flat = models.reshape(-1, models.shape[-1])
-    loss, slope = np.zeros(len(models)), np.zeros_like(flat)
-    for rows, block in design.blocks():
-        part, residuals = log_loss((flat @ block.T).reshape(*models.shape[:2], -1), y[rows], design.weights[rows])
-        loss += part
-        slope += residuals.reshape(len(flat), -1) @ block
-    return loss, slope.reshape(models.shape)
+_CELLS_AT_ONCE = 2**24
+_TYPICAL_CURVATURE = 0.05  # of one row's loss, near a fit
 
 
 def _hessian(design: Design, model: Array) -> Array:
@@ -84,8 +52,6 @@ def _newton(y: Array, l1: float, l2: float, design: Design, model: Array) -> tup
         # The small addition settles directions that change no probability, such as raising every intercept.
         hessian.flat[:: len(coef) + 1] += l2 * penalised + 1e-10 * hessian.diagonal() + 1e-14 * design.total
         if l1:
-            from foldwise.solvers.lasso import descend
-
             step = descend(hessian, slope, l1 * penalised, coef, 1e-11 * value, design.checkpoint)[0] - coef
         else:
             step = -np.linalg.solve(hessian, slope)
@@ -110,8 +76,6 @@ def newton_path(design: Design, y: Array, outputs: int, cs: Array, l1_ratio: flo
         l1, l2 = l1_ratio / cs[position], (1 - l1_ratio) / cs[position]
         solve = partial(_newton, y, l1, l2)
         if l1:
-            from foldwise.solvers.lasso import on_working_set
-
             model, done = on_working_set(design, model, l1, lambda at: loss_and_slope(design, y, at[None])[1][0], solve)
         else:
             model, done = solve(design, model)
@@ -119,3 +83,43 @@ def newton_path(design: Design, y: Array, outputs: int, cs: Array, l1_ratio: flo
     if outputs > 1:
         models[..., -1] -= models[..., -1].mean(axis=1, keepdims=True)
     return models, converged
+
+
+def lbfgs_path(
+    design: Design, y: Array, outputs: int, cs: Array, tolerance: float, steps: int, whiten: bool
+) -> tuple[Array, Array]:
+    """L2-penalised models (cs, outputs, columns + 1), each started from zero, and the steps that each took.
+
+    Without `whiten`, the steps are scikit-learn's. With it they are far fewer, whatever the columns' scales.
+    """
+    width = design.columns + 1
+    penalties = np.outer(1 / cs, np.arange(width) < design.columns)[:, None]
+    if whiten:
+        spectrum, basis = np.full(width, design.total), np.eye(width)
+        spectrum[:-1], basis[:-1, :-1] = np.linalg.eigh(design.moments(np.empty((design.rows, 0)))[0])
+        scales = (design.total / (_TYPICAL_CURVATURE * np.abs(spectrum) + penalties)) ** 0.5
+
+    def models_at(points: Array, which: Array) -> Array:
+        shaped = points.reshape(len(which), outputs, width)
+        return _times(shaped * scales[which], basis.T) if whiten else shaped
+
+    def objective(first: int, points: Array, which: Array) -> tuple[Array, Array]:
+        which = which + first
+        models = models_at(points, which)
+        loss, slope = loss_and_slope(design, y, models)
+        pull = penalties.take(which, axis=0) * models
+        slope += pull
+        slope = _times(slope, basis) * scales[which] if whiten else slope
+        loss += np.vecdot(pull.reshape(points.shape), models.reshape(points.shape)) / 2
+        return loss / design.total, slope.reshape(points.shape) / design.total
+
+    models, taken = np.empty((len(cs), outputs, width)), np.empty(len(cs), dtype=np.intp)
+    for part in slices(len(cs), max(1, _CELLS_AT_ONCE // (outputs * max(3 * MEMORY * width, 2**14)))):
+        which = np.arange(part.start, part.stop)
+        points, taken[part] = minimise(partial(objective, part.start), len(which), outputs * width, tolerance, steps)
+        models[part] = models_at(points, which)
+    return models, taken
+
+
+def _times(models: Array, matrix: Array) -> Array:
+    return (models.reshape(-1, len(matrix)) @ matrix).reshape(models.shape)

@@ -79,14 +79,14 @@ def closeness(distances: Array) -> Array:
 def running_means(values: Array, votes: Array, n_classes: int, ks: Iterable[int]) -> Iterator[tuple[int, Array]]:
     """For each k in rising order, the mean of the first k `values` of each row, or the share of each class."""
     rows = len(values)
-    sums, totals, done = np.zeros((rows, n_classes or 1)), np.zeros((rows, 1)), 0
+    sums, done = np.zeros((n_classes or 2, rows)), 0
     for k in sorted(set(ks)):
         new_values, new_votes = values[:, done:k], votes[:, done:k]
         if n_classes:
-            cells = new_values + np.arange(rows)[:, None] * n_classes
+            cells = new_values * rows + np.arange(rows)[:, None]
             sums += np.bincount(cells.ravel(), new_votes.ravel(), sums.size).reshape(sums.shape)
+            yield k, (sums / sums.sum(axis=0)).T
         else:
-            sums[:, 0] += np.einsum("ij,ij->i", new_values, new_votes)
-        totals[:, 0] += np.einsum("ij->i", new_votes)
+            sums += np.einsum("ij,ij->i", new_values, new_votes), np.einsum("ij->i", new_votes)
+            yield k, sums[0] / sums[1]
         done = k
-        yield k, sums / totals if n_classes else (sums / totals)[:, 0]

@@ -7,6 +7,7 @@ from foldwise.solvers.design import EPSILON, Design
 
 # Normal equations lose as many digits as their condition number has. Past this, QR takes over.
 _WORST_CONDITION = 1e7
+_WORST_SCALE_RATIO = 1e5
 
 
 def ridge_path(design: Design, y: Array, alphas: Array) -> Array:
@@ -19,23 +20,42 @@ def _tall_path(design: Design, y: Array, alphas: Array) -> Array:
     models = np.empty((len(alphas), y.shape[1], design.columns + 1))
     models[..., -1] = mean
     if design.columns:
-        values, vectors, projected = _spectrum(design, y - mean, alphas.min())
-        shrunk = projected.T / (values + alphas[:, None, None])
-        models[..., :-1] = shrunk @ vectors.T
+        gram, products = design.moments(y - mean)
+        values, vectors = np.linalg.eigh(gram)
+        if (values[0] + alphas.min()) * _WORST_CONDITION > values[-1]:
+            models[..., :-1] = _shrunk(values, vectors, vectors.T @ products, alphas)
+        else:
+            models[..., :-1] = _by_qr(design, y - mean, alphas)
     return models
 
 
-def _spectrum(design: Design, y: Array, least_alpha: float) -> tuple[Array, Array, Array]:
-    """The eigenvalues and eigenvectors of X'WX, and X'Wy in that basis."""
-    gram, products = design.moments(y)
-    values, vectors = np.linalg.eigh(gram)
-    if (values[0] + least_alpha) * _WORST_CONDITION > values[-1]:
-        return values, vectors, vectors.T @ products
+def _shrunk(values: Array, vectors: Array, projected: Array, alphas: Array) -> Array:
+    """From the eigenvalues and eigenvectors of X'WX, and X'Wy in that basis."""
+    shrunk = projected.T / (values + alphas[:, None, None])
+    return (shrunk.reshape(len(alphas) * projected.shape[1], -1) @ vectors.T).reshape(*shrunk.shape[:2], -1)
+
+
+def _by_qr(design: Design, y: Array, alphas: Array) -> Array:
     triangle = np.empty((0, design.columns + y.shape[1]))
     for block in design.weighted_blocks(y):
         triangle = np.linalg.qr(np.concatenate([triangle, block]), mode="r")
-    left, singular, right = np.linalg.svd(triangle[:, : design.columns], full_matrices=False)
+    x, y = triangle[:, : design.columns], triangle[:, design.columns :]
     rounding = max(EPSILON * design.rows, float(np.finfo(design.x.dtype).eps) * 4)
+    lengths = np.linalg.norm(x, axis=0)
+    varies = lengths > 16 * EPSILON * np.abs(design.centre) * design.total**0.5
+    x[:, ~varies] = 0
+    if lengths[varies].max(initial=0) > _WORST_SCALE_RATIO * lengths[varies].min(initial=np.inf):
+        return np.array([_equilibrated(design, x, y, alpha, rounding) for alpha in alphas])
+    left, singular, right = np.linalg.svd(x, full_matrices=False)
     kept = singular > singular[0] * rounding
-    projected = singular[kept, None] * (left[:, kept].T @ triangle[:, design.columns :])
-    return singular[kept] ** 2, right[kept].T, projected
+    return _shrunk(singular[kept] ** 2, right[kept].T, singular[kept, None] * (left[:, kept].T @ y), alphas)
+
+
+def _equilibrated(design: Design, x: Array, y: Array, alpha: float, rounding: float) -> Array:
+    """One penalty alone, with columns of equal length: a shared decomposition would lose the shortest ones."""
+    design.checkpoint()
+    system = np.concatenate([x, alpha**0.5 * np.eye(design.columns)])
+    lengths = np.linalg.norm(system, axis=0)
+    lengths[lengths == 0] = 1
+    wanted = np.concatenate([y, np.zeros((design.columns, y.shape[1]))])
+    return np.linalg.lstsq(system / lengths, wanted, rcond=rounding)[0].T / lengths

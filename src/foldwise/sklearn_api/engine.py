@@ -1,0 +1,216 @@
+"""Evaluating candidates on training sets, each by the quickest path that gives scikit-learn's answer.
+
+Fast paths release the interpreter lock and run on threads. Whatever fits a user's estimator runs under joblib, as it
+does in scikit-learn.
+"""
+
+import math
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+from joblib import effective_n_jobs
+from sklearn import config_context, get_config
+from sklearn.base import clone
+from sklearn.model_selection._validation import _fit_and_score
+from sklearn.utils.metaestimators import _safe_split
+from sklearn.utils.parallel import Parallel, delayed
+
+from foldwise.search.executor import Checkpoint, Threads
+from foldwise.search.resources import memory_allowed
+from foldwise.sklearn_api.fast_path import grouped
+from foldwise.sklearn_api.jobs import Done, Job, kept_outputs, run_job
+from foldwise.sklearn_api.plan import Candidate, plan
+from foldwise.sklearn_api.request import Cell, Path, Request, Task
+from foldwise.sklearn_api.scoring import Truth
+from foldwise.sklearn_api.steps import Prepared, prepare, take
+
+_SHARED = Path("shared work", "one computation on each training set serves many candidates")
+_SLOWEST_LAST = ("shared work", "shared steps", "ordinary")
+Work = Callable[[Request, Job, Checkpoint], Any]
+Runner = Callable[[Work, list[Job]], Iterable[tuple[Job, Any]]]
+
+
+class Engine:
+    def __init__(
+        self,
+        request: Request,
+        candidates: Sequence[dict[str, Any]],
+        n_jobs: int | None,
+        pre_dispatch: int | str = "2*n_jobs",
+        verbose: int = 0,
+    ) -> None:
+        self.request, self.candidates, self.verbose = request, candidates, verbose
+        self.parallel = partial(Parallel, n_jobs=n_jobs, pre_dispatch=pre_dispatch)
+        self.groups, self.unshared = plan(request, candidates)
+        self.processes = effective_n_jobs(n_jobs)
+        fast = [each for group in self.groups for each in group.candidates if each.fast_path]
+        kinds = grouped(fast, lambda each: (id(each.base), each.params.get("n_jobs")))
+        own_threads = [first.fast_path.threads(first.estimator) for first, *_ in kinds if first.fast_path]
+        self.threads = max([self.processes, *own_threads])
+        self.paths = [_SHARED] * len(candidates)  # for each candidate, the slowest that it took on any training set
+
+    def evaluate(self, tasks: Sequence[Task]) -> dict[tuple[Task, int], list[Cell]]:
+        """For each task and each of its candidates, a cell for each of its tests."""
+        self.cells: dict[tuple[Task, int], list[Cell]] = {}
+        for position, reason in self.unshared.items():
+            self._took(position, Path("ordinary", reason))
+        jobs = self._jobs(tasks)
+        if self.threads == 1:
+            self._run(jobs, self._here, 1)
+        else:
+            self._run(self._remaining(jobs, on_fast_path=True), self._on_threads, self.threads)
+            self._run(self._remaining(jobs, on_fast_path=False), self._on_joblib, self.processes)
+        self._fit_each(tasks)
+        return self.cells
+
+    def summary(self) -> str:
+        counts = Counter(self.paths).most_common()
+        return "\n".join(
+            f"{count} of {len(self.paths)} candidates: {path.name} ({path.reason})" for path, count in counts
+        )
+
+    def _jobs(self, tasks: Sequence[Task]) -> list[Job]:
+        memory = min(2**31, _memory() // (3 * self.threads))
+        jobs = []
+        for task in tasks:
+            wanted = set(task.candidates)
+            for group in self.groups:
+                if members := [each for each in group.candidates if each.position in wanted]:
+                    jobs.append(Job(task, group.setting, members, group.setting.pipeline is not None, memory))
+        return jobs
+
+    def _remaining(self, jobs: list[Job], on_fast_path: bool) -> list[Job]:
+        remaining = []
+        for job in jobs:
+            left = [each for each in job.candidates if (job.task, each.position) not in self.cells]
+            if on_fast_path:
+                job = replace(job, candidates=[each for each in left if each.fast_path], fits_declined=False)
+            else:
+                left = [each.declined(each.reason or self.paths[each.position].reason) for each in left]
+                job = replace(job, candidates=left if job.fits_declined else [])
+            remaining += [job] if job.candidates else []
+        return remaining
+
+    def _run(self, jobs: list[Job], runner: Runner, workers: int) -> None:
+        for job, done in runner(run_job, _balanced(jobs, runner, workers)) if jobs else ():
+            self._record(job, done)
+
+    def _record(self, job: Job, done: Done) -> None:
+        self.cells |= {(job.task, position): cells for position, cells in done.cells.items()}
+        for position, reason in done.declined.items():
+            self._took(position, Path("shared steps" if job.setting.pipeline else "ordinary", reason))
+        for position, reason in done.failed.items():
+            self._took(position, Path("ordinary", reason))
+
+    def _took(self, position: int, path: Path) -> None:
+        self.paths[position] = max(self.paths[position], path, key=lambda taken: _SLOWEST_LAST.index(taken.name))
+
+    def _here(self, work: Work, jobs: list[Job]) -> Iterable[tuple[Job, Any]]:
+        return [(job, work(self.request, job, _carry_on)) for job in jobs]
+
+    def _on_threads(self, work: Work, jobs: list[Job]) -> Iterable[tuple[Job, Any]]:
+        config = get_config()
+
+        def configured(request: Request, job: Job, checkpoint: Checkpoint) -> Any:
+            with config_context(**config):
+                return work(request, job, checkpoint)
+
+        # scikit-learn swaps the warning filters as it works, and on threads can leave the wrong ones in place.
+        with warnings.catch_warnings():
+            return list(Threads(self.threads).run(configured, self.request, jobs))
+
+    def _on_joblib(self, work: Work, jobs: list[Job]) -> Iterable[tuple[Job, Any]]:
+        return zip(jobs, self.parallel()(delayed(work)(self.request, job, _carry_on) for job in jobs), strict=True)
+
+    def _fit_each(self, tasks: Sequence[Task]) -> None:
+        """The ordinary path, for all that is left, in scikit-learn's order."""
+        left = sorted(
+            (position, place)
+            for place, task in enumerate(tasks)
+            for position in task.candidates
+            if (task, position) not in self.cells
+        )
+        calls = (
+            delayed(_fit_ordinarily)(
+                self.request,
+                tasks[place],
+                self.candidates[position],
+                verbose=self.verbose,
+                split_progress=(place, len(tasks)),
+                candidate_progress=(position, len(self.candidates)),
+            )
+            for position, place in left
+        )
+        for (position, place), cells in zip(left, self.parallel()(calls) if left else (), strict=True):
+            self.cells[tasks[place], position] = cells
+
+
+@cache
+def _memory() -> int:
+    return memory_allowed(None)
+
+
+def _carry_on() -> None:
+    pass
+
+
+def _balanced(jobs: list[Job], runner: Runner, workers: int) -> list[Job]:
+    """Divide the jobs of the last, incomplete round, so that no worker waits. Their steps are still fitted once."""
+    last = jobs[len(jobs) - len(jobs) % workers :]
+    parts = min(workers // math.gcd(len(last), workers), 2 * math.ceil(workers / max(len(last), 1)))
+    divisible = {job: paths for job in last if len(paths := grouped(job.candidates, _path_of)) > 1}
+    balanced = [job for job in jobs if job not in divisible]
+    for job, prepared in runner(_try_preparing, list(divisible)) if divisible else ():
+        paths = divisible[job]
+        for part in range(min(parts, len(paths))):
+            # Dealt back and forth, as neighbouring paths cost about the same.
+            dealt = [path for place, path in enumerate(paths) if part in (place % (2 * parts), ~place % (2 * parts))]
+            balanced.append(replace(job, candidates=[each for path in dealt for each in path], prepared=prepared))
+    return balanced
+
+
+def _path_of(candidate: Candidate) -> Any:
+    fast_path = candidate.fast_path
+    return (type(candidate.base), fast_path.path(candidate.estimator)) if fast_path else candidate.position
+
+
+def _try_preparing(request: Request, job: Job, checkpoint: Checkpoint) -> Prepared | None:
+    with suppress(Exception):  # the job meets the failure again, and reports it
+        return prepare(request, job.setting, job.task)
+    return None
+
+
+def _fit_ordinarily(request: Request, task: Task, params: dict[str, Any], **progress: Any) -> list[Cell]:
+    """scikit-learn's own fit and score. Further tests of the same training set reuse its fitted estimator."""
+    first = _fit_and_score(
+        clone(request.estimator),
+        request.x,
+        request.y,
+        scorer=request.scoring.scorer,
+        train=task.train,
+        test=task.tests[0],
+        parameters=params,
+        fit_params=request.fit_params,
+        score_params=request.score_params,
+        return_train_score=request.train_scores,
+        return_times=True,
+        return_estimator=True,
+        error_score=request.scoring.error_score,
+        **progress,
+    )
+    model = first.pop("estimator")
+    cells = [first.copy() for _ in task.tests]
+    for place, (cell, rows) in enumerate(zip(cells, task.tests, strict=True)):
+        if first["fit_error"] is None and (place or task.keep):
+            x = _safe_split(model, request.x, None, rows, task.train)[0]
+            if place:
+                truth = Truth(take(request.y, rows), request.params_at(request.score_params, rows))
+                cell["test_scores"] = request.scoring.of_model(model, x, truth)
+            if task.keep:
+                cell |= kept_outputs(model, x)
+    return cells

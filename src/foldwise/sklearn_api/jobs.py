@@ -1,0 +1,198 @@
+"""One job: one training set, one setting of the earlier steps, and any number of candidates for the last."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from copy import copy, deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.exceptions import ConvergenceWarning
+
+from foldwise.arrays import Array, Rows
+from foldwise.search.executor import Checkpoint
+from foldwise.sklearn_api.fast_path import Answer, Declined, Problem, grouped
+from foldwise.sklearn_api.plan import Candidate, Setting, reason_for
+from foldwise.sklearn_api.request import Cell, Request, Task
+from foldwise.sklearn_api.scoring import Truth
+from foldwise.sklearn_api.steps import Prepared, prepare, stacked, take
+
+_CELLS_SCORED_AT_ONCE = 2**21
+_KEPT = {"predict_proba": "probabilities", "decision_function": "decisions"}
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    task: Task
+    setting: Setting
+    candidates: list[Candidate]
+    fits_declined: bool  # whether it fits the candidates that no fast path takes, or leaves them to other jobs
+    memory: int
+    prepared: Prepared | None = None  # given when several jobs share it
+
+
+@dataclass
+class Done:
+    """Everything is by the candidate's position. A candidate with no cells is still to be evaluated."""
+
+    cells: dict[int, list[Cell]] = field(default_factory=dict)  # one for each of the task's tests
+    declined: dict[int, str] = field(default_factory=dict)
+    failed: dict[int, str] = field(default_factory=dict)
+
+
+def run_job(request: Request, job: Job, checkpoint: Checkpoint) -> Done:
+    done = Done(declined={each.position: each.reason for each in job.candidates if not each.fast_path})
+    try:
+        prepared = job.prepared or prepare(request, job.setting, job.task)
+    except Exception as error:
+        return Done(failed={candidate.position: reason_for(error) for candidate in job.candidates})
+    for alike in grouped((each for each in job.candidates if each.fast_path), lambda each: type(each.base)):
+        try:
+            _share_work(request, job, prepared, alike, checkpoint, done)
+        except Exception as error:
+            done.declined |= {each.position: reason_for(error) for each in alike if each.position not in done.cells}
+    for candidate in job.candidates:
+        if job.fits_declined and candidate.position in done.declined:
+            try:
+                done.cells[candidate.position] = _fit_last_step(request, job, prepared, candidate)
+            except Exception as error:
+                done.failed[candidate.position] = reason_for(error)
+    return done
+
+
+def kept_outputs(model: Any, x: Any) -> Cell:
+    kept = {"predicted": np.asarray(model.predict(x))} if hasattr(model, "predict") else {}
+    return kept | {_KEPT[method]: getattr(model, method)(x) for method in _confidence(model)} | _classes(model)
+
+
+def _classes(model: Any) -> Cell:
+    return {"classes": getattr(model, "classes_", None)}
+
+
+def _confidence(model: Any) -> list[str]:
+    return [method for method in _KEPT if hasattr(model, method)][:1] if is_classifier(model) else []
+
+
+def _cells(request: Request, job: Job, scores: list[Any], fit_time: float, score_time: float) -> list[Cell]:
+    common = {"fit_error": None, "fit_time": fit_time, "score_time": score_time}
+    if request.train_scores:
+        common["train_scores"] = scores[-1]
+    return [common | {"test_scores": score} for score in scores[: len(job.task.tests)]]
+
+
+def _fit_last_step(request: Request, job: Job, prepared: Prepared, candidate: Candidate) -> list[Cell]:
+    start = time.perf_counter()
+    model = candidate.fresh()
+    # Copies, because an estimator may overwrite its input.
+    given = (deepcopy(prepared.x),) if prepared.y is None else (deepcopy(prepared.x), deepcopy(prepared.y))
+    model.fit(*given, **request.params_at(job.setting.fit_params, job.task.train))
+    fitted, score_params = time.perf_counter(), job.setting.score_params
+    if job.setting.pipeline and request.scoring.needs_model:
+        last, model, score_params = model, copy(job.setting.pipeline), request.score_params
+        model.steps = [*prepared.steps, (model.steps[-1][0], last)]
+    scores = [
+        request.scoring.of_model(
+            model, deepcopy(x), Truth(take(request.y, rows), request.params_at(score_params, rows))
+        )
+        for rows, x in prepared.scored
+    ]
+    fit_time = fitted - start + prepared.seconds / len(job.candidates)
+    cells = _cells(request, job, scores, fit_time, time.perf_counter() - fitted)
+    if job.task.keep:
+        return [cell | kept_outputs(model, x) for cell, (_, x) in zip(cells, prepared.scored, strict=False)]
+    return cells
+
+
+def _share_work(
+    request: Request, job: Job, prepared: Prepared, candidates: list[Candidate], checkpoint: Checkpoint, done: Done
+) -> None:
+    """Evaluate candidates of one class on its fast path."""
+    start, first = time.perf_counter(), candidates[0].estimator
+    problem, values = _problem(request, job, prepared, candidates[0], checkpoint)
+    truths = [_truth(request, job.setting, rows, problem.classes, values) for rows, _ in prepared.scored]
+    ends = np.cumsum([len(rows) for rows, _ in prepared.scored])
+    spans = [slice(begin, end) for begin, end in zip([0, *ends], ends, strict=False)]
+    scored: list[tuple[int, list[Any], list[Cell]]] = []
+    score_time = 0.0
+    for batch in _batches(problem, candidates, done):
+        began = time.perf_counter()
+        parts = [[{name: output[span] for name, output in one.items()} for one in batch.values()] for span in spans]
+        scores = [request.scoring.of_answers(first, part, truth) for part, truth in zip(parts, truths, strict=True)]
+        for place, position in enumerate(batch):
+            kept = [_kept_answer(part[place], problem.classes, first) for part in parts] if job.task.keep else []
+            scored.append((position, [each[place] for each in scores], kept))
+        score_time += time.perf_counter() - began
+    fit_time = (time.perf_counter() - start - score_time) / len(candidates) + prepared.seconds / len(job.candidates)
+    for position, own_scores, kept in scored:
+        done.cells[position] = _cells(request, job, own_scores, fit_time, score_time / len(candidates))
+        for cell, outputs in zip(done.cells[position], kept, strict=False):
+            cell.update(outputs)
+
+
+def _batches(problem: Problem, candidates: list[Candidate], done: Done) -> Iterator[dict[int, Answer]]:
+    """The answers by the candidate's position, as many at a time as take little memory."""
+    assert candidates[0].fast_path
+    batch: dict[int, Answer] = {}
+    for place, answer in candidates[0].fast_path.answers(problem, [each.estimator for each in candidates]):
+        if isinstance(answer, str):
+            done.declined[candidates[place].position] = answer
+            continue
+        batch[candidates[place].position] = answer
+        if len(batch) * sum(output.size for output in answer.values()) > _CELLS_SCORED_AT_ONCE:
+            yield batch
+            batch = {}
+    if batch:
+        yield batch
+
+
+def _kept_answer(answer: Answer, classes: Array | None, estimator: Any) -> Cell:
+    predicted = answer["predict"] if classes is None else classes[answer["predict"]]
+    confidence = {_KEPT[method]: answer[method] for method in _confidence(estimator)}
+    return {"predicted": predicted, "classes": classes} | confidence
+
+
+def _problem(
+    request: Request, job: Job, prepared: Prepared, candidate: Candidate, checkpoint: Checkpoint
+) -> tuple[Problem, Array]:
+    """Also every row's quantity, or its position among the training set's classes (-1 if it has none)."""
+    train, estimator = job.task.train, candidate.estimator
+    if is_classifier(estimator):
+        classes, codes = request.labels
+        present = np.bincount(codes[train], minlength=len(classes)) > 0
+        if present.sum() < 2:
+            raise Declined("a training set has one class")
+        classes, values = classes[present], np.where(present, np.cumsum(present) - 1, -1)[codes]
+    else:
+        classes, values = None, request.quantities
+        if values.ndim > 1 and not (candidate.fast_path and candidate.fast_path.several_targets):
+            raise Declined("there are several targets")
+    methods = request.scoring.methods(estimator)
+    if job.task.keep:
+        methods |= {"predict", *_confidence(estimator)}
+    weights = _weights(request.params_at(job.setting.fit_params, train), len(train))
+    asked = stacked([x for _, x in prepared.scored])
+    return Problem(prepared.x, values[train], classes, weights, asked, methods, checkpoint, _warn, job.memory), values
+
+
+def _weights(fit_params: dict[str, Any], rows: int) -> Array | None:
+    if others := fit_params.keys() - {"sample_weight"}:
+        raise Declined(f"the fit parameter {min(others)} is not accelerated")
+    if fit_params.get("sample_weight") is None:
+        return None
+    weights = np.asarray(fit_params["sample_weight"], dtype=np.float64)
+    if weights.shape != (rows,) or weights.min() < 0 or not 0 < weights.sum() < np.inf:
+        raise Declined("sample_weight is not one number, 0 or more, for each row")
+    return weights
+
+
+def _truth(request: Request, setting: Setting, rows: Rows, classes: Array | None, values: Array) -> Truth:
+    own = values[rows]
+    is_plain = own.ndim == 1 and len(own) > 1 and (classes is None or own.min() >= 0)
+    params = request.params_at(setting.score_params, rows)
+    return Truth(take(request.y, rows), params, classes, own if is_plain else None)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ConvergenceWarning, stacklevel=2)

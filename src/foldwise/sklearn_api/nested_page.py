@@ -1,0 +1,129 @@
+"""The HTML report of `nested_cv`."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from foldwise.arrays import Array
+from foldwise.assess.baseline import Baseline
+from foldwise.assess.chart_data.tuning import tuning_views
+from foldwise.assess.evidence import prediction_evidence
+from foldwise.assess.intervals import estimate
+from foldwise.assess.verdict import class_results
+from foldwise.metrics.heldout import HeldOut
+from foldwise.metrics.scores import METRICS, applicable, score
+from foldwise.report.blocks import Card, Grid, Json, Section, Tile
+from foldwise.report.page import render_page
+from foldwise.report.sections.scores import scores_section
+from foldwise.report.sections.tuning import tuning_section
+from foldwise.report.wording import count, number, shorten
+from foldwise.search.outcome import Candidate, Choice
+from foldwise.sklearn_api.scoring import Twin, twin_of
+from foldwise.splits.layout import Layout
+
+if TYPE_CHECKING:
+    from foldwise.sklearn_api.nested_result import NestedResult
+
+_MOST_TABLE_ROWS = 25
+
+
+def render_nested(nested: "NestedResult") -> str:
+    found, twin = nested.estimate, twin_of(nested.scorer, nested.predictions.classes)
+    label, interval = _label(nested.scorer, twin), f"95% interval {number(found.low)} to {number(found.high)}"
+    means = np.array([scores.mean(axis=1) for scores in nested.inner_scores])
+    chosen = means[np.arange(len(means)), nested.best_indices]
+    sections = [_folds_section(nested, means, chosen)]
+    if twin and nested.held_out:
+        result, evidence = _as_run(nested, nested.held_out, twin)
+        sections = [scores_section(result, evidence), *sections, tuning_section(result, evidence)]
+    return render_page(
+        title=f"Tuning {_name(nested.estimator)}",
+        kind="nested cross-validation",
+        subtitle=f"{count(len(nested.candidates), 'candidate')} on {count(len(nested.splits.outer), 'outer fold')}.",
+        summary=f"On new data, expect this search's {label} to be {number(found.value)} ({interval}).",
+        tiles=[
+            Tile("Nested score", number(found.value), interval),
+            Tile("Best inner score", number(chosen.mean()), "on the rows that chose the parameters, so it flatters"),
+            Tile("Settings chosen", f"{len(set(nested.best_indices)):,}", "different winners among the outer folds"),
+        ],
+        sections=sections,
+    )
+
+
+def _name(estimator: Any) -> str:
+    return type(estimator[-1] if isinstance(estimator, Pipeline) else estimator).__name__
+
+
+def _label(scorer: Any, twin: Twin | None) -> str:
+    if twin is None:
+        return f"score, {shorten(getattr(scorer, '__name__', scorer), 80)},"
+    return ("negative " if twin.sign < 0 else "") + ("MSE" if twin.squared else METRICS[twin.metric].label)
+
+
+def _settings(params: dict[str, Any]) -> str:
+    shown = (
+        f"{key}={number(value) if isinstance(value, float) else shorten(value, 60)}" for key, value in params.items()
+    )
+    return ", ".join(shown) or "as given"
+
+
+def _folds_section(nested: "NestedResult", means: Array, chosen: Array) -> Section:
+    folds = [
+        [str(fold), _settings(params), number(inner), number(outer)]
+        for fold, (params, inner, outer) in enumerate(zip(nested.best_params, chosen, nested.scores, strict=True), 1)
+    ]
+    overall = means.mean(axis=0)
+    best = [
+        [
+            _settings(nested.candidates[at]),
+            nested.paths[at].name,
+            number(overall[at]),
+            str(nested.best_indices.count(at)),
+        ]
+        for at in np.argsort(-overall, kind="stable")[:_MOST_TABLE_ROWS]
+    ]
+    by_fold = Grid(["Fold", "Chosen", "Inner score", "Outer score"], folds[:_MOST_TABLE_ROWS], words=2)
+    leaders = Grid(["Candidate", "Path", "Mean inner score", "Folds won"], best, words=2)
+    cards = [
+        Card(
+            "Outer folds", f"The first {_MOST_TABLE_ROWS}." * (len(folds) > _MOST_TABLE_ROWS), table=by_fold, wide=True
+        ),
+        Card("Leading candidates", "Higher is better.", table=leaders, wide=True),
+    ]
+    lead = "Each outer fold chose its parameters without its own rows, refitted them, and was then scored once."
+    return Section("Folds", "What each fold chose", cards, lead)
+
+
+def _as_run(nested: "NestedResult", held_out: HeldOut, twin: Twin) -> tuple[Json, Json]:
+    """The result and evidence that the sections of a run's report take."""
+    target, outer = nested.target, nested.splits.outer
+    assert target is not None
+    if target.n_classes == 2 and target.positive is None:
+        target = replace(target, positive=1)
+        held_out = replace(held_out, target=target.take(held_out.rows))
+    judged = ("labels", "quantities") if held_out.probabilities is None else ("labels", "ranking", "probabilities")
+    metrics = [metric for metric in applicable(target) if METRICS[metric].judges in judged]
+    rows = np.arange(len(target.values))
+    layout = Layout("random", nested.dependence, outer, nested.splits.inner, outer, rows, rows[:0])
+    baseline = Baseline.constant(target, twin.metric)
+    guesses = baseline.predict_folds(held_out, layout)
+    result = {
+        "task": target.task,
+        "target": target.name,
+        "classes": list(target.classes),
+        "positive": None if target.positive is None else target.classes[target.positive],
+        "metric": twin.metric,
+        "estimate": estimate(held_out, nested.dependence, metrics),
+        "baseline": {"name": baseline.name, "scores": {metric: score(metric, guesses) for metric in metrics}},
+        **class_results(held_out),
+    }
+    choices = [
+        Choice({best: 1.0}, best, (twin.sign * scores) ** (0.5 if twin.squared else 1), None)
+        for best, scores in zip(nested.best_indices, nested.inner_scores, strict=True)
+    ]
+    candidates = [Candidate(_name(nested.estimator), params) for params in nested.candidates]
+    repeats = max(1, len(held_out.rows) // len(rows))
+    tuning = {"tuning": tuning_views(candidates, choices, None, twin.metric)}
+    return result, prediction_evidence(held_out, repeats=repeats) | tuning

@@ -1,0 +1,169 @@
+"""Sorting candidates by what they can share: the fits of earlier pipeline steps, and a fast path."""
+
+from collections.abc import Hashable, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from numbers import Number
+from typing import Any
+
+from sklearn import get_config
+from sklearn.base import BaseEstimator, clone
+from sklearn.metrics._scorer import _PassthroughScorer
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils._param_validation import validate_parameter_constraints
+from sklearn.utils.metadata_routing import process_routing
+
+from foldwise.sklearn_api.fast_path import Declined, FastPath, fast_path_for, grouped
+from foldwise.sklearn_api.request import Request
+
+_ANSWERED = {"predict", "predict_proba", "decision_function"}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The last step of a pipeline, or a whole estimator, with its parameters."""
+
+    position: int
+    base: Any
+    params: dict[str, Any]
+    reason: str = ""  # why it has no fast path
+    fast_path: FastPath | None = None
+    estimator: Any = None  # for the fast path to read
+
+    def fresh(self) -> Any:
+        return clone(self.base).set_params(**clone(self.params, safe=False))
+
+    def declined(self, reason: str) -> "Candidate":
+        return Candidate(self.position, self.base, self.params, reason)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One setting of the earlier steps, and the user's metadata for all rows, sorted by who gets it."""
+
+    fit_params: dict[str, Any]
+    score_params: dict[str, Any]
+    pipeline: Any = None
+    step_params: dict[str, Any] = field(default_factory=dict)  # by step, then by method
+    pairwise: bool = False
+
+
+@dataclass(frozen=True)
+class Group:
+    setting: Setting
+    candidates: list[Candidate]
+
+
+def plan(request: Request, candidates: Sequence[dict[str, Any]]) -> tuple[list[Group], dict[int, str]]:
+    """The candidates that may share something, and for each of the others the reason."""
+    estimator = request.estimator
+    is_pipeline = type(estimator) is Pipeline and bool(estimator.steps)
+    name, last = estimator.steps[-1] if is_pipeline else ("", estimator)
+    if get_config()["array_api_dispatch"]:
+        return [], dict.fromkeys(range(len(candidates)), "array API dispatch is on")
+    # Which step gets routed metadata depends on the last step too.
+    routed = bool(get_config()["enable_metadata_routing"] and (request.fit_params or request.score_params))
+    prefix = f"{name}__" if is_pipeline else ""
+    earlier = [
+        {key: value for key, value in params.items() if not key.startswith(prefix) and (routed or key != name)}
+        for params in candidates
+    ]
+    groups, ordinary, checker = [], {}, _Checker(request)
+    for positions in grouped(range(len(candidates)), lambda position: _identity(earlier[position])):
+        members = []
+        for position in positions:
+            params = candidates[position]
+            own = {key.removeprefix(prefix): value for key, value in params.items() if key.startswith(prefix)}
+            members.append(checker.checked(Candidate(position, params.get(name, last), own)))
+        if not any(member.fast_path for member in members) and (not is_pipeline or len(members) == 1):
+            ordinary |= {member.position: member.reason for member in members}
+            continue
+        try:
+            setting = _pipeline_setting(request, earlier[positions[0]]) if is_pipeline else _bare_setting(request)
+        except Exception as error:
+            ordinary |= dict.fromkeys(positions, reason_for(error))
+        else:
+            groups.append(Group(setting, members))
+    return groups, ordinary
+
+
+def reason_for(error: Exception) -> str:
+    """Any failure sends a candidate down the ordinary path, where scikit-learn treats it in its own way."""
+    return str(error) if isinstance(error, Declined) else f"{type(error).__name__}: {error}".splitlines()[0]
+
+
+def _identity(params: dict[str, Any]) -> Hashable:
+    def of(value: Any) -> Hashable:
+        return (type(value), value) if isinstance(value, str | Number) else id(value)
+
+    return frozenset((key, of(value)) for key, value in params.items())
+
+
+def _bare_setting(request: Request) -> Setting:
+    return Setting(request.fit_params, request.score_params)
+
+
+def _pipeline_setting(request: Request, earlier: dict[str, Any]) -> Setting:
+    pipeline = clone(request.estimator).set_params(**clone(earlier, safe=False)) if earlier else request.estimator
+    if "steps" in earlier or pipeline.transform_input or pipeline.verbose or hasattr(pipeline, "_skl_callbacks"):
+        raise Declined("the pipeline has callbacks, verbose, transform_input or a grid over its steps")
+    pipeline._validate_params()
+    pipeline._validate_steps()
+    *names, last = (name for name, step in pipeline.steps if step is not None)
+    score_params = request.score_params
+    if get_config()["enable_metadata_routing"] and score_params and type(request.scoring.scorer) is _PassthroughScorer:
+        for_score = process_routing(pipeline, "score", **score_params)
+        if any(for_score.get(name, {}).get("transform") for name in names):
+            raise Declined("metadata is routed to a step's transform")
+        score_params = dict(for_score[last]["score"])
+    for_fit = pipeline._check_method_params("fit", request.fit_params) if request.fit_params else {}
+    by_step = {name: {method: dict(params) for method, params in for_fit[name].items()} for name in for_fit}
+    fit_params = by_step.get(last, {}).get("fit", {})
+    return Setting(fit_params, score_params, pipeline, by_step, get_tags(pipeline).input_tags.pairwise)
+
+
+class _Checker:
+    """Gives candidates their fast paths. Cloning and validating each would take longer than some whole searches."""
+
+    def __init__(self, request: Request) -> None:
+        self.scoring = request.scoring
+        self.needs_model = request.scoring.needs_model
+        self.passed: set[Hashable] = set()
+
+    def checked(self, candidate: Candidate) -> Candidate:
+        fast_path = fast_path_for(candidate.base)
+        if fast_path is None:
+            return candidate.declined(f"{type(candidate.base).__name__} is not accelerated")
+        if self.needs_model:
+            return candidate.declined("the scorer is given the fitted estimator itself")
+        try:
+            estimator = self._configured(candidate)
+            if obstacle := fast_path.obstacle(estimator):
+                return candidate.declined(obstacle)
+            if hasattr(candidate.base, "_skl_callbacks") or not self.scoring.methods(estimator) <= _ANSWERED:
+                return candidate.declined("a callback or the scorer needs the fitted estimator itself")
+        except Exception as error:
+            return candidate.declined(reason_for(error))
+        return replace(candidate, fast_path=fast_path, estimator=estimator)
+
+    def _configured(self, candidate: Candidate) -> Any:
+        base, params = candidate.base, candidate.params
+        constraints = getattr(base, "_parameter_constraints", None)
+        if constraints is None:
+            return candidate.fresh()
+        if type(base).set_params is not BaseEstimator.set_params or not params.keys() <= constraints.keys():
+            estimator = candidate.fresh()
+            estimator._validate_params()
+            return estimator
+        estimator = copy(base)
+        vars(estimator).update(params)
+        whole = (id(base), frozenset(params))
+        if whole not in self.passed:
+            candidate.fresh()._validate_params()
+            self.passed.add(whole)
+        for name, value in params.items():
+            if (single := (type(base), _identity({name: value}))) not in self.passed:
+                validate_parameter_constraints(constraints, {name: value}, type(base).__name__)
+                self.passed.add(single)
+        return estimator

@@ -1,0 +1,70 @@
+"""Fitting the earlier steps of a pipeline on one training set, once for all candidates."""
+
+import time
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing
+from sklearn.utils.metaestimators import _safe_split
+
+from foldwise.arrays import Rows
+from foldwise.sklearn_api.plan import Setting
+from foldwise.sklearn_api.request import Request, Task
+
+
+@dataclass(frozen=True)
+class Prepared:
+    steps: list[tuple[str, Any]]  # fitted
+    x: Any  # what the last step is fitted on
+    y: Any
+    scored: list[tuple[Rows, Any]]  # each set of rows to score, with its input; the training rows last, if wanted
+    seconds: float
+
+
+def prepare(request: Request, setting: Setting, task: Task) -> Prepared:
+    """The inputs to score are transformed too, unless the scorer is to be given the whole pipeline."""
+    start = time.perf_counter()
+
+    def inputs(rows: Rows) -> Any:
+        if setting.pairwise:
+            return _safe_split(setting.pipeline, request.x, None, rows, task.train)[0]
+        return take(request.x, rows)
+
+    x, y = inputs(task.train), take(request.y, task.train)
+    scored = [(rows, inputs(rows)) for rows in task.tests] + [(task.train, x)] * request.train_scores
+    steps = []
+    for name, step in setting.pipeline.steps[:-1] if setting.pipeline else ():
+        if step is not None and step != "passthrough":
+            routed = setting.step_params.get(name, {})
+            params = {method: request.params_at(routed[method], task.train) for method in routed}
+            step, x = _fit_transform(step, x, y, params)
+            # Each set apart, as scikit-learn does it: a step may look at the whole batch.
+            scored = scored if request.scoring.needs_model else [(rows, step.transform(part)) for rows, part in scored]
+        steps.append((name, step))
+    return Prepared(steps, x, y, scored, time.perf_counter() - start)
+
+
+def _fit_transform(unfitted: Any, x: Any, y: Any, params: dict[str, dict[str, Any]]) -> tuple[Any, Any]:
+    step = clone(unfitted)
+    if hasattr(step, "fit_transform"):
+        return step, step.fit_transform(x, y, **params.get("fit_transform", {}))
+    return step, step.fit(x, y, **params.get("fit", {})).transform(x, **params.get("transform", {}))
+
+
+def take(values: Any, rows: Rows) -> Any:
+    if type(values) is np.ndarray:
+        return values[rows]
+    return None if values is None else _safe_indexing(values, rows)
+
+
+def stacked(parts: list[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    if sparse.issparse(parts[0]):
+        return sparse.vstack(parts, format="csr")
+    library = type(parts[0]).__module__.partition(".")[0]
+    return import_module(library).concat(parts) if library in ("pandas", "polars") else np.concatenate(parts)

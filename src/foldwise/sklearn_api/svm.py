@@ -1,0 +1,87 @@
+"""SVC and SVR, on the svm family."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import _ovr_decision_function
+
+from foldwise.arrays import Array
+from foldwise.families.base import Params
+from foldwise.families.svm import FAMILY
+from foldwise.sklearn_api.fast_path import Answer, Declined, FastPath, Problem, grouped, unsupported
+
+_LOOSEST_TOLERANCE = 1e-3  # past this, where the solver happens to stop shapes the model
+_SPARSE_CELLS = 2**24  # sparse input up to this size is made dense
+
+
+class SupportVectors(FastPath):
+    def obstacle(self, estimator: Any) -> str | None:
+        if estimator.tol > _LOOSEST_TOLERANCE:
+            return f"tol={estimator.tol} is looser than the default"
+        if getattr(estimator, "break_ties", False) and estimator.decision_function_shape == "ovo":
+            return "break_ties needs decision_function_shape='ovr'"
+        if getattr(estimator, "probability", False) not in (False, "deprecated"):
+            return "probability=True is not accelerated"
+        if obstacle := unsupported(estimator, kernel=("rbf", "linear", "poly"), max_iter=(-1,), verbose=(False,)):
+            return obstacle
+        FAMILY.check(_params(estimator), 0)
+        return None
+
+    def path(self, estimator: Any) -> Hashable:
+        return repr((FAMILY.path(_params(estimator)), estimator.class_weight))
+
+    def answers(self, problem: Problem, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
+        if issparse(problem.x) and (problem.x.shape[0] + problem.asked.shape[0]) * problem.x.shape[1] <= _SPARSE_CELLS:
+            problem = replace(problem, x=problem.x.toarray(), asked=problem.asked.toarray())
+        x, asked = problem.dense()
+        for places in grouped(range(len(estimators)), lambda place: repr(estimators[place].class_weight)):
+            train = problem.training_set(x, _weights(problem, estimators[places[0]].class_weight))
+            for at, raw in FAMILY.predict_grid(train, asked, [_params(estimators[place]) for place in places]):
+                yield places[at], _answer(estimators[places[at]], raw, problem)
+
+
+def _params(estimator: Any) -> Params:
+    return {name: getattr(estimator, name) for name in ("C", "kernel", "gamma", "degree", "coef0", "epsilon", "tol")}
+
+
+def _weights(problem: Problem, class_weight: Any) -> Array | None:
+    weights = problem.weights
+    if problem.classes is None:
+        return weights
+    if class_weight is not None:
+        by_row = compute_class_weight(class_weight, classes=problem.classes, y=problem.classes[problem.y])[problem.y]
+        weights = by_row if weights is None else weights * by_row
+    if weights is not None and (weights.min() < 0 or not np.bincount(problem.y, weights).all()):
+        raise Declined("a class has no weight")
+    return weights
+
+
+def _answer(estimator: Any, raw: Array, problem: Problem) -> Answer:
+    if problem.n_classes == 0:
+        return {"predict": raw}
+    if problem.n_classes == 2:
+        return {"predict": (raw >= 0).astype(np.intp), "decision_function": raw}
+    answer = {}
+    if "decision_function" in problem.methods or estimator.break_ties:
+        by_class = estimator.decision_function_shape == "ovr"
+        answer["decision_function"] = _ovr_decision_function(raw < 0, -raw, problem.n_classes) if by_class else raw
+    votes = answer["decision_function"] if estimator.break_ties else _votes(raw, problem.n_classes)
+    return answer | {"predict": votes.argmax(axis=1)}
+
+
+def _votes(raw: Array, n_classes: int) -> Array:
+    votes = np.zeros((n_classes, len(raw)), dtype=np.intp)
+    wins, start = raw.T > 0, 0
+    for own in range(n_classes - 1):
+        contests = wins[start : start + n_classes - 1 - own]
+        votes[own] += contests.sum(axis=0)
+        votes[own + 1 :] += ~contests
+        start += len(contests)
+    return votes.T
+
+
+FAST_PATHS = dict.fromkeys(("SVC", "SVR"), SupportVectors())

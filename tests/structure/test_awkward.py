@@ -2,12 +2,12 @@ import json
 
 import numpy as np
 import pytest
+from structured_tables import coded, days, look, target_of, typed
 
 from foldwise.errors import InputError
 from foldwise.options import TrainOptions
 from foldwise.structure.dependence import find_dependence
 from foldwise.structure.forecast import make_forecast, time_column
-from structured_tables import coded, days, look, target_of, typed
 
 NAMES = ["id", "patient", "year", "month", "day", "hour", "time", "date", "store", "t", "^.*$", "*", "index", "c1"]
 

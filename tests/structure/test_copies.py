@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from structured_tables import coded, days, labels, look, plain, reordered, with_levels
 
 

@@ -5,12 +5,12 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from structured_tables import coded, days, labels, reordered, target_of, typed
 
 from foldwise.errors import InputError
 from foldwise.options import TrainOptions
 from foldwise.structure.dependence import find_dependence
 from foldwise.structure.forecast import Spec, make_forecast, time_column
-from structured_tables import coded, days, labels, reordered, target_of, typed
 
 
 def forecast(columns, horizon=1, **options):

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from structured_tables import coded, days, labels, look, plain, reordered, target_of, typed, worded
 
 from foldwise.splits.layout import Dependence
 from foldwise.structure.screen import screen_columns
 from foldwise.tables.table import Column
-from structured_tables import coded, labels, look, plain, reordered, target_of, typed, worded
 
 ROWS = 300
 
@@ -181,3 +181,18 @@ def test_a_suspiciously_strong_column_stays_and_is_named(rng, classes):
     seen = look(columns | {"c1": 1 * strong})
     assert (seen.unused, seen.suspicious) == ({}, ["c1"])
     assert seen.said("suspicious")[0].columns == ("c1",)
+
+
+def test_a_filler_in_place_of_a_blank_gives_the_class_away(rng):
+    columns = plain(rng, ROWS, classes=True)
+    left, colour = columns["y"] == "yes", rng.integers(0, 5, ROWS)
+    reason = np.where(left, worded(rng.integers(0, 4, ROWS)), "none")
+    seen = look(columns | {"reason": reason, "refund": left * rng.gamma(2, 9, ROWS)})
+    assert seen.unused == {"reason": "leak", "refund": "leak"}
+    assert look(columns | {"colour": worded(colour), "y": labels(colour < 2)}).unused == {}
+
+
+def test_two_dates_whose_difference_is_the_target_are_left_out(rng):
+    came, stay = rng.integers(0, 700, ROWS), rng.poisson(6, ROWS)
+    seen = look(plain(rng, ROWS) | {"came": days(came), "went": days(came + stay), "y": stay})
+    assert seen.unused == {"came": "leak", "went": "leak"}

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from structured_tables import coded, days, labels, look, plain, reordered, typed, with_levels, worded
 
 from foldwise.errors import InputError
 from foldwise.structure.dependence import group_codes
-from structured_tables import coded, days, labels, look, plain, reordered, typed, with_levels, worded
 
 SPELLINGS = {
     "numbers": lambda level: level + 1,
@@ -170,3 +170,12 @@ def test_a_group_that_never_repeats_gets_a_warning():
 def test_a_bad_group_is_refused(options, words):
     with pytest.raises(InputError, match=words):
         look(plain(np.random.default_rng(13), 50) | {"site": ["A"] * 50}, **options)
+
+
+@pytest.mark.parametrize("dated_to_the_hour", [False, True])
+def test_the_hours_of_a_day_are_not_subjects(dated_to_the_hour):
+    day, hour = np.divmod(np.arange(960), 24)
+    when = days(day + (hour + 0.01) / 24 * dated_to_the_hour)
+    spelled = coded(hour) if dated_to_the_hour else [f"{at}:00" for at in hour]
+    seen = look({"when": when, "c1": spelled} | with_levels(np.random.default_rng(14), hour))
+    assert (seen.dependence.group, seen.unused) == (None, {})

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from structured_tables import START, coded, days, labels, look, plain, reordered, with_levels
 
 from foldwise.errors import InputError
-from structured_tables import START, coded, days, labels, look, plain, reordered, with_levels
 
 ROWS = 500
 STEP = np.arange(ROWS)
@@ -133,3 +133,10 @@ def test_time_option_is_honoured_and_blanks_are_counted():
 def test_a_bad_time_is_refused(time, words):
     with pytest.raises(InputError, match=words):
         look(plain(np.random.default_rng(10), ROWS) | {"word": coded(STEP), "one": days(0 * STEP)}, time=time)
+
+
+@pytest.mark.parametrize(("likeness", "group"), [(0, None), (1, "c1")])
+def test_a_panels_unit_is_a_subject_only_if_its_rows_resemble_each_other(likeness, group):
+    unit, day = np.divmod(np.arange(900), 30)
+    columns = plus(with_levels(np.random.default_rng(11), unit, likeness), day / 10)
+    assert look(columns | {"c1": coded(unit), "date": days(day)}).split == (group, "date")

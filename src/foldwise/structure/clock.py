@@ -107,7 +107,7 @@ def refined(table: Table, clock: Clock, names: list[str]) -> Clock:
     if np.nanmax(clock.read(table) % DAY) > 0:
         return clock
     for name in names:
-        if name != clock.column and _is_time_of_day(table.values[name]):
+        if name != clock.column and is_time_of_day(table.values[name]):
             return Clock(clock.parts | {"time": name})
     return Clock(add(clock.parts, "hour", "minute"))
 
@@ -143,7 +143,7 @@ def _period_starts(column: pl.Series) -> Array:
     return np.where(letters == "W", mondays, _midnights(years, np.where(letters == "Q", 3 * counts - 2, counts), 1.0))
 
 
-def _is_time_of_day(column: pl.Series) -> bool:
+def is_time_of_day(column: pl.Series) -> bool:
     if column.dtype.is_numeric() or not len(some := column.drop_nulls().head(200)):
         return False
     if column.dtype.is_temporal():  # spreadsheets keep a time of day as a moment on one fixed date

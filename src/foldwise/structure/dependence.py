@@ -17,8 +17,8 @@ from foldwise.structure.identifiers import find_identifiers
 from foldwise.structure.keys import Key, parts_of
 from foldwise.structure.sample import first_rows
 from foldwise.structure.series import find_series, series_codes
-from foldwise.structure.subjects import SubjectSearch
-from foldwise.structure.timelines import candidate_clocks
+from foldwise.structure.subjects import Marks, SubjectSearch
+from foldwise.structure.timelines import candidate_clocks, continue_throughout
 from foldwise.structure.trends import time_effect
 from foldwise.tables.table import Table
 from foldwise.target import Target
@@ -36,7 +36,7 @@ class Found:
 
 
 def group_codes(table: Table, column: str) -> Array:
-    return Key(column, table.values[table.require(column)]).codes()
+    return Key(column, table.values[table.require(column)]).codes
 
 
 def find_dependence(table: Table, target: Target | None, inputs: list[str], options: SplitOptions) -> Found:
@@ -48,15 +48,21 @@ def find_dependence(table: Table, target: Target | None, inputs: list[str], opti
     if isinstance(options, GoalOptions) and options.horizon:  # the forecast finds and announces its own series
         clock = None if time is None else require_clock(table, time)
         return Found(_dependence(table, None if group is None else group_codes(table, group), group, clock))
-    key = search.given_subjects(group) if group else None if options.group else search.subjects(time)
-    groups = None if key is None else key.codes()
+    marks = None if options.group else search.likeliest_subjects(time)
+    key = search.given_subjects(group) if group else marks.key if marks and marks.certain else None
     wanted = options.test_from is not None or options.gap not in (None, 0, "0")
-    clock = search.given_clock(time) if time else None if options.time else search.clock(groups, wanted)
-    if (options.group is None or group) and (copies := search.tied_copies(forward=clock is not None)) is not None:
+    clock = search.given_clock(time) if time else None if options.time else search.clock(key, wanted)
+    if marks and key and clock and marks.rests_on_effect and continue_throughout(key.codes, clock.read(table)):
+        key = None  # the same stations or shops go on into the future
+    doubtful = marks.key.column if marks and key is None and clock is None else None
+    if not options.group:
+        search.announce_subjects(marks if key or doubtful else None)
+    groups = None if key is None else key.codes
+    if (group or not options.group) and (copies := search.tied_copies(forward=clock is not None)) is not None:
         groups = copies if groups is None else joined(groups, copies)
     dependence = _dependence(table, groups, None if key is None else key.column, clock)
     unused = {name: reason for name, reason in search.unused.items() if name in inputs}
-    return Found(dependence, search.findings, unused, search.doubtful if clock is None else None)
+    return Found(dependence, search.findings, unused, doubtful)
 
 
 def _named(table: Table, target: Target | None, option: str, value: str | None) -> str | None:
@@ -80,7 +86,6 @@ class _Search:
         self.table, self.target, self.inputs = table, target, inputs
         self.findings: list[Finding] = []
         self.unused: dict[str, str] = {}
-        self.doubtful: str | None = None
         aim = None if target is None else target.name
         self.names = [name for name, column in table.columns.items() if name != aim and not column.unusable]
         self.dates = {name for name in self.names if table.columns[name].kind == "date"}
@@ -137,28 +142,27 @@ class _Search:
             self._say("duplicates", "info", message)
         return self._copies
 
-    def subjects(self, time: str | None) -> Key | None:
+    def likeliest_subjects(self, time: str | None) -> Marks | None:
         candidates = [name for name in self.names if name not in self.dates and name != time]
-        marks = self._subject_search.best(candidates) if len(self._distinct_rows) >= _FEWEST_ROWS else None
+        return self._subject_search.best(candidates) if len(self._distinct_rows) >= _FEWEST_ROWS else None
+
+    def announce_subjects(self, marks: Marks | None) -> None:
         if marks is None:
             self._say("groups", "passed", "No column marks repeated subjects.")
-            return None
-        name = marks.key.column
-        if not marks.certain:
-            self.doubtful = name
+            return
+        key, subjects = marks.key, f"{marks.levels:,} subjects {marks.reason}"
+        if marks.certain:
             message = (
-                f"{name!r} may mark {marks.levels:,} subjects {marks.reason}. It is used as an ordinary column; if "
-                f"the model is meant for new values of it, use --group {name!r}."
+                f"Rows are split by {key.label}, which marks {subjects}, so the score is for new subjects."
+                f"{self._blanks(key)} --group none overrides this."
             )
-            self._say("groups", "warning", message, name)
-            return None
-        message = (
-            f"Rows are split by {marks.key.label}, which marks {marks.levels:,} subjects {marks.reason}, so the score "
-            f"is for new subjects.{self._blanks(marks.key)} --group none overrides this."
-        )
-        self._say("groups", "info", message, name)
-        self._leave_out(marks.key)
-        return marks.key
+            self._leave_out(key)
+        else:
+            message = (
+                f"{key.label} may mark {subjects}. It is used as an ordinary column; if the model is meant for new "
+                f"values of it, use --group {key.label}."
+            )
+        self._say("groups", "info" if marks.certain else "warning", message, key.column)
 
     def given_subjects(self, name: str) -> Key:
         key = Key(name, self.table.values[name])
@@ -189,9 +193,11 @@ class _Search:
         self.unused[key.column] = "identifier" if key.partial else "subject"
         self.unused |= dict.fromkeys(key.other_labels(self.table, self._describing), "subject")
 
-    def clock(self, subjects: Array | None, wanted: bool) -> Clock | None:
+    def clock(self, key: Key | None, wanted: bool) -> Clock | None:
         """`wanted`: an option needs time, whether or not anything depends on it."""
-        clocks = candidate_clocks(self.table, [name for name in self.names if name not in self.unused], subjects)
+        subjects = None if key is None else key.codes
+        names = [name for name in self.names if key is None or name != key.column]
+        clocks = candidate_clocks(self.table, names, subjects)
         if wanted and clocks:
             self._announce(clocks[0], clocks[0].read(self.table), "", " --time names another column.")
             return clocks[0]

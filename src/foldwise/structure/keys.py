@@ -1,6 +1,7 @@
 """The columns, and parts of identifiers, that could name subjects."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -31,6 +32,7 @@ class Key:
             return repr(self.column)
         return f"the part of {self.column!r} that reads like {self.values.drop_nulls()[0]!r}"
 
+    @cached_property
     def codes(self) -> Array:
         """Subjects numbered from 0. A row that names none is a subject of its own."""
         codes = self.values.rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1

@@ -94,6 +94,10 @@ class LeakSearch:
                 return Leak(name, f"it rises or falls exactly with {aim}", could_be_law=True)
         if _relabels(levels, outcomes):
             return Leak(name, f"it is a copy of {aim}, or the same under other labels")
+        if self.target.n_classes == 2 and _filler_relabels(levels, level_sizes, outcomes):
+            return Leak(
+                name, f"it holds one filler, such as 0 or none, for exactly one class of {aim}", could_be_law=True
+            )
         if not self.target.classes and not self.sample.numeric[at] and 2 * len(level_sizes) <= len(levels):
             means = (np.bincount(levels, values) / level_sizes)[levels]
             if _monotone(means, values):
@@ -148,6 +152,12 @@ def _relabels(levels: Array, outcomes: Array) -> bool:
         np.maximum.at(largest, side, sizes)
         agreeing = min(agreeing, largest.sum())
     return len(levels) - agreeing <= 0.012 * (len(levels) - np.bincount(outcomes).max())
+
+
+def _filler_relabels(levels: Array, sizes: Array, outcomes: Array) -> bool:
+    """A blank by another spelling: one value, far commoner than any other, marks one class."""
+    second, first = np.sort(sizes)[-2:]
+    return len(sizes) > 3 and first >= 2 * second and _relabels(1 * (levels == sizes.argmax()), outcomes)
 
 
 def _monotone(column: Array, values: Array) -> bool:

@@ -24,7 +24,7 @@ _CATEGORY = _set(
     "location market territory type category cat class kind segment product item sku store shop branch outlet "
     "merchant brand make manufacturer model department dept channel occupation job industry sector colour color "
     "language genre species breed airline carrier airport origin destination dest plan tier status grade education "
-    "currency nationality campaign reason"
+    "currency nationality campaign reason season weekday dow mnth hr shift"
 )
 _QUANTITY = _set(
     "age tenure count total amount price cost income salary size area weight height length duration score rank "

@@ -19,7 +19,7 @@ _FEWEST_ROWS = 300
 class Sample:
     names: list[str]
     rows: Rows
-    matrix: Array  # (columns, rows): numbers and dates as they are, other columns as codes; NaN where blank
+    matrix: Array  # (columns, rows): numbers as they are, dates as days, text as codes; NaN where blank
     numeric: Array  # for each column, whether it holds numbers
 
     @classmethod
@@ -30,7 +30,7 @@ class Sample:
             matrix[numeric] = table.values[[names[at] for at in np.flatnonzero(numeric)]][rows].to_numpy().T
         if not numeric.all():
             others = table.values[[names[at] for at in np.flatnonzero(~numeric)]][rows]
-            coded = others.with_columns(pl.col(pl.String).rank("dense"), pl.col(pl.Datetime).dt.epoch("s"))
+            coded = others.with_columns(pl.col(pl.String).rank("dense"), pl.col(pl.Datetime).dt.epoch("s") / 86_400)
             matrix[~numeric] = coded.to_numpy().T
         return cls(list(names), rows, matrix, numeric)
 

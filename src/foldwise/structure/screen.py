@@ -51,7 +51,8 @@ def screen_columns(
     if target is None or not names:
         return Screening(unused, [], findings)
     sample = Sample.of(table, names, _independent_rows(target, dependence, row_budget(len(names), _MOST_ROWS)))
-    leaks = _screen_leaks(LeakSearch(sample, target), keep, dependence.time)
+    dates = {name for name in names if table.columns[name].kind == "date"}
+    leaks = _screen_leaks(LeakSearch(sample, target), keep, dependence.time, dates)
     return Screening(unused | leaks.unused, leaks.suspicious, findings + leaks.findings)
 
 
@@ -80,7 +81,7 @@ def _independent_rows(target: Target, dependence: Dependence, most: int) -> Rows
     return shuffled(chosen, len(chosen))
 
 
-def _restatements(search: LeakSearch, time: str | None) -> list[_Restatement]:
+def _restatements(search: LeakSearch, time: str | None, dates: set[str]) -> list[_Restatement]:
     sample, target = search.sample, search.target
     # A total that only grows rises exactly with time, and time is no leak.
     found = [
@@ -88,16 +89,17 @@ def _restatements(search: LeakSearch, time: str | None) -> list[_Restatement]:
     ]
     if not target.classes:
         told = {leak.columns[0] for leak in found}
-        terms = sample.only(sample.numeric & np.array([name not in told for name in sample.names]))
+        dated, free = np.array([(name in dates, name not in told) for name in sample.names]).T
+        terms = sample.only((sample.numeric | dated) & free)  # a stay in days is one date less another
         for total in find_sums(terms.matrix, target.values[sample.rows]) if len(terms.names) > 1 else ():
             columns = tuple(terms.names[at] for at in sorted(total.columns))
             found.append(_Restatement(columns, f"{target.name!r} = {total.formula(terms.names)}", could_be_law=True))
     return found
 
 
-def _screen_leaks(search: LeakSearch, keep: Collection[str], time: str | None) -> Screening:
+def _screen_leaks(search: LeakSearch, keep: Collection[str], time: str | None, dates: set[str]) -> Screening:
     names, aim = search.sample.names, search.target.name
-    found = _restatements(search, time)
+    found = _restatements(search, time, dates)
     leaking = {name for leak in found for name in leak.columns}
     all_there_is = len(leaking) == len(names)
     unused: dict[str, str] = {}

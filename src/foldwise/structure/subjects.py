@@ -16,6 +16,7 @@ from foldwise.structure.keys import FEWEST_LEVELS, LARGEST_LEVEL, Key, candidate
 from foldwise.structure.likeness import Likeness, evenly_filled, likeness
 from foldwise.structure.names import Role, role, words
 from foldwise.structure.sample import Sample, residuals, row_budget, shuffled, spread, target_signals
+from foldwise.structure.timelines import follows_calendar
 from foldwise.tables.table import Table
 from foldwise.target import Target
 
@@ -73,11 +74,16 @@ class Marks:
             return self.fingerprint >= 2 and self.collected > 0 and self.points >= _SUBJECT_POINTS
         if self.role == "category":
             return self.fingerprint >= 2 and self.points >= _POINTS_AGAINST_NAME
-        return self.points >= _DOUBTFUL_POINTS
+        return self.points >= _DOUBTFUL_POINTS and (self.levels >= _FEWEST_SUBJECTS or self.role == "subject")
 
     @property
     def _depends(self) -> bool:
         return bool(self.fingerprint or self.attributes or self.effect)
+
+    @property
+    def rests_on_effect(self) -> bool:
+        """Whether nothing but the way that rows were collected tells the key from a useful category."""
+        return self.role != "subject" and not (self.key.partial or self.settles_target or self.fingerprint >= 2)
 
     @property
     def reason(self) -> str:
@@ -102,7 +108,9 @@ class SubjectSearch:
         found = [
             marks
             for at, marks in enumerate(found)
-            if (marks.certain or marks.doubtful) and not any(self._only_describes(marks, finer) for finer in found[:at])
+            if (marks.certain or marks.doubtful)
+            and (marks.role == "subject" or not follows_calendar(self.table, marks.key.values))
+            and not any(self._only_describes(marks, finer) for finer in found[:at])
         ]
         certain = sorted((marks for marks in found if marks.certain), key=_preference)
         if certain:
@@ -152,7 +160,7 @@ class SubjectSearch:
         share = _beyond_target(alike, signals, outcome, levels) * rough
         constant = alike.clear(_CONSTANT) & (share > 0.5)
         fingerprint = _fingerprint(share[~constant] * (alike.surprise[~constant] >= 4))
-        effect = on_target.clear(0.05) & ((on_target.roughness >= 0.45) | (not ordered) | (fingerprint >= 2))
+        effect = on_target.clear(0.05) & ((on_target.roughness >= 0.45) | (not ordered) | (fingerprint > 0))
         settles = bool(effect.any() and on_target.share.mean() >= 0.9)
         if not (fingerprint or constant.any() or effect.any()) or (settles and self._relabels(len(sizes), fingerprint)):
             return None

@@ -1,9 +1,10 @@
 """The columns that could say when each row happened, as opposed to dates and years that describe it."""
 
 import numpy as np
+import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.structure.clock import DAY, Clock, clock_of, holds_years, refined
+from foldwise.structure.clock import DAY, Clock, clock_of, holds_years, is_time_of_day, refined
 from foldwise.structure.likeness import evenly_filled
 from foldwise.structure.names import names_an_attribute_date, role, time_unit
 from foldwise.tables.table import Table
@@ -38,6 +39,25 @@ def candidate_clocks(table: Table, names: list[str], subjects: Array | None) -> 
     ranked.sort()
     # Beside a date that moves, one that is fixed for each subject only describes the subject.
     return [clock for fixed, *_, clock in ranked if fixed == ranked[0][0]][:_MOST_CLOCKS]
+
+
+def follows_calendar(table: Table, values: pl.Series) -> bool:
+    """Whether the values only name the hour, weekday, day, week or month. Those come round again."""
+    stride = max(1, len(table) // 5_000)
+    values = values.gather_every(stride).alias("value")
+    for name in [name for name, column in table.columns.items() if column.kind == "date"][:_MOST_CLOCKS]:
+        dates = table.values[name].gather_every(stride)
+        for cycle in (dates.dt.hour(), dates.dt.weekday(), dates.dt.day(), dates.dt.week(), dates.dt.month()):
+            recurs = cycle.n_unique() < dates.n_unique() / 1.5
+            if recurs and pl.DataFrame([cycle.alias("cycle"), values]).n_unique() == cycle.n_unique():
+                return True
+    return is_time_of_day(values)
+
+
+def continue_throughout(subjects: Array, times: Array) -> bool:
+    """Whether nearly all of the latest rows come from subjects that were there at the start, as in a panel."""
+    early, late = np.nanquantile(times, [0.25, 0.75])
+    return bool(np.isin(subjects[times >= late], subjects[times <= early]).mean() >= 0.9)
 
 
 def _may_hold_times(table: Table, name: str) -> bool:

@@ -41,7 +41,8 @@ def read_arff(file: File, options: ReadOptions) -> Iterator[Part]:
 
 
 def _attributes(name: str, lines: Iterator[tuple[int, str]]) -> dict[str, str]:
-    names, kinds = [], []
+    names: list[str] = []
+    kinds: list[str] = []
     for number, line in lines:
         if line.lower().startswith("@data") and names:
             return dict(zip(column_names(names), kinds, strict=True))

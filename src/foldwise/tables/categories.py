@@ -7,14 +7,14 @@ from collections.abc import Collection, Iterable, Mapping
 from foldwise.tables.texts import fold, top
 
 TRUTH = {"yes": True, "y": True, "true": True, "t": True, "no": False, "n": False, "false": False, "f": False}
-_TOKEN = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[\w-]{6,}")
+_TOKEN = re.compile(r"(?=[A-Za-z0-9]{5,40}$)(?=.*\d)(?=.*[a-z][A-Z0-9]*[A-Z])")
 
 
 def case_matters(cells: Collection[str]) -> bool:
     """True for codes that use both alphabets, such as a to z beside A to Z, or ids like x7Kq2P."""
     letters = {cell for cell in cells if len(cell) == 1 and cell.islower()}
     pairs = sum(letter.upper() in cells for letter in letters)
-    return pairs >= 8 or (len(cells) > 20 and all(_TOKEN.fullmatch(cell) for cell in sorted(cells)[::-7][:10]))
+    return pairs >= 8 or (len(cells) > 20 and 2 * sum(_TOKEN.match(cell) is not None for cell in cells) > len(cells))
 
 
 def usual_spellings(counts: Mapping[str, int], *, keep_case: bool) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Counting what cleaning changed, and saying so in one finding for each kind of change."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 from foldwise.errors import some
@@ -47,7 +46,7 @@ def brief(text: str) -> str:
 
 class Changes:
     def __init__(self) -> None:
-        self._noted: dict[str, dict[str, tuple[int, str]]] = defaultdict(dict)
+        self._noted: dict[str, dict[str, tuple[int, str]]] = {kind: {} for kind in _MESSAGES}
 
     def note(self, kind: str, column: str, count: int, detail: str = "") -> None:
         if count:
@@ -61,14 +60,14 @@ class Changes:
 
     def findings(self) -> tuple[Finding, ...]:
         return tuple(
-            Finding(code, level, message.format(_listing(self._noted[kind])), tuple(self._noted[kind]))
+            Finding(code, level, message.format(_listing(self._noted[kind])), tuple(sorted(self._noted[kind])))
             for kind, (code, level, message) in _MESSAGES.items()
-            if kind in self._noted
+            if self._noted[kind]
         )
 
 
 def _listing(noted: dict[str, tuple[int, str]]) -> str:
-    ordered = sorted(noted.items(), key=lambda item: -item[1][0])
+    ordered = sorted(noted.items(), key=lambda item: (-item[1][0], item[0]))
     shown, rest = ordered[:_COLUMNS_SHOWN], ordered[_COLUMNS_SHOWN:]
     shared = len(shown) > 1 and len({detail for _, (_, detail) in shown}) == 1 and shown[0][1][1]
     parts = [

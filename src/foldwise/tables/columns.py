@@ -17,7 +17,7 @@ from foldwise.tables.categories import TRUTH, match_levels
 from foldwise.tables.cells import Cells
 from foldwise.tables.changes import Changes
 from foldwise.tables.numbers import Written, extremes, parse_numbers, shown_decimal, split_all, split_number
-from foldwise.tables.texts import FEW, MARKERS, NO_VALUE, fold, tally, tally_sample, translate
+from foldwise.tables.texts import FEW, MARKERS, NO_VALUE, fold, tally, tally_sample, translate, untypeset_all
 
 Format = dict[str, Any]
 
@@ -44,10 +44,10 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 
 class ColumnReader:
-    """Reads columns of one set of cells, and counts what it changes."""
+    """Reads columns of one set of cells, and counts what it changes. `later` cells are read by saved formats."""
 
-    def __init__(self, cells: Cells) -> None:
-        self.cells, self.options, self.changes = cells, cells.options, Changes()
+    def __init__(self, cells: Cells, *, later: bool = False) -> None:
+        self.cells, self.options, self.later, self.changes = cells, cells.options, later, Changes()
 
     def missing(self, format: Format) -> set[str]:
         """The texts that the user named as missing, for training or for this file."""
@@ -66,6 +66,8 @@ class ColumnReader:
         return self.without(values, named, "markers")
 
     def without(self, values: pl.Series, codes: Collection[float], kind: str) -> pl.Series:
+        if not codes:
+            return values
         low, high = extremes(values)
         if not (present := [code for code in codes if low <= code <= high]):
             return values
@@ -75,6 +77,8 @@ class ColumnReader:
         return pl.Series(values.name, np.where(np.isin(array, present), np.nan, array), nan_to_null=True)
 
     def _numbers(self, cells: pl.Series, format: Format) -> pl.Series:
+        if cells.dtype == pl.Float64:
+            return cells
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             return cells.cast(pl.Float64)
         if isinstance(cells.dtype, pl.Duration):
@@ -86,9 +90,10 @@ class ColumnReader:
             values = text.cast(pl.Float64, strict=False)
             if values.null_count() == text.null_count() and self.trusts_points(format):
                 return values
+            if format.get("flag"):  # 0 and 1 in training, and now perhaps no and yes
+                flags = {cell: str(int(TRUTH[fold(cell)])) if fold(cell) in TRUTH else cell for cell in tally(text)}
+                text = translate(text, flags, pl.String)
             counts = tally_sample(text)
-            if counts and all(fold(cell) in TRUTH for cell in counts) and format.get("flag"):
-                return translate(text, {cell: float(TRUTH[fold(cell)]) for cell in counts}, pl.Float64)
             decimal = self.decimal(cells.name, split_all(counts), counts, format)
             values, unread = parse_numbers(text, decimal, format.get("symbol", ""))
         self._note_unread(cells.name, unread, format, "strays")
@@ -108,14 +113,15 @@ class ColumnReader:
         if not doubtful:
             return saved.get("decimal") or (file.decimal if not file.points_are_decimal else None) or "."
         mark = "," if "," in numbers[min(doubtful)].digits else "."
-        if file.decimal and (mark == "," or file.separator != ","):
+        if file.decimal and (mark == "," or file.decimal == "." or file.separator != ","):
             return file.decimal
         if mark in saved.get("marks", ""):
             return saved["decimal"]
         if file.separator != ";":
             return "."
         # Decimals written to three places do not come mixed with bare whole numbers, but thousands do.
-        if not saved and not self.is_dropped(name) and (mark == "," or 5 <= len(doubtful) < len(numbers) - 1):
+        in_doubt = mark == "," or 5 <= len(doubtful) < len(numbers) - 1
+        if in_doubt and not self.later and not self.is_dropped(name):
             raise InputError(
                 f"Numbers in {name!r} such as {min(doubtful).strip()!r} could have decimals or thousands. Pass "
                 f"--decimal '{mark}' if that is the decimal mark, or --decimal '{',.'.replace(mark, '')}' if not."
@@ -139,17 +145,22 @@ class ColumnReader:
         counts = tally_sample(text)
         if not (short := dates.short_dates(counts)):
             return None
-        shown = self.options.date_order or dates.shown_order(short) or self.cells.format.date_order
-        if shown and saved.get("order", shown) != shown:
+        asked, usual = self.options.date_order, saved.get("order")
+        if (asked or usual) == "ymd" and all(len(date.last) == 2 for date in short):
+            return "ymd"
+        asked, usual = (None if order == "ymd" else order for order in (asked, usual))
+        order = dates.shown_order(short, least=0.2) or asked or self.cells.format.date_order
+        hinted = dates.shown_order(short, least=0.02)
+        if order is None and (hinted is None or usual in (None, hinted)):  # else one slip, or another order?
+            dotted = all(date.mark == "." and date.second <= 12 for date in short) and not saved.get("dotted")
+            order = hinted or ("dmy" if dotted else None) or usual or self._order_elsewhere
+        if order and usual and order != usual:
             self.changes.note("reordered", text.name, len(text) - text.null_count())
-        if order := shown or saved.get("order") or self._order_elsewhere:
+        if order or self.is_dropped(text.name) or all(date.first == date.second for date in short):
             return order
-        if self.is_dropped(text.name) or all(first == second for first, second, _, _ in short):
-            return None
-        example = min(cell for cell in counts if any(date[0] != date[1] for date in dates.short_dates([cell])))
         raise InputError(
-            f"The dates in {text.name!r}, such as {example.strip()!r}, do not agree on whether the day or the month "
-            "comes first, or do not show it. Pass --date-order dmy or --date-order mdy."
+            f"The dates in {text.name!r}, such as {min(date.cell for date in short if date.first != date.second)!r}, "
+            "do not settle whether the day, the month or the year comes first. Pass --date-order dmy, mdy or ymd."
         )
 
     @cached_property
@@ -159,12 +170,8 @@ class ColumnReader:
     def filled(self, name: str, counts: Mapping[str, int], format: Format) -> dict[str, int]:
         """The tally of a category without its missing cells. In a target only an empty cell is missing."""
         missing = self.missing(format) | ({""} if format.get("target") else NO_VALUE)
-        missing -= {fold(str(text)) for text in (*self.options.not_missing, *format.get("real", ()))}
-        absent = {
-            cell: count
-            for cell, count in counts.items()
-            if (fold(cell) if cell != "." else cell) in missing or not cell.strip()
-        }
+        missing -= {fold(str(text)) for text in (*self.options.not_missing, *format.get("real", ()))} - {""}
+        absent = {cell: count for cell, count in counts.items() if fold(cell) in missing}
         self.changes.note_cells("markers", name, _unpadded(absent))
         return {cell: count for cell, count in counts.items() if cell not in absent}
 
@@ -188,13 +195,9 @@ class ColumnReader:
         text = as_text(cells)
         missing = self.missing(format)
         longest = max(map(len, missing | NO_VALUE))
-        if len(text) <= FEW:
-            stripped = pl.Series(text.name, [cell and cell.strip() for cell in text.to_list()], pl.String)
-            short = {cell: count for cell, count in tally(stripped).items() if len(cell) <= longest}
-        else:
-            stripped = text.str.strip_chars()
-            odd = stripped.str.len_chars() <= longest
-            short = tally(stripped.filter(odd if missing else odd & ~stripped.str.contains(r"^\w")))
+        stripped = untypeset_all(text)
+        short = tally(stripped if len(text) <= FEW else stripped.filter(stripped.str.len_chars() <= longest))
+        short = {cell: count for cell, count in short.items() if len(cell) <= longest}
         absent = short.keys() - self.filled(text.name, short, format).keys()
         return stripped.set(stripped.is_in(list(absent)), None) if absent else stripped
 

@@ -18,7 +18,7 @@ from foldwise.tables.texts import fold_name
 
 def conform(cells: Cells, columns: dict[str, Column], *, target: str | None = None) -> Table:
     """Read the named columns as they were read in training. Only rows without the `target` are dropped."""
-    reader = ColumnReader(cells)
+    reader = ColumnReader(cells, later=True)
     found = _find_columns(cells, needed_columns(columns))
     typed = [_read(reader, found, name, column) for name, column in columns.items()]
     table = Table(
@@ -59,7 +59,7 @@ def _find_columns(cells: Cells, names: Iterable[str]) -> dict[str, pl.Series]:
 def _read(reader: ColumnReader, found: dict[str, pl.Series], name: str, column: Column) -> pl.Series:
     cells, format = found[name], column.format
     if column.kind == "number":
-        values = reader.numbers(cells, format | {"saved": True})
+        values = reader.numbers(cells, format)
         return reader.without(
             values, {*format.get("codes", ()), *(SURE_CODES if "unsigned" in format else ())}, "codes"
         )

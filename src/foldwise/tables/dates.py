@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import polars as pl
 
@@ -35,6 +36,7 @@ _SPELLINGS = [
         (rf"{_YEAR}年\d\d?月\d\d?日", "%Y年%m月%d日"),
     )
 ]
+_SHORT_START = re.compile(r"(?<![\d./-])" + _SHORT)
 _ORNAMENT = r"(?i)(\d)(?:st|nd|rd|th)\b|\b(sep)t\b"  # 3rd, Sept
 # Spreadsheets put a time of day on the last day of 1899.
 _CLOCK = re.compile(
@@ -75,24 +77,36 @@ def _layout(cell: str, order: str) -> str | None:
     return layout
 
 
-def short_dates(cells: Iterable[str]) -> list[tuple[int, int, str, str]]:
-    """The numbers and the mark of each date like 01/02/2024, whose order has to be worked out."""
-    found = (match for cell in cells if (match := _match(cell)))
-    return [(int(m["first"]), int(m["second"]), m["year"], m["a"]) for m, layout in found if layout == "{order}"]
+class ShortDate(NamedTuple):
+    """A date like 01/02/2024, whose order has to be worked out."""
+
+    cell: str
+    first: int
+    second: int
+    last: str
+    mark: str
 
 
-def shown_order(dates: list[tuple[int, int, str, str]]) -> str | None:
-    """The order that these dates prove, if they prove one. A rare slip of the keyboard proves nothing."""
-    if dates and all(len(last) == 2 and second <= 12 and 1 <= int(last) <= 31 for _, second, last, _ in dates):
-        firsts, lasts = {date[0] for date in dates}, {date[2] for date in dates}
-        if max(firsts) > 31 or min(firsts) == 0 or (min(firsts) > 12 and len(lasts) > max(3 * len(firsts), 12)):
+def short_dates(cells: Iterable[str]) -> list[ShortDate]:
+    found = (_match(cell) for cell in cells if _SHORT_START.search(cell))
+    short = (match for match, layout in filter(None, found) if layout == "{order}")
+    return [ShortDate(m[0], int(m["first"]), int(m["second"]), m["year"], m["a"]) for m in short]
+
+
+def shown_order(dates: list[ShortDate], least: float) -> str | None:
+    """The order that at least this share of the dates prove, and next to none deny."""
+    if dates and all(len(date.last) == 2 and date.second <= 12 and 1 <= int(date.last) <= 31 for date in dates):
+        firsts, lasts = {date.first for date in dates}, {date.last for date in dates}
+        if max(firsts) > 31 or min(firsts) == 0:
             return "ymd"
-    day_first = sum(first > 12 >= second for first, second, _, _ in dates)
-    month_first = sum(second > 12 >= first for first, second, _, _ in dates)
+        if len(lasts) > max(2 * len(firsts), 12):  # the last number varies as a day does
+            return None
+    day_first = sum(date.first > 12 >= date.second for date in dates)
+    month_first = sum(date.second > 12 >= date.first for date in dates)
     for order, votes, against in (("dmy", day_first, month_first), ("mdy", month_first, day_first)):
-        if votes > max(10 * against, 0.02 * len(dates)):
+        if votes > max(10 * against, least * len(dates)):
             return order
-    return "dmy" if dates and not month_first and all(date[3] == "." for date in dates) else None
+    return None
 
 
 def order_in(frame: pl.DataFrame) -> str | None:
@@ -100,30 +114,24 @@ def order_in(frame: pl.DataFrame) -> str | None:
     orders = set()
     for column in frame:
         if column.dtype == pl.String and any(cell and is_date(cell) for cell in column.head(20).to_list()):
-            orders.add(shown_order(short_dates(tally_sample(column))))
+            orders.add(shown_order(short_dates(tally_sample(column)), least=0.2))
     orders.discard(None)
     return orders.pop() if len(orders) == 1 else None
 
 
 def parse_dates(text: pl.Series, order: str) -> tuple[pl.Series, dict[str, int]]:
     """The moments, in UTC where cells give an offset, and a tally of the cells that are not dates."""
-    values, tried = None, set()
-    pending = tally(text.head(FEW))
-    while True:
-        layouts = (layout for cell in pending if (layout := _layout(cell, order)) and layout not in tried)
-        layout = next(layouts, None) if len(tried) < _MOST_LAYOUTS else None
-        if layout is None and values is not None:
+    layouts = (layout for cell in text.head(FEW).to_list() if cell and (layout := _layout(cell, order)))
+    values = _strptime(text, next(layouts, "%Y-%m-%d"), tidy=False)  # usually the only pass
+    tried: set[str] = set()
+    while values.null_count() > text.null_count():
+        pending = tally(text.filter(values.is_null()))
+        layout = next((found for cell in pending if (found := _layout(cell, order)) and found not in tried), None)
+        if layout is None or len(tried) == _MOST_LAYOUTS:
             return values, pending
         tried.add(layout)
-        more = _strptime(text, layout or "%Y-%m-%d", tidy=values is not None)
-        if values is None:
-            values = more
-            tried.clear()  # the first pass, usually the only one, takes the cells as they are
-        else:
-            values = values.fill_null(more)
-        if values.null_count() == text.null_count():
-            return values, {}
-        pending = tally(text.filter(values.is_null()))
+        values = values.fill_null(_strptime(text.set(values.is_not_null(), None), layout, tidy=True))
+    return values, {}
 
 
 def _strptime(text: pl.Series, layout: str, *, tidy: bool) -> pl.Series:

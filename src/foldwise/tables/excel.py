@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from foldwise.tables.changes import cleaned
 from foldwise.tables.columns import as_text
 from foldwise.tables.files import File
 from foldwise.tables.grid import HEAD_ROWS, Row, find_layout
-from foldwise.tables.numbers import plain_numbers
+from foldwise.tables.numbers import decimal_in, plain_numbers
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767
 _USED_RANGE = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
@@ -40,13 +41,24 @@ def read_excel(file: File, options: ReadOptions, expected: Collection[str]) -> I
         reason = str(error).splitlines()[0]
         raise InputError(f"Cannot read {file.name} as a workbook ({reason}). Save it again as .xlsx or CSV.") from None
     grid = pl.DataFrame([_in_full(text, exact) for text, exact in zip(sheets[name], numbers, strict=True)])
-    layout = find_layout(_head(grid), grid.width, expected, options.header)
+    head = _head(grid)
+    layout = find_layout(head, grid.width, expected, options.header)
     grid.columns = layout.names
-    frame = pl.DataFrame([_typed(column) for column in layout.data_rows(grid.slice(layout.start), last=True)])
+    body = layout.data_rows(grid.slice(layout.start), last=True)
+    format = FileFormat("excel", ".xlsx", header=any(layout.written))
+    as_written = set()
+    # Beside text with decimal commas, the text 1.234 is not the number 1.234.
+    if (options.decimal or decimal_in([cell for cell in row if "," in cell] for row in head[layout.start :])) == ",":
+        stored = book.load_sheet(name, header_row=None, schema_sample_rows=None, skip_rows=layout.start)
+        as_written = {
+            name for name, kind in zip(grid.columns, stored.to_polars().dtypes, strict=False) if kind == pl.String
+        }
+        format = replace(format, separator=";", decimal=",")
+    frame = pl.DataFrame([column if column.name in as_written else _typed(column) for column in body])
     findings = layout.findings()
     if others := [other for other in sheets if other != name]:
         findings += (cleaned(f"Read the sheet {name!r}. Pass --sheet to read another: {some(others)}."),)
-    yield Part(frame, FileFormat("excel", ".xlsx", header=any(layout.written)), findings)
+    yield Part(frame, format, findings)
 
 
 def _check_spans(file: File) -> None:

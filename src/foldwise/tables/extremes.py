@@ -1,5 +1,6 @@
 """The ends of a column of numbers: codes for a missing value, and outliers."""
 
+import math
 from collections.abc import Collection
 
 import numpy as np
@@ -19,7 +20,7 @@ def find_codes(values: pl.Series, low: float, high: float, elsewhere: Collection
 
     `elsewhere` holds the codes found in other columns, for which less evidence is enough.
     """
-    if low not in _LOW_CODES and high not in _HIGH_CODES:
+    if low not in _LOW_CODES and (high not in _HIGH_CODES or (values > high / 4).sum() > (values == high).sum()):
         return []
     array = values.to_numpy()
     distinct, counts = np.unique(array[~np.isnan(array)], return_counts=True)
@@ -57,13 +58,25 @@ def count_outliers(values: pl.Series, low: float, high: float) -> tuple[int, flo
     filled = len(values) - values.null_count()
     if filled < 40 or low == high:
         return 0, 0.0
-    sample = np.sort((values if filled < 20_000 else values.sample(10_000, seed=0)).to_numpy())
+    sample = np.sort((values if filled < 20_000 else values.gather_every(len(values) // 10_000 | 1)).to_numpy())
     size = int(np.searchsorted(sample, np.nan))
     if size < 40:
         return 0, 0.0
     bottom, middle, ceiling = (float(sample[place]) for place in (size // 20, size // 2, size - 1 - size // 20))
-    reach = _OUTLIER_SPREADS * (ceiling - bottom)
+    # Where most values are the same, the spread says little.
+    reach = _OUTLIER_SPREADS * (ceiling - bottom) * (4 if middle in (bottom, ceiling) else 1)
     if reach == 0 or (low >= bottom - reach and high <= ceiling + reach):
         return 0, 0.0
     count = ((values < bottom - reach) | (values > ceiling + reach)).sum()
     return int(count), high if high - middle > middle - low else low
+
+
+def ends_with_totals(frame: pl.DataFrame) -> bool:
+    """Whether most numbers of the last row are the sums of those above: a totals row with no label that we know."""
+    numbers = [column for column in frame.get_columns()[:50] if column.dtype == pl.Float64 and column[-1]]
+    sums = [
+        column
+        for column in numbers
+        if math.isclose(column.sum(), 2 * column[-1], rel_tol=1e-5) and (column != 0).sum() > 5
+    ]
+    return 2 * len(sums) > len(numbers)

@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import lzma
+import math
 import re
 import shutil
 import sys
@@ -47,6 +48,9 @@ class File:
     def whole(self) -> bytes:
         return b"".join(self._chunks(BLOCK_BYTES))
 
+    def text(self, encoding: str | None) -> str:
+        return b"".join(self._utf8(self._chunks(BLOCK_BYTES), encoding)).decode()
+
     def blocks(self, encoding: str | None, size: int | None = None) -> Iterator[bytes]:
         """The text as UTF-8, in blocks of about `size` bytes that end where a line does."""
         rest = b""
@@ -54,7 +58,7 @@ class File:
             if _LONE_RETURN.search(chunk, 0, 2**16) or (b"\n" not in chunk and b"\r" in chunk):
                 chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             if end := chunk.rfind(b"\n") + 1:
-                yield b"".join((rest, memoryview(chunk)[:end]))
+                yield b"".join((rest, memoryview(chunk)[:end])) if rest or end < len(chunk) else chunk
                 rest = b""
             rest += chunk[end:]
             if len(rest) > MAX_LINE_BYTES:
@@ -67,9 +71,17 @@ class File:
 
     def _chunks(self, size: int) -> Iterator[bytes]:
         self.stream.seek(0)
-        while chunk := self.stream.read(size):
+        while chunk := self.stream.read(size if self.most_bytes < math.inf else self._to_line_end(size)):
             check_unpacked(self.name, self.stream.tell(), self.most_bytes)
             yield chunk
+
+    def _to_line_end(self, size: int) -> int:
+        """A chunk that ends with a line need not be copied to cut it there."""
+        start = self.stream.tell()
+        self.stream.seek(start + size)
+        size += len(self.stream.readline(2**20))
+        self.stream.seek(start)
+        return size
 
     def _utf8(self, chunks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
         decoder = None
@@ -89,8 +101,9 @@ class File:
     def _encoding(self, chunk: bytes) -> str:
         from charset_normalizer import from_bytes
 
-        if len(chunk) >= BLOCK_BYTES and b"\0" not in chunk[:100]:
-            chunk = chunk[: chunk.rfind(b"\n") + 1] or chunk  # the last character may be cut
+        if len(chunk) >= BLOCK_BYTES:
+            end = len(chunk) // 2 * 2 if b"\0" in chunk[:1000] else chunk.rfind(b"\n") + 1
+            chunk = chunk[:end] or chunk  # the last character may be cut
         matches = from_bytes(chunk, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
         if not matches:
             raise InputError(
@@ -140,7 +153,7 @@ def open_file(path: str) -> Iterator[File]:
 
 def _unpacked(name: str, stream: IO[bytes], stack: ExitStack) -> File:
     most = most_unpacked(stream.seek(0, 2))
-    file = File(name, Path(name).suffix.lower(), "", stream, float("inf"))
+    file = File(name, Path(name).suffix.lower(), "", stream, math.inf)
     magic = file.start(8)
     stream.seek(0)
     for packing, (pattern, unpack) in _PACKINGS.items():

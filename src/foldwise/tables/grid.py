@@ -19,7 +19,8 @@ Row = list[str]  # cells without padding; a blank one is ""
 
 HEAD_ROWS = 300
 _FOOT_ROWS = 30
-_UNIT = re.compile(r"\(.*\)|\[.*\]|:?-{3,}:?|\S{1,5}/\S{1,5}|units?|[msgKVAW]")
+_RULE = re.compile(r":?[-=+]{3,}:?")
+_UNIT = re.compile(r"\(.*\)|\[.*\]|\S{1,5}/\S{1,5}|units?|[msgKVAW]")
 _TOTAL = re.compile(r"((grand|sub|overall)[ -]?)?(totals?|sum|summe|gesamt|average|mean)( [\w ()]{1,20})?:?", re.I)
 _NOTE = re.compile(r"#|//|```|\*|©|\x1a|\(\d+ rows?|(sources?|notes?|generated|exported|end of|copyright)\b|.*:$", re.I)
 _NUMBERED = re.compile(r"column_\d+")
@@ -50,7 +51,7 @@ class Body:
         self.valued = {place for place in self.places if self._holds_values(lower[-40:], place)}
         fills = sorted(min(_filled(row), width) for row in lower)
         self.usual_fill, self.full = fills[len(fills) // 2], fills[len(fills) * 4 // 5]
-        self.copies = Counter(map(tuple, rows))
+        self.copies = Counter(map(self._key, rows))
 
     @staticmethod
     def _holds_values(rows: list[Row], place: int) -> bool:
@@ -60,6 +61,9 @@ class Body:
     def _judged(self, row: Row) -> list[tuple[int, str]]:
         return [(place, row[place]) for place in self.places if place < len(row) and row[place]]
 
+    def _key(self, row: Row) -> tuple[tuple[int, str], ...]:
+        return tuple(self._judged(row))
+
     def values_and_words(self, row: Row) -> tuple[int, int]:
         """In the columns of numbers and dates, how many of the row's cells fit and how many are other words."""
         cells = [cell for place, cell in self._judged(row) if place in self.valued and fold(cell) not in MARKERS]
@@ -68,7 +72,8 @@ class Body:
 
     def recurring(self, row: Row) -> int:
         """How many of the row's cells occur again in their column, other than in a copy of the row."""
-        return sum(self.seen[place][cell] > self.copies[tuple(row)] for place, cell in self._judged(row))
+        copies = self.copies[self._key(row)]
+        return sum(self.seen[place][cell] > copies for place, cell in self._judged(row))
 
     def is_data(self, row: Row) -> bool:
         values, words = self.values_and_words(row)
@@ -77,13 +82,20 @@ class Body:
                 self.seen[place][cell] > 1 for place, cell in self._judged(row) if not _is_value(cell)
             )
         if not values and self.width == 1:
-            return self.copies[tuple(row)] > 1
-        return values > 0 or 3 * self.recurring(row) > len(self._judged(row))
+            return self.copies[self._key(row)] > 1
+        # Among words, a name is the one cell that does not recur in a column whose values do.
+        repetitive = [
+            place for place, _ in self._judged(row) if 2 * len(self.seen[place]) <= self.seen[place].total() + 1
+        ]
+        lone = sum(self.seen[place][row[place]] <= self.copies[self._key(row)] for place in repetitive)
+        return values > 0 or self.recurring(row) > lone
 
     def is_units(self, row: Row) -> bool:
         cells = [cell for _, cell in self._judged(row)]
         values, words = self.values_and_words(row)
         units = sum(bool(_UNIT.fullmatch(cell) or KNOWN_SYMBOL.fullmatch(cell)) for cell in cells)
+        if cells and all(_RULE.fullmatch(cell) for cell in cells):
+            return True
         return not values and words > 0 and not self.recurring(row) and (units > 0 or words >= 3)
 
     def is_footer(self, row: Row) -> bool:
@@ -95,15 +107,17 @@ class Body:
         if _TOTAL.fullmatch(first) and self.seen[place][first] <= 1:
             others = [cell for at, cell in cells[1:] if at not in self.valued and fold(cell) not in MARKERS]
             return not others and (" " not in first or first.lower().endswith(("total", ":")) or place in self.valued)
-        if first.endswith(":") and _filled(row) <= 2 and not any(cell.endswith(":") for cell in self._usual(place)):
+        if first.endswith(":") and _filled(row) <= 2 and not any(cell.endswith(":") for cell in self.usual(place)):
             return True
-        if values or self.recurring(row) or _filled(row) > max(1, self.usual_fill / 2):
+        is_note = bool(_NOTE.match(first)) and not any(map(_NOTE.match, self.usual(place)))
+        if values or self.recurring(row) or (_filled(row) > max(1, self.usual_fill / 2) and not is_note):
             return False
-        wordy = first.count(" ") > 1 + max((cell.count(" ") for cell in self._usual(place)), default=0)
+        wordy = first.count(" ") > 1 + max((cell.count(" ") for cell in self.usual(place)), default=0)
         misfit = place in self.valued and fold(first) not in MARKERS
-        return misfit or wordy or (bool(_NOTE.match(first)) and not any(map(_NOTE.match, self._usual(place))))
+        return misfit or wordy or is_note
 
-    def _usual(self, place: int) -> list[str]:
+    def usual(self, place: int) -> list[str]:
+        """Some of the column's cells, from where neither a title nor a footer can be."""
         cells = list(self.seen[place])
         return cells[len(cells) // 3 : max(2 * len(cells) // 3, 1)]
 
@@ -125,10 +139,14 @@ class Layout:
         """The frame without blank rows, comments, repeats of the header and, at the end of the grid, a footer."""
         frame = self._without_gaps(frame)
         if last:
-            tail = [[(cell or "").strip() for cell in row] for row in frame.tail(_FOOT_ROWS).rows()]
-            size = next((place for place, row in enumerate(reversed(tail)) if not self.body.is_footer(row)), 0)
+            size, topmost = 0, []
+            for place in range(frame.height - 1, max(frame.height - _FOOT_ROWS, 0), -1):
+                row = ["" if cell is None else str(cell).strip() for cell in frame.row(place)]
+                if not self.body.is_footer(row):
+                    break
+                size, topmost = size + 1, row
             if size:
-                self.left_out.append(f"{counted(size, 'row')} below the table ({_quote(tail[-size])})")
+                self.left_out.append(f"{counted(size, 'row')} below the table ({_quote(topmost)})")
                 frame = frame.head(-size)
         return frame
 
@@ -136,23 +154,22 @@ class Layout:
         first = frame.to_series(0)
         if first.dtype != pl.String and not first.null_count():
             return frame
+        if not first.null_count() and str(first.min()) >= "$" and not (first == self.written[0]).any():
+            return frame  # no cell is blank, padded or a comment
         first = first.cast(pl.String).fill_null("").str.strip_chars()
-        suspects = ((first == "") | (first == self.written[0]) | first.str.starts_with("#")).arg_true()
-        if not len(suspects):
+        void = first == ""
+        if frame.width > 1 and not any(cell.startswith("#") for cell in self.body.usual(0)):
+            void |= first.str.starts_with("#")
+        heads = (first == self.written[0]) & (frame.width > 1 and any(self.written))
+        if not len(suspects := (void | heads).arg_true()):
             return frame
-        rows = frame[suspects].select(pl.all().cast(pl.String).fill_null("").str.strip_chars()).get_columns()
-        blank = (
-            first.gather(suspects) != self.written[0] if self.written[0] else pl.repeat(True, len(suspects), eager=True)
-        )
-        if len(rows) == 1 or any(cell.startswith("#") for cell in self.body._usual(0)):
-            blank = blank & (rows[0] == "")
-        repeat = (rows[0] == self.written[0]) & (len(rows) > 1 and any(self.written))
-        for column, name in zip(rows[1:], self.written[1:], strict=False):
-            blank, repeat = blank & (column == ""), repeat & (column == name)
-        self.blank_rows += int(blank.sum())
-        self.repeated_headers += int(repeat.sum())
-        kept = pl.repeat(True, len(first), eager=True).scatter(suspects.filter(blank | repeat), False)
-        return frame.filter(kept)
+        void, heads = void.gather(suspects), heads.gather(suspects)
+        others = frame[suspects, 1:].select(pl.all().cast(pl.String).fill_null("").str.strip_chars())
+        for column, name in zip(others, self.written[1:], strict=False):
+            void, heads = void & (column == ""), heads & (column == name)
+        self.blank_rows += int(void.sum())
+        self.repeated_headers += int(heads.sum())
+        return frame.filter(pl.repeat(True, len(first), eager=True).scatter(suspects.filter(void | heads), False))
 
     def findings(self) -> tuple[Finding, ...]:
         parts = list(self.left_out)
@@ -220,7 +237,8 @@ def _first_full_row(rows: list[Row], body: Body) -> int:
         is_note = _NOTE.match(row[0]) or following > place + 1 or _extent(row) > _extent(below)
         if heads_better and (is_note or len(set(below) - {""}) > len(set(row) - {""})) and not _only_units(below):
             continue
-        if row[0].endswith(":") and _filled(row) <= 2 and not body.is_data(below):
+        is_remark = row[0].startswith("# ") or (row[0].endswith(":") and _filled(row) <= 2)
+        if is_remark and not body.is_data(below) and not _only_units(below):
             continue
         if not (row[0].endswith(":") and below[0].endswith(":")):
             return place
@@ -266,9 +284,9 @@ def _sparse_header(rows: list[Row], place: int, body: Body) -> int | None:
 
 def _header(rows: list[Row], place: int, body: Body) -> Row:
     names, below = list(rows[place]), rows[place + 1 : place + 20]
-    if len(names) == body.width - 1 and below and all(_extent(row) == body.width for row in below):
-        if (len({row[0] for row in below}) == len(below) and 0 not in body.valued) or _counts_rows(below):
-            names.insert(0, "")  # R writes no name for the column of row names
+    one_short = len(names) == body.width - 1 and all(_extent(row) == body.width for row in below if any(row))
+    if one_short and _start_with_names([row[0] for row in below if any(row)]):
+        names.insert(0, "")  # R writes no name for the column of row names
     names += [""] * (body.width - len(names))
     if len(names) > 1 and names[0].startswith("# ") and not names[0].startswith("# of "):
         names[0] = names[0][2:]  # numpy writes the header as a comment
@@ -282,5 +300,5 @@ def _header(rows: list[Row], place: int, body: Body) -> Row:
     return names
 
 
-def _counts_rows(rows: list[Row]) -> bool:
-    return [row[0] for row in rows] == [str(number) for number in range(1, len(rows) + 1)]
+def _start_with_names(cells: list[str]) -> bool:
+    return len(set(cells)) == len(cells) > 1 and all(cell.isdigit() or not _is_value(cell) for cell in cells)

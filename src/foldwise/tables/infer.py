@@ -1,5 +1,6 @@
 """Working out each column's kind and format, and cleaning it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -15,14 +16,21 @@ from foldwise.tables.columns import ColumnReader, Format, as_text, number_text
 from foldwise.tables.extremes import count_outliers, find_codes
 from foldwise.tables.numbers import EXACT_WHOLE, extremes, plain_numbers, split_number
 from foldwise.tables.table import Column, Kind, Table
-from foldwise.tables.texts import FEW, MARKERS, NO_NUMBER, fold, tally, tally_sample
+from foldwise.tables.texts import MARKERS, NO_NUMBER, fold, tally, tally_sample
 
 Typed = tuple[Kind, Format, pl.Series]
+
+_LONG = 100_000  # rows from which polars, which lets other threads run, does most of the work
 
 
 def infer_table(cells: Cells, target: str | None = None) -> Table:
     reader = ColumnReader(cells)
-    typed = {column.name: _infer(reader, column, column.name == target) for column in cells.frame.get_columns()}
+    columns, names = cells.frame.get_columns(), cells.frame.columns
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        each = pool.map if cells.frame.height >= _LONG else map
+        typed = dict(
+            zip(names, each(lambda column: _infer(reader, column, column.name == target), columns), strict=True)
+        )
     _clean_numbers(reader, typed, target)
     _join_times(reader, typed, target)
     if target is not None:
@@ -43,12 +51,12 @@ def _infer(reader: ColumnReader, cells: pl.Series, is_target: bool) -> Typed:
     for key, texts in (("missing", options.missing), ("real", options.not_missing)):
         if texts:
             format[key] = list(map(str, texts))
-    if reader.cells.format.is_nominal(cells.name) or dtype in (pl.Boolean, pl.Categorical, pl.Enum):
+    if reader.cells.format.is_nominal(cells.name) or isinstance(dtype, pl.Boolean | pl.Categorical | pl.Enum):
         return _category(reader, as_text(cells), format)
-    if dtype in (pl.Date, pl.Datetime):
+    if isinstance(dtype, pl.Date | pl.Datetime):
         return "date", format, reader.dates(cells, format)
-    is_identifier = dtype.is_integer() and not is_target and extremes(cells)[1] >= EXACT_WHOLE
-    if (dtype.is_numeric() and not is_identifier) or dtype == pl.Duration:
+    may_be_codes = dtype.is_integer() and extremes(cells)[1] >= EXACT_WHOLE
+    if (dtype.is_numeric() and not may_be_codes) or dtype == pl.Duration:
         return "number", format, reader.numbers(cells, format)
     text = as_text(cells)
     if reader.trusts_points({}) and (values := plain_numbers(text)) is not None:
@@ -58,7 +66,7 @@ def _infer(reader: ColumnReader, cells: pl.Series, is_target: bool) -> Typed:
 
 def _infer_from_text(reader: ColumnReader, text: pl.Series, format: Format) -> Typed:
     is_target = "target" in format
-    counts = tally_sample(text)
+    counts = tally(text) if is_target and text.n_unique() <= MAX_CLASSES else tally_sample(text)
     markers = reader.missing(format) | (NO_NUMBER if is_target and len(counts) <= 20 else MARKERS)
     filled = {cell: count for cell, count in counts.items() if fold(cell) not in markers}
     if numbers := kinds.numbers_among(filled, is_target=is_target):
@@ -74,14 +82,14 @@ def _infer_from_text(reader: ColumnReader, text: pl.Series, format: Format) -> T
         return "number", format, reader.numbers(text, format)
     if kinds.are_dates(filled):
         if order := reader.date_order(text, {}):
-            format["order"] = order
+            format |= {"order": order, "dotted": any(date.mark == "." for date in dates.short_dates(filled))}
         return "date", format, reader.dates(text, format)
     if kinds.are_times(filled):
         format["clock"] = True
         values = reader.numbers(text, format)
         reader.changes.note("clock", text.name, len(values) - values.null_count())
         return "number", format, values
-    distinct = len(counts) if len(text) <= FEW else text.n_unique()
+    distinct = len(counts) if len(counts) < 100 else text.n_unique()
     if not is_target and kinds.is_free_text(counts, distinct, len(text) - text.null_count()):
         return "text", format, reader.texts(text, format)
     return _category(reader, text, format)
@@ -103,18 +111,20 @@ def _category(reader: ColumnReader, text: pl.Series, format: Format) -> Typed:
 
 def _clean_numbers(reader: ColumnReader, typed: dict[str, Typed], target: str | None) -> None:
     """Blank the codes for missing, find dates written as numbers, and report outliers."""
-    numbers = {name: values for name, (kind, format, values) in typed.items() if kind == "number"}
+    numbers = {name: (values, *extremes(values)) for name, (kind, _, values) in typed.items() if kind == "number"}
     real = {written.value(".") for text in reader.options.not_missing if (written := split_number(str(text)))}
+    own = {name: find_codes(*column) for name, column in numbers.items()}
     # A file has one convention, so a code that is plain in one column is believed in the others.
-    shared = {code for values in numbers.values() for code in find_codes(values, *extremes(values)) if code < 0} - real
-    for name, values in numbers.items():
+    shared = {code for codes in own.values() for code in codes if code < 0} - real
+    for name, (values, low, high) in numbers.items():
         format = typed[name][1]
-        codes = set(find_codes(values, *extremes(values), shared)) - real
-        if name == target and values.n_unique() <= 20:
+        codes = set(find_codes(values, low, high, shared) if low in shared.difference(own[name]) else own[name]) - real
+        if name == target and codes and values.n_unique() <= 20:
             codes = {code for code in codes if code < -9}  # 99 and -9 may well be classes
-        values = reader.without(values, codes, "codes")
-        low, high = extremes(values)
-        if name != target and dates.counts_time(low, high) and kinds.is_named_as_date(name):
+        if codes:
+            values = reader.without(values, codes, "codes")
+            low, high = extremes(values)
+        if name != target and dates.counts_time(low, high) and kinds.is_named_as_date(name, low):
             moments = dates.dates_from_numbers(values)
             if moments.null_count() == values.null_count():
                 reader.changes.note("counted", name, len(values) - values.null_count())
@@ -169,10 +179,12 @@ def _as_numbers(labels: dict[float, str]) -> dict[float, Any]:
 
 
 def _unusable(values: pl.Series) -> str | None:
-    """One value beside missing cells is not constant: that is how a tick box is saved."""
-    if values.null_count() == len(values):
+    """One value beside many missing cells is not constant: that is how a tick box is saved."""
+    missing, filled = values.null_count(), len(values) - values.null_count()
+    if not filled:
         return "empty"
-    return "constant" if not values.null_count() and values.min() == values.max() else None
+    is_tick_box = min(missing, filled) >= max(3, min(0.02 * len(values), 20))
+    return "constant" if not is_tick_box and values.min() == values.max() else None
 
 
 def without_unlabelled(table: Table, target: str) -> Table:

@@ -58,14 +58,16 @@ def _are_codes(numbers: Mapping[str, Written], counts: Mapping[str, int], is_tar
     total = sum(counts[cell] for cell in numbers)
     padded = sum(counts[cell] for cell, written in numbers.items() if written.digits[0] == "0" != written.digits)
     long = sum(counts[cell] for cell, written in numbers.items() if float(written.digits) >= EXACT_WHOLE)
-    return padded > (0 if is_target else 0.005 * total) or (long > total / 2 and not is_target)
+    return padded > (0 if is_target else 0.005 * total) or (
+        long > total / 2 and (not is_target or len(numbers) <= _FEW_VALUES)
+    )
 
 
 def are_dates(counts: Mapping[str, int]) -> bool:
     if not _mostly(counts, lambda cell: dates.is_date(cell) and not cell.startswith("1899-12-3")):
         return False
     short = dates.short_dates(counts)
-    possible = sum(1 <= min(first, second) <= 12 and second <= 31 for first, second, _, _ in short)
+    possible = sum(min(date.first, date.second) <= 12 and 1 <= date.second <= 31 for date in short)
     return possible >= 0.9 * len(short)
 
 
@@ -89,11 +91,13 @@ def is_free_text(cells: Collection[str], distinct: int, filled: int) -> bool:
     return distinct > 100 and sum(cell.count(" ") for cell in cells) >= 5 * len(cells)
 
 
-def is_named_as_date(name: str) -> bool:
+def is_named_as_date(name: str, least: float) -> bool:
     words = name_words(name)
     if not words or "to" in words or "since" in words:  # sales_to_date
         return False
-    return words[-1] in ("date", "datetime", "timestamp", "epoch", "ts", "at") or words in (["time"], ["day"])
+    if words[-1] in ("date", "datetime", "timestamp") or words == ["day"]:
+        return True
+    return least > 1e8 and (words[-1] in ("epoch", "ts", "at") or words == ["time"])  # less could be a duration
 
 
 def is_time_of(date_name: str, name: str) -> bool:

@@ -20,8 +20,8 @@ _BATCH_CELLS = 4_000_000
 
 
 def is_libsvm(start: str) -> bool:
-    lines = [text for line in start.splitlines()[:50] if (text := line.partition("#")[0].strip())]
-    lines = lines[:-1] or [line.rpartition(" ")[0] or line for line in lines]  # the last may be cut short
+    whole = start if len(start) < 2**16 else start[: start.rfind(" ")]  # the last pair may be cut short
+    lines = [text for line in whole.splitlines()[:50] if (text := line.partition("#")[0].strip())]
     fitting = [line for line in lines if _LINE.fullmatch(line)]
     has_pairs = any(re.search(r"\s\d+:", line) for line in fitting)
     return has_pairs and len(fitting) >= 0.8 * len(lines) and fitting[0] == lines[0]

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import polars as pl
@@ -22,6 +23,7 @@ _NUMBER = re.compile(
     r"(?P<digits>[.,]\d+|\d+(?:[.,' ]\d+)*\.?)(?P<exponent>[eE][-+]?\d+)?"
     r"(?P<outer>[-)])? ?(?P<after>(?:[^\W\d_]|[%‰°$€£¥₹₩₽₺₪฿])(?:[^\W\d_]|[/.$]){0,9}[23]?)?",
 )
+_SIMPLE = re.compile(r"-?[0-9]{1,99}(\.([0-9]{1,2}|[0-9]{4,99}))?")  # the usual case, which needs no thought
 _SHAPES = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ])\d{3}(\2\d{3})*|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ])\d{3}(\2\d{3})*)(,\d+)?"),
@@ -48,6 +50,8 @@ class Written(NamedTuple):
 
 
 def split_number(cell: str) -> Written | None:
+    if _SIMPLE.fullmatch(cell):
+        return Written(cell[0] == "-", cell.lstrip("-"), "", "", "." if "." in cell else ".,")
     text = untypeset(cell)
     bracketed = text.startswith("(") and text.endswith(")")
     match = _NUMBER.fullmatch(text[1:-1] if bracketed else text) if len(text) < 400 else None
@@ -83,8 +87,17 @@ def shown_decimal(numbers: Mapping[str, Written], counts: Mapping[str, int]) -> 
     return None
 
 
+def decimal_in(rows: Iterable[Sequence[str]]) -> str | None:
+    """The decimal mark that the first rows of a file show."""
+    marked = (cell for row in rows for cell in row[:100] if "," in cell or "." in cell)
+    counts = Counter(islice(marked, 1000))
+    return shown_decimal(split_all(counts), counts)
+
+
 def plain_numbers(text: pl.Series) -> pl.Series | None:
     """The column as numbers, if every cell is one as a program writes it, and none could be a code."""
+    if len(text) > FEW and plain_numbers(text.head(FEW)) is None:
+        return None
     values = text.cast(pl.Float64, strict=False)
     if values.null_count() != text.null_count() or ((text >= "00") & (text < "0:")).any():
         return None

@@ -14,6 +14,7 @@ from foldwise.tables import dates
 from foldwise.tables.cells import Cells, Part, check_size
 from foldwise.tables.changes import cleaned, counted
 from foldwise.tables.columns import as_text
+from foldwise.tables.extremes import ends_with_totals
 from foldwise.tables.infer import infer_table, with_usability, without_unlabelled
 from foldwise.tables.readers import read_parts
 from foldwise.tables.sources import describe, location
@@ -41,6 +42,12 @@ def type_cells(cells: Cells, options: ReadOptions, target: str | None = None) ->
     if target is not None and target not in cells.frame.columns:
         raise _no_target(target, Part(cells.frame, cells.format))
     table = infer_table(replace(cells, options=options), target)
+    if cells.format.kind in ("csv", "excel") and ends_with_totals(table.values):
+        finding = cleaned("Left out the last row, which holds the totals of the others.")
+        frame, numbers = cells.frame.head(-1), cells.row_numbers[:-1]
+        table = infer_table(
+            Cells(frame, numbers, cells.name, cells.format, options, (*cells.findings, finding)), target
+        )
     if target is None or not table.values[target].null_count():
         return table
     return with_usability(without_unlabelled(table, target))
@@ -94,7 +101,7 @@ def _no_target(target: str, part: Part) -> InputError:
 
 def _changeable(parts: list[Part]) -> set[str]:
     """The columns whose type differs between parts."""
-    if len(parts) == 1:
+    if _alike([part.frame for part in parts]):
         return set()
     types: dict[str, set[Any]] = {}
     for part in parts:
@@ -104,18 +111,25 @@ def _changeable(parts: list[Part]) -> set[str]:
     return {name for name, found in types.items() if len(found) > 1 and not all(kind.is_numeric() for kind in found)}
 
 
+def _alike(frames: list[pl.DataFrame]) -> bool:
+    return all(frame.columns == frames[0].columns and frame.dtypes == frames[0].dtypes for frame in frames[1:])
+
+
 def _joined(parts: list[Part]) -> Part:
     findings = tuple(finding for part in parts for finding in part.findings)
     parts = [part for part in parts if part.frame.height] or parts[:1]
+    frames = [part.frame for part in parts]
+    if _alike(frames):
+        return Part(pl.concat(frames), parts[0].format, findings)
     mixed = _changeable(parts)
-    frames = []
-    for part in parts:
-        columns = part.frame.get_columns()
-        if len(parts) > 1 and part.format.kind in ("json", "sqlite", "database"):  # an empty column has no type yet
-            columns = [c.cast(pl.Null) if c.dtype == pl.String and c.null_count() == len(c) else c for c in columns]
-        frames.append(pl.DataFrame([as_text(column) if column.name in mixed else column for column in columns]))
-    alike = all(frame.columns == frames[0].columns and frame.dtypes == frames[0].dtypes for frame in frames[1:])
-    return Part(pl.concat(frames, how="vertical" if alike else "diagonal_relaxed"), parts[0].format, findings)
+
+    def settled(column: pl.Series) -> pl.Series:
+        if column.null_count() == len(column):  # it says nothing about the type
+            return pl.Series(column.name, dtype=pl.Null).extend_constant(None, len(column))
+        return as_text(column) if column.name in mixed else column
+
+    frames = [pl.DataFrame([settled(column) for column in frame]) for frame in frames]
+    return Part(pl.concat(frames, how="diagonal_relaxed"), parts[0].format, findings)
 
 
 def _batches(parts: Iterable[Part], size: int) -> Iterator[Part]:
@@ -132,7 +146,7 @@ def _batches(parts: Iterable[Part], size: int) -> Iterator[Part]:
 
 
 def _whole(parts: list[Part], source: Any, options: ReadOptions, expected: Collection[str]) -> Cells:
-    part = _without_blank_columns(parts[0] if len(parts) == 1 else _joined(parts), expected)
+    part = _without_blank_columns(_joined(parts), expected)
     rows = part.frame.height
     cells = _filtered(Cells(part.frame, np.arange(1, rows + 1), describe(source), part.format, options, part.findings))
     _require_rows(cells.name, rows, cells.frame.height, options)
@@ -146,16 +160,16 @@ def _without_blank_columns(part: Part, expected: Collection[str]) -> Part:
     """Drop the columns with no name and no cell. Without a header they hold others' places, except at the end."""
     if part.format.kind not in ("csv", "excel") or not part.frame.height:
         return part
-    blank, needed = [], set(expected)
+    blank, needed = set(), set(expected)
     for place, column in reversed(list(enumerate(part.frame.get_columns(), 1))):
         unnamed = column.name == f"column_{place}" and column.name not in needed
         if unnamed and _is_blank(column):
-            blank.append(place - 1)
+            blank.add(place - 1)
         elif not part.format.header:
             break
     if not blank:
         return part
-    frame = pl.DataFrame([column for place, column in enumerate(part.frame.get_columns()) if place not in set(blank)])
+    frame = pl.DataFrame([column for place, column in enumerate(part.frame.get_columns()) if place not in blank])
     finding = cleaned(f"Left out {counted(len(blank), 'empty column')} with no name.")
     return Part(frame, part.format, (*part.findings, finding))
 

@@ -24,10 +24,8 @@ def is_json(start: str) -> bool:
 def read_json(file: File, options: ReadOptions) -> Iterator[Part]:
     array = file.start(1000).strip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"[")
     format = FileFormat("json", (".json" if array else ".jsonl") + file.packing)
-    if array and not file.packing and b"\n" not in file.start(2**20):  # all on one line, of any length
-        yield Part(
-            _flat(_records(file.name, file.whole().decode(options.encoding or "utf-8-sig", "replace"), 0)), format
-        )
+    if array:
+        yield Part(_flat(_records(file.name, file.text(options.encoding), 0)), format)
         return
     blocks, lines = file.blocks(options.encoding), 0
     for block in blocks:
@@ -36,6 +34,8 @@ def read_json(file: File, options: ReadOptions) -> Iterator[Part]:
         except pl.exceptions.PolarsError:  # mixed types, or records that span lines, or a fault to be named
             one_a_line = all(line.strip()[-1:] in b"}" and line[:1] in b"{" for line in block.splitlines())
             frame = _records(file.name, (block if one_a_line else b"".join([block, *blocks])).decode(), lines)
+        if not lines and block.strip().count(b"\n") == 0:  # one record, which may be a wrapper around the table
+            frame = _records(file.name, block.decode(), 0)
         lines += block.count(b"\n")
         yield Part(_flat(frame), format)
 
@@ -95,9 +95,8 @@ def read_parquet(file: File) -> Iterator[Part]:
         rows, width = scan.select(pl.len()).collect().item(), scan.collect_schema().len()
         format = FileFormat("parquet", ".parquet")
         yield Part(_flat(scan.clear().collect()), format, rows=rows)
-        step = max(_BATCH_CELLS // max(width, 1), 1000)
-        for start in range(0, rows, step):
-            yield Part(_flat(scan.slice(start, step).collect()), format)
+        for frame in scan.collect_batches(chunk_size=max(_BATCH_CELLS // max(width, 1), 1000)):
+            yield Part(_flat(frame), format)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"Cannot read {file.name} as Parquet ({reason}). Save or copy it again.") from None

@@ -1,16 +1,21 @@
 """Whether the numbers in a target stand for classes or measure a quantity."""
 
+import re
+
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.limits import MAX_CLASSES
 from foldwise.tables.texts import name_words
 
-_CLASS_WORDS = frozenset(
-    ["class", "classes", "category", "cat", "type", "kind", "species", "digit", "letter", "cluster", "segment", "group", "code", "id", "status", "state", "genre", "topic", "variety", "cultivar", "diagnosis", "activity", "region"]
+_CLASS_WORD = re.compile(
+    "class|classes|category|cat|type|kind|species|digit|letter|cluster|segment|group|code|id|status|state|genre|topic|"
+    "variety|cultivar|diagnosis|activity|region"
 )
-_QUANTITY_WORDS = frozenset(
-    ["count", "counts", "cnt", "n", "num", "number", "total", "amount", "quantity", "qty", "units", "age", "price", "cost", "sales", "score", "rating", "quality", "rings", "days", "hours", "minutes", "weeks", "months", "years", "duration", "length", "visits", "claims", "calls", "orders", "goals", "children", "rooms", "bedrooms", "items", "purchases", "defects"]
+_QUANTITY_WORD = re.compile(
+    "counts?|cnt|n|num|number|total|amount|quantity|qty|units|age|price|cost|sales|score|rating|quality|days|hours|"
+    "minutes|weeks|months|years|duration|length|visits|claims|calls|orders|goals|children|rooms|bedrooms|items|"
+    "purchases|defects"
 )
 _MOST_UNNAMED_CLASSES = 30
 
@@ -23,18 +28,16 @@ def are_classes(name: str, distinct: Array, counts: Array, *, signed: bool = Fal
     if size > MAX_CLASSES or counts.sum() < 3 * size or (distinct % 1 != 0).any():
         return False
     words = name_words(name)
-    if words and words[-1] in _CLASS_WORDS and not {"n", "num", "per"} & set(words):
+    if words and _CLASS_WORD.fullmatch(words[-1]) and not {"n", "num", "per"} & set(words):
         return True
-    if _QUANTITY_WORDS.intersection(words):
+    if any(map(_QUANTITY_WORD.fullmatch, words)):
         return False
-    if size <= 4 and counts[-1] > 0.05 * counts.max():
+    if size == 3 or (size == 4 and counts[-1] > 0.05 * counts.max()):
         return True
     numbered = distinct[0] in (0, 1) and distinct[-1] - distinct[0] < 1.3 * size
     if numbered and counts.max() - counts.min() <= 1:  # collected class by class
         return True
     if signed and distinct[0] >= 0 and size <= _MOST_UNNAMED_CLASSES:
-        return True
-    if size <= 3:
         return True
     return bool(numbered and size <= _MOST_UNNAMED_CLASSES and not _tails_off(counts))
 

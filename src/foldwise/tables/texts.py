@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 FEW = 1000  # up to this many cells, plain Python is quicker than setting up a polars query
@@ -13,14 +14,15 @@ _SAMPLE = 3000
 
 # Never a real value, even among categories.
 NO_VALUE = frozenset(
-    {"", "?", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv", "<na>"}
+    {"", "?", ".", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv", "<na>"}
 )
 # Missing among numbers and dates, even in a target.
 NO_NUMBER = NO_VALUE | {"na", "n/a", "n.a", "nan", "nat", "null", "-", "--", "---", "..", "inf", "-inf", "infinity"}
 # Missing among numbers and dates, though each could be a class.
 MARKERS = NO_NUMBER | {"none", "nil", "missing", "unknown", "unk", "not available", "undefined", "nd", "n.d", "*"}
 
-_TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---", "\0\u200b\ufeff")
+_KEYBOARD = dict(zip("‘’“”–—−", "''\"\"---", strict=True)) | dict.fromkeys("\0\u200b\ufeff", "")
+_TYPOGRAPHY = str.maketrans(_KEYBOARD)
 _NEEDLESS_ENDING = re.compile(r"(?<=\w)\.$|(?<=\d)\.0+$")
 
 
@@ -31,11 +33,20 @@ def untypeset(text: str) -> str:
     return " ".join(text.split())
 
 
+def untypeset_all(text: pl.Series) -> pl.Series:
+    """The same for free text, whose inner spaces and line breaks stay."""
+    if len(text) <= FEW and all(cell is None or (cell.isascii() and "\0" not in cell) for cell in text.to_list()):
+        return pl.Series(text.name, [cell and cell.strip() for cell in text.to_list()], pl.String)
+    if text.str.contains(r"[^\x01-\x7f]").any():
+        text = text.str.normalize("NFKC").str.replace_many(_KEYBOARD)
+    return text.str.strip_chars()
+
+
 def fold(text: str, *, keep_case: bool = False) -> str:
     """What the spellings of one value have in common."""
     text = untypeset(text)
     if "." in text:
-        text = "" if text == "." else _NEEDLESS_ENDING.sub("", text)
+        text = _NEEDLESS_ENDING.sub("", text)
     return text if keep_case else text.casefold()
 
 
@@ -60,10 +71,17 @@ def tally(text: pl.Series) -> dict[str, int]:
 
 
 def tally_sample(text: pl.Series) -> dict[str, int]:
-    """The same, but of a fixed sample of the cells where very many differ."""
-    if len(text) - text.null_count() > _SAMPLE and text.approx_n_unique() > _SAMPLE:  # type: ignore[operator]
-        text = text.drop_nulls().sample(_SAMPLE, seed=0)
+    """The same, but of a fixed sample of the cells where they are many."""
+    if len(text) - text.null_count() > 10 * _SAMPLE:
+        text = _spread(text, 10 * _SAMPLE)
+    if len(text) - text.null_count() > _SAMPLE and text.n_unique() > _SAMPLE:
+        text = _spread(text, _SAMPLE)
     return tally(text)
+
+
+def _spread(cells: pl.Series, size: int) -> pl.Series:
+    cells = cells.drop_nulls()
+    return cells.gather(np.sort(np.random.default_rng(0).choice(len(cells), size, replace=False)))
 
 
 def translate(text: pl.Series, mapping: Mapping[str, Any], dtype: Any) -> pl.Series:

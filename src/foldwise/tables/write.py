@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -38,8 +39,8 @@ _KINDS: dict[str, FileKind] = {
 }
 _PACKERS: dict[str, Any] = {
     ".gz": lambda stream: gzip.GzipFile("", "wb", 6, stream, mtime=0),
-    ".bz2": lambda stream: bz2.open(stream, "wb"),
-    ".xz": lambda stream: lzma.open(stream, "wb"),
+    ".bz2": partial(bz2.open, mode="wb"),
+    ".xz": partial(lzma.open, mode="wb"),
 }
 
 
@@ -51,7 +52,7 @@ def write_table(frame: pl.DataFrame, path: str | Path, like: FileFormat | None =
 def write_batches(frames: Iterable[pl.DataFrame], path: Any = None, like: FileFormat | None = None) -> None:
     """Write frames with the same columns as one table: to a path, or as CSV to a stream or standard output."""
     if path is None or path == "-" or hasattr(path, "write"):
-        stream = path if hasattr(path, "write") else sys.stdout
+        stream: Any = path if hasattr(path, "write") else sys.stdout
         stream.flush()
         for chunk in _csv(frames, FileFormat()):
             if hasattr(stream, "buffer"):

@@ -196,3 +196,9 @@ def test_two_dates_whose_difference_is_the_target_are_left_out(rng):
     came, stay = rng.integers(0, 700, ROWS), rng.poisson(6, ROWS)
     seen = look(plain(rng, ROWS) | {"came": days(came), "went": days(came + stay), "y": stay})
     assert seen.unused == {"came": "leak", "went": "leak"}
+
+
+def test_a_column_that_only_recognises_subjects_is_not_suspicious(rng):
+    subject = np.arange(600) // 20
+    own, outcome = rng.normal(size=(2, 30))[:, subject] + 0.001 * rng.normal(size=(2, 600))
+    assert look(plain(rng, 600) | {"patient": subject, "c1": own, "y": outcome}).suspicious == []

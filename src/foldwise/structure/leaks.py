@@ -27,10 +27,16 @@ class Leak:
 class LeakSearch:
     sample: Sample  # its rows are in random order
     target: Target
+    groups: Array | None  # of the table's rows
 
     @cached_property
     def _values(self) -> Array:
         return self.target.values[self.sample.rows]
+
+    @cached_property
+    def _ranks(self) -> Array:
+        ordered = np.sort(self._values)
+        return (np.searchsorted(ordered, self._values) + np.searchsorted(ordered, self._values, "right") + 1) / 2
 
     @cached_property
     def strength(self) -> Array:
@@ -38,17 +44,15 @@ class LeakSearch:
 
         Rows that are neighbours in the column's order are compared, so a column of unique codes explains nothing.
         """
-        matrix, values = self.sample.matrix, self._values
-        neighbours = values[np.argsort(matrix, axis=1, kind="stable")]
+        values, order = self._values, np.argsort(self.sample.matrix, axis=1, kind="stable")
         pairs = np.arange(1, len(values)) < self.sample.filled[:, None]
+        if self.groups is not None:  # recognising a subject is not explaining the target
+            pairs &= np.diff(self.groups[self.sample.rows][order], axis=1) != 0
         if self.target.classes:
-            apart = neighbours[:, 1:] != neighbours[:, :-1]
+            apart = np.diff(values[order], axis=1) != 0
             by_chance = 1 - ((np.bincount(values) / len(values)) ** 2).sum()
         else:
-            ordered = np.sort(values)
-            ranks = (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")).astype(float)
-            apart = np.diff(ranks[np.argsort(matrix, axis=1, kind="stable")], axis=1) ** 2
-            by_chance = 2 * ranks.var()
+            apart, by_chance = np.diff(self._ranks[order], axis=1) ** 2, 2 * self._ranks.var()
         return 1 - (apart * pairs).sum(axis=1) / np.maximum(pairs.sum(axis=1), 1) / max(by_chance, 1e-12)
 
     def leaks(self) -> Iterator[Leak]:
@@ -128,12 +132,9 @@ class LeakSearch:
 
     def _fills_by_size(self, filled: Array) -> Array:
         """Filled for the larger targets and blank for the smaller, or the other way round."""
-        values = self._values
-        ordered = np.sort(values)
-        ranks = (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right") + 1) / 2
-        total = filled.sum(axis=1)
-        above = (filled @ ranks - total * (total + 1) / 2) / (total * (len(values) - total))
-        return (np.abs(above - 0.5) >= 0.49) & (np.minimum(total, len(values) - total) >= max(10, 0.03 * len(values)))
+        rows, total = len(self._values), filled.sum(axis=1)
+        above = (filled @ self._ranks - total * (total + 1) / 2) / (total * (rows - total))
+        return (np.abs(above - 0.5) >= 0.49) & (np.minimum(total, rows - total) >= max(10, 0.03 * rows))
 
 
 def _arrangements(sizes: Array) -> float:

@@ -69,6 +69,18 @@ def _rough_variance(means: Array, sizes: Array, within: Array) -> Array:
     return (np.diff(means, axis=1) ** 2 @ weights - len(weights) * within) / (2 * weights.sum())
 
 
+def runs_on_across_levels(signals: Array, levels: Array) -> bool:
+    """Whether signals move gradually from row to row and make no jump where a run of one level ends."""
+    ends = np.diff(levels) != 0
+    if not len(signals) or not 0 < ends.mean() < 0.4:
+        return False
+    signals = standardised(signals)
+    steps = np.diff(signals, axis=1) ** 2
+    inside, across = steps[:, ~ends].mean(), steps[:, ends].mean()
+    unordered = 2 * (1 - likeness(signals, levels).share).mean()  # a step if order within a level meant nothing
+    return bool(inside < 0.8 * unordered and across - inside < 0.3 * (2 - inside))
+
+
 def evenly_filled(sizes: Array) -> bool:
     """Whether levels hold more nearly the same number of rows than drawing each row's level at random would give."""
     return len(sizes) > 2 and sizes.mean() >= 2 and bool(sizes.var() < 0.35 * (sizes.mean() - 1))

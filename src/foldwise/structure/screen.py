@@ -52,7 +52,7 @@ def screen_columns(
         return Screening(unused, [], findings)
     sample = Sample.of(table, names, _independent_rows(target, dependence, row_budget(len(names), _MOST_ROWS)))
     dates = {name for name in names if table.columns[name].kind == "date"}
-    leaks = _screen_leaks(LeakSearch(sample, target), keep, dependence.time, dates)
+    leaks = _screen_leaks(LeakSearch(sample, target, dependence.groups), keep, dependence.time, dates)
     return Screening(unused | leaks.unused, leaks.suspicious, findings + leaks.findings)
 
 

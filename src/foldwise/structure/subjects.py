@@ -13,10 +13,10 @@ import polars as pl
 
 from foldwise.arrays import Array, Rows
 from foldwise.structure.keys import FEWEST_LEVELS, LARGEST_LEVEL, Key, candidate_keys
-from foldwise.structure.likeness import Likeness, evenly_filled, likeness
+from foldwise.structure.likeness import Likeness, evenly_filled, likeness, runs_on_across_levels
 from foldwise.structure.names import Role, role, words
 from foldwise.structure.sample import Sample, residuals, row_budget, shuffled, spread, target_signals
-from foldwise.structure.timelines import follows_calendar
+from foldwise.structure.timelines import candidate_clocks, follows_calendar
 from foldwise.tables.table import Table
 from foldwise.target import Target
 
@@ -164,6 +164,9 @@ class SubjectSearch:
         settles = bool(effect.any() and on_target.share.mean() >= 0.9)
         if not (fingerprint or constant.any() or effect.any()) or (settles and self._relabels(len(sizes), fingerprint)):
             return None
+        marked = np.vstack([signals[alike.clear(0.05)], outcome[on_target.clear(0.05)]])
+        if role(key.column) != "subject" and self._stretches_of_a_series(marked, levels, sample.rows[named]):
+            return None
         smooth = ordered and (alike.clear(0.1) & (alike.roughness < 0.25)).sum() > (share >= 0.1).sum()
         whole = key.values.gather(self.rows).drop_nulls()
         counts = whole.unique_counts().to_numpy()
@@ -172,6 +175,18 @@ class SubjectSearch:
         return Marks(
             key, len(counts), fingerprint, int(constant.sum()), bool(effect.any()), settles, collected, spelling, smooth
         )
+
+    @cached_property
+    def _times(self) -> Array | None:
+        clocks = candidate_clocks(self.table, list(self.table.columns), None)
+        return clocks[0].read(self.table) if clocks else None
+
+    def _stretches_of_a_series(self, signals: Array, levels: Array, rows: Rows) -> bool:
+        """Rows of one week or promotion are alike because they are close in time, which a forward split allows for."""
+        if self._times is None:
+            return False
+        order = np.argsort(self._times[rows], kind="stable")
+        return runs_on_across_levels(signals[:, order], levels[order])
 
     def _relabels(self, levels: int, fingerprint: int) -> bool:
         """Whether a key that settles the target is just the target by another name."""
@@ -223,7 +238,7 @@ def _fingerprint(shares: Array) -> int:
     strong, plain = (shares >= 0.3).sum(), (shares >= 0.15).sum()
     if strong >= 2 and strong >= min(len(shares) / 2, 6):
         return 3
-    if plain >= 3 or (plain and plain >= len(shares) / 2):
+    if strong >= 2 or plain >= 3 or (plain and plain >= len(shares) / 2):
         return 2
     return int((shares >= 0.05).any())
 

@@ -66,7 +66,8 @@ def profile_table(table: Table, target: Target | None) -> tuple[Json, Json]:
         "task": target and target.task,
         "relations": relations,
     }
-    result["findings"] = [finding.to_json() for finding in ranked([*profile_findings(result), *table.findings])]
+    read = [finding for finding in table.findings if finding.code != "outliers"]  # the profile has its own count
+    result["findings"] = [finding.to_json() for finding in ranked([*profile_findings(result), *read])]
     charts = {
         "charted": charted,
         "histograms": histograms,

@@ -7,7 +7,7 @@ from foldwise.assess.wording import counted, percent
 from foldwise.errors import some
 from foldwise.findings import Finding
 
-NEARLY_THE_SAME = 0.95
+NEARLY_THE_SAME, SUSPICIOUS = 0.95, 0.92
 _FEWEST_ROWS = 30  # below this, strong relations and all-different values are often chance
 
 
@@ -36,14 +36,14 @@ def _column_findings(columns: dict[str, Json], rows: int) -> Iterator[Finding]:
     outliers = {name: column["outliers"] for name, column in columns.items() if column.get("outliers")}
     if names := tuple(sorted(outliers, key=lambda name: -outliers[name])):
         message = (
-            f"Outliers, over three interquartile ranges beyond the quartiles: {counted(sum(outliers.values()), 'cell')} "
+            f"Outliers lie far from the rest of their column: {counted(sum(outliers.values()), 'cell')} "
             f"in {some(names, 3)}."
         )
         yield Finding("outliers", "info", message, names)
 
 
 def _relation_findings(result: Json) -> Iterator[Finding]:
-    if names := tuple(each["column"] for each in result["relations"] if each["strength"] >= NEARLY_THE_SAME):
+    if names := tuple(each["column"] for each in result["relations"] if each["strength"] >= SUSPICIOUS):
         message = (
             f"The target can almost be read off {some(names, 5)}. Check that this is known before the target is, "
             "or a model will look better than it is."

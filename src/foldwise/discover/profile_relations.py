@@ -9,7 +9,7 @@ from foldwise.assess.chart_data.summaries import FEWEST_ROWS_SHOWN, Json, moment
 from foldwise.target import Target
 
 MOST_PAIRED, MOST_PAIRED_CATEGORIES = 500, 50
-MOST_MAPPED, MOST_PAIRS = 20, 15
+MOST_MAPPED, MOST_PAIRS = 20, 12
 MOST_BANDS, MOST_CLASSES = 12, 6
 _FEWEST_SHARED = 8  # rows in which both columns have a value
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.report.blocks import Figure, Json
-from foldwise.report.wording import number, shorten
+from foldwise.report.wording import amount, count, number, shorten
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
@@ -58,7 +58,9 @@ def named_axis(labels: Sequence[Any], title: str = "", most: int = 24, **axis: A
 
 
 def row_axis(labels: Sequence[Any], title: str = "") -> Json:
-    return named_axis(labels, title, range=[len(labels) - 0.5, -0.5], fixedrange=True)
+    """Labels down the side. The page's script takes `narrow`, with its shorter labels, for a narrow chart."""
+    narrow = {"ticktext": [shorten(label, 22) for label in labels]}
+    return named_axis(labels, title, 36, range=[len(labels) - 0.5, -0.5], fixedrange=True, narrow=narrow)
 
 
 def line(x: Any, y: Any, name: str = "", position: int = 0, **trace: Any) -> Json:
@@ -116,9 +118,12 @@ def whiskers(spans: Sequence[Json], shade: str = INK) -> Json:
 
 def histogram(edges: Sequence[float], counts: Sequence[int], title: str = "", height: int = 300) -> Figure:
     low, high = np.array(edges[:-1]), np.array(edges[1:])
-    texts = [f"{number(a, 4)} to {number(b, 4)}\n{n:,} rows" for a, b, n in zip(low, high, counts, strict=True)]
+    inset = 0.5 if (low % 1 == 0.5).all() else 0  # bars of whole numbers start and end between them
+    ranges = (dict.fromkeys([amount(a + inset), amount(b - inset)]) for a, b in zip(low, high, strict=True))
+    texts = [f"{' to '.join(ends)}\n{count(rows, 'row')}" for ends, rows in zip(ranges, counts, strict=True)]
+    ticks = {"dtick": 1} if inset and high[-1] - low[0] < 8 else {}
     bar = {"type": "bar", "x": low / 2 + high / 2, "y": counts, "width": (high - low) * 0.92, "marker": {"color": BLUE}}
-    return figure([bar | tips(texts)], {"title": title, "showgrid": False}, "Rows", height)
+    return figure([bar | tips(texts)], {"title": title, "showgrid": False, **ticks}, "Rows", height)
 
 
 def heat_map(

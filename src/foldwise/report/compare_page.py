@@ -38,7 +38,7 @@ def render_comparison(result: Json, runs: Runs) -> str:
     return render_page(
         kind="comparison of subsets",
         title=f"Predicting {shorten(result['target'], 60)} for each {shorten(result['by'], 60)}",
-        subtitle=f"{count(len(runs), 'model')}, learned from {rows} of {shorten(result['source'], 80)}.",
+        subtitle=f"{count(len(runs), 'model')}, learned from {rows} of {names.source_name(result)}.",
         summary=_summary(scored, ranked, metric),
         tiles=_tiles(result, runs, ranked),
         findings=key_findings(result),
@@ -95,7 +95,8 @@ def _score_chart(scored: dict[str, Json], metric: str) -> Card:
 
 
 def _subset_table(result: Json) -> Card:
-    metric, rows = result["metric"], []
+    metric = result["metric"]
+    rows: list[list[str | Link]] = []
     for subset in result["subsets"]:
         name, size = shorten(subset["value"], 60), f"{subset['rows']:,}"
         if "skipped" in subset:
@@ -135,7 +136,7 @@ def _drivers(drawn: dict[str, Json], subsets: int) -> Section:
     for value, evidence in drawn.items():
         columns = [each for each in (evidence.get("importance") or {}).get("columns", ()) if each["value"] > 0]
         if columns:
-            shares[value] = {each["column"]: each["value"] / columns[0]["value"] for each in columns}
+            shares[value] = {each["name"]: each["value"] / columns[0]["value"] for each in columns}
     totals = sum((Counter(own) for own in shares.values()), Counter[str]())
     leading = [name for name, _ in totals.most_common(MOST_COLUMNS)]
     if not leading:

@@ -42,6 +42,7 @@ def _environment() -> Environment:
         loader=FileSystemLoader(_HERE / "templates"),
         autoescape=True,
         undefined=StrictUndefined,
+        optimized=False,  # each template is used once, so compiling takes longer than rendering
         trim_blocks=True,
         lstrip_blocks=True,
     )

@@ -3,10 +3,10 @@
 from foldwise.report.blocks import Json, Section, Tile
 from foldwise.report.page import render_page
 from foldwise.report.sections.audit import cleaning_card, findings_card
-from foldwise.report.sections.names import quoted
+from foldwise.report.sections.names import quoted, source_name
 from foldwise.report.sections.profile_columns import distributions_section, missing_section, overview_section
 from foldwise.report.sections.profile_relations import associations_section, target_section
-from foldwise.report.wording import count, listed, percent, shorten
+from foldwise.report.wording import count, listed, percent
 
 MOST_FINDINGS = 5
 CLEAR_RELATION = 0.1
@@ -26,7 +26,7 @@ def render_profile(result: Json, charts: Json) -> str:
     ]
     return render_page(
         kind="table profile",
-        title=shorten(result["source"], 80),
+        title=source_name(result),
         summary=summary(result),
         tiles=_tiles(result),
         findings=noticed[:MOST_FINDINGS],

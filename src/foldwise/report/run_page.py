@@ -19,7 +19,7 @@ def render_run(result: Json, evidence: Json) -> str:
         time_section(result, evidence),
         drivers_section(result, evidence),
         validation_section(result, evidence),
-        models_section(result),
+        models_section(result, evidence),
         tuning_section(result, evidence),
         checks_section(result),
         repeat_section(result),

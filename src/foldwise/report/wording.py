@@ -4,34 +4,32 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from foldwise.assess import wording
+
 ABSENT = "–"
 
 
-def number(value: float | None, digits: int = 3) -> str:
-    """Rounded to significant digits, but never in the digits before the point."""
+def number(value: float | None) -> str:
+    """A score or a count, rounded as the headline's are."""
     if value is None or not math.isfinite(value):
         return ABSENT
-    if value and not 1e-4 <= abs(value) < 1e12:
-        return f"{value:.{digits}g}"
-    if value == round(value):
-        return f"{round(value):,}"
-    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
-    return f"{value:,.{decimals}f}"
+    return f"{round(value):,}" if value == round(value) and abs(value) < 1e12 else wording.figure(value)
+
+
+def amount(value: float | None) -> str:
+    """A value from the data: four digits with no padding, and a year with no comma."""
+    return number(value) if value is None or not abs(value) < 9999.5 else f"{value:.4g}"
 
 
 def percent(share: float | None) -> str:
     """Never 0% or 100% unless it is exactly that."""
     if share is None:
         return ABSENT
-    if 0 < share < 0.001:
-        return "<0.1%"
-    if 0.999 < share < 1:
-        return ">99.9%"
-    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+    return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else wording.percent(share)
 
 
-def count(amount: int, noun: str, plural: str = "") -> str:
-    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+def count(size: int, noun: str, plural: str = "") -> str:
+    return f"{size:,} {plural}" if plural and size != 1 else wording.counted(size, noun)
 
 
 def listed(items: Sequence[Any], most: int = 6) -> str:

@@ -22,12 +22,13 @@ Result = TypeVar("Result")
 Model: TypeAlias = Callable[[Features], Array]
 
 # The budget is a share of the search's planned core time, plus a little for the fixed costs that every run has.
-BUDGET_SHARE, BUDGET_FLOOR = 0.08, 0.06
+BUDGET_SHARE, BUDGET_FLOOR = 0.08, 0.05
 FITTING_SHARE = 0.6  # of the budget
 CURVE_COST = 2.2  # of one fit: the full size, a half, a quarter and an eighth, and their predictions
 MOST_SPLITS, MOST_ROWS = 5, 2000
+ALL_COLUMNS = 30  # up to this many, every column is shuffled
 
-_CALL_SECONDS, _CELL_SECONDS = 4e-4, 5e-8
+_CALL_SECONDS, _CELL_SECONDS = 6e-4, 5e-8
 _PREDICTING_SHARE = {"linear": 0.02, "mlp": 0.005, "boost": 0.05, "forest": 0.08, "svm": 0.2, "knn": 1.0}
 
 
@@ -57,9 +58,12 @@ class Bench:
         offered = _merged_splits(outcome.layout)
         fit_seconds = probe.fit_seconds * len(offered[0].train) / len(probe.split.train) + 4 * _CALL_SECONDS
         affordable = FITTING_SHARE * budget / (CURVE_COST * fit_seconds)
-        taken = offered[: max(1, min(int(affordable), round(MOST_ROWS / 2 / len(offered[0].test))))]
+        # Further splits make a small table's charts steadier, but each repeats every fit and every call.
+        calls = (1 - FITTING_SHARE) * budget / (2 * _CALL_SECONDS * min(len(features.names), ALL_COLUMNS))
+        taken = offered[: max(1, int(min(affordable, calls, round(MOST_ROWS / 2 / len(offered[0].test)))))]
         splits = [Split(split.train, split.test[sampled(len(split.test), MOST_ROWS)]) for split in taken]
-        return cls(outcome, features, target, splits, fit_seconds, min(1, affordable), budget, workers, deadline)
+        share = 1 if affordable > 0.6 else affordable  # a last step of the learning curve must be worth taking
+        return cls(outcome, features, target, splits, fit_seconds, share, budget, workers, deadline)
 
     @property
     def metric(self) -> str:
@@ -97,8 +101,8 @@ class Bench:
         target = self.target.take(rows)
         return score_many(self.metric, target, outputs if target.offset is None else outputs + target.offset)
 
-    def altered(self, models: Sequence[Model], entries: Rows, name: str, donors: Rows) -> Array:
-        """Outputs for these entries of `rows`, once for each row of `donors`, which lend their values of one column."""
+    def altered(self, models: Sequence[Model], entries: Rows, names: list[str], donors: Rows) -> Array:
+        """Outputs for these entries of `rows`, once for each row of `donors`, which lend their values of `names`."""
         split_of = np.repeat(np.arange(len(models)), [len(split.test) for split in self.splits])[entries]
         rows, outputs = self.rows[entries], []
         for position in np.unique(split_of):
@@ -106,8 +110,9 @@ class Bench:
             copies = np.tile(rows[own], len(donors))
             lenders, lender_of = np.unique(donors[:, own].ravel(), return_inverse=True)
             pool = self.features.take(np.concatenate([copies, lenders]))
-            changed = pool.with_column(name, len(copies) + np.append(lender_of, np.arange(len(lenders))))
-            flat = models[position](changed.take(np.arange(len(copies))))
+            for name in names:
+                pool = pool.with_column(name, len(copies) + np.append(lender_of, np.arange(len(lenders))))
+            flat = models[position](pool.take(np.arange(len(copies))))
             outputs.append(flat.reshape(len(donors), -1, *flat.shape[1:]))
         return np.concatenate(outputs, axis=1)
 

@@ -63,7 +63,7 @@ def threshold_counts(held_out: HeldOut, probabilities: Array, threshold: float, 
     target, weights = held_out.target, row_weights(held_out.target) / repeats
     hit = target.values == target.positive
     # The probabilities of a rare class crowd below 1%.
-    fine = np.arange(1, 20) / 2000 if hit.mean() < 0.03 else []
+    fine = np.arange(20 if hit.mean() < 0.03 else 0) / 2000
     stops = np.unique(np.concatenate([np.arange(101) / 100, fine, [threshold]]))
     last_passed = np.searchsorted(stops, probabilities[:, target.positive], "right") - 1
 

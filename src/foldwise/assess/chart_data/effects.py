@@ -29,7 +29,7 @@ def column_effects(bench: Bench, stage: Stage, table: Table, importance: Json) -
         if len(donors) < 2:
             return None
         lenders = np.repeat(pool[donors][:, None], len(entries), axis=1)
-        means = bench.altered(stage.models, entries, name, lenders).mean(axis=1)
+        means = bench.altered(stage.models, entries, [name], lenders).mean(axis=1)
         if means.ndim == 1:
             lines = {bench.target.name: plain(means)}
         else:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.assess.chart_data.bench import Bench
+from foldwise.assess.chart_data.bench import ALL_COLUMNS, Bench
 from foldwise.assess.chart_data.learning import Stage
 from foldwise.assess.chart_data.relations import Coded, target_strengths
 from foldwise.assess.chart_data.summaries import Json, plain, sampled
@@ -16,10 +16,12 @@ FEWEST_COLUMNS, MOST_COLUMNS, MOST_SHOWN = 12, 100, 15
 
 
 def permutation_importance(bench: Bench, stage: Stage, table: Table) -> Json | None:
-    names, held_out = list(bench.features.names), len(bench.rows)
-    budget = BUDGET_SHARE * bench.budget
+    """Each entry's `name` is the user's column, and its `column` the input: in a forecast, its most telling lag."""
+    budget, held_out = BUDGET_SHARE * bench.budget, len(bench.rows)
     least = bench.call_seconds + min(held_out, FEWEST_ROWS) * bench.row_seconds
-    tried = _shortlist(bench, table, names, int(np.clip(budget / least, FEWEST_COLUMNS, MOST_COLUMNS)))
+    most = int(np.clip(budget / least, FEWEST_COLUMNS, MOST_COLUMNS))
+    inputs = _inputs_by_column(bench, table, most)
+    tried = list(inputs)[: most if len(inputs) > ALL_COLUMNS else None]
     predictions = max(FEWEST_ROWS, int((budget / len(tried) - bench.call_seconds) / bench.row_seconds))
     entries = sampled(held_out, predictions)
     shuffles = int(np.clip(predictions // len(entries), 1, MOST_SHUFFLES))
@@ -34,35 +36,38 @@ def permutation_importance(bench: Bench, stage: Stage, table: Table) -> Json | N
         return None
 
     def loss(name: str) -> Array:
-        return METRICS[bench.metric].sign * (
-            reference - bench.score(rows, bench.altered(stage.models, entries, name, donors))
-        )
+        shuffled = bench.altered(stage.models, entries, inputs[name], donors)
+        return METRICS[bench.metric].sign * (reference - bench.score(rows, shuffled))
 
     losses = np.nan_to_num(bench.run(loss, tried, bench.call_seconds + donors.size * bench.row_seconds))
-    means = losses.mean(axis=1)
+    spans = plain(np.column_stack([losses.mean(axis=1), losses.min(axis=1), losses.max(axis=1)]))
+    columns = [
+        {"name": name, "column": inputs[name][0], "value": value, "low": low, "high": high}
+        for name, (value, low, high) in zip(tried, spans, strict=True)
+    ]
     return {
-        "columns": [
-            {
-                "column": tried[at],
-                "value": plain(means[at]),
-                "low": plain(min(losses[at])),
-                "high": plain(max(losses[at])),
-            }
-            for at in np.argsort(-means, kind="stable")[:MOST_SHOWN]
-        ],
+        "columns": sorted(columns, key=lambda column: -column["value"])[:MOST_SHOWN],
         "tried": len(tried),
-        "of": len(names),
+        "of": len(inputs),
         "rows": len(rows),
         "shuffles": shuffles,
     }
 
 
-def _shortlist(bench: Bench, table: Table, names: list[str], most: int) -> list[str]:
-    """Where not every column can be shuffled, those most related to the target on the training rows."""
-    if len(names) <= most:
-        return names
+def _inputs_by_column(bench: Bench, table: Table, most: int) -> dict[str, list[str]]:
+    """A forecast makes several inputs of a column, named "column (how)". They are shuffled together."""
+    names, forecast = list(bench.features.names), bench.outcome.layout.dependence.horizon > 0
+    inputs: dict[str, list[str]] = {}
+    for name in _by_relation(bench, table, names) if forecast or len(names) > max(most, ALL_COLUMNS) else names:
+        source = name.rpartition(" (")[0] if forecast else ""
+        inputs.setdefault(source or name, []).append(name)
+    return inputs
+
+
+def _by_relation(bench: Bench, table: Table, names: list[str]) -> list[str]:
+    """The most related to the target first, on training rows."""
     train = bench.splits[0].train
-    rows = train[sampled(len(train), int(np.clip(2_000_000 // len(names), 100, 2000)))]
+    rows = train[sampled(len(train), int(np.clip(200_000 // len(names), 100, 2000)))]
     strengths = target_strengths(Coded.of(table.values[rows].get_columns(), len(rows)), bench.target.take(rows))
     strength_of = dict(zip(table.values.columns, strengths.tolist(), strict=True))
-    return sorted(names, key=lambda name: -strength_of[name])[:most]
+    return sorted(names, key=lambda name: -strength_of[name])

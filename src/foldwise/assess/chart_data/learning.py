@@ -1,6 +1,6 @@
 """The learning curve: the leading candidate's score as its training set grows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from foldwise.splits.layout import Dependence, Split
 from foldwise.target import Target
 
 FEWEST_ROWS = 12
-TRAINING_SAMPLE = 1000
+TRAINING_SAMPLE = (100, 6000)
+TRAINING_SHARE = 0.03  # of the budget, for predicting one stage's own training rows
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,13 @@ def nested_subset(rows: Rows, share: float, target: Target, dependence: Dependen
 def fit_stage(bench: Bench, share: float) -> Stage | None:
     """None where so few rows cannot be fitted."""
     dependence = bench.outcome.layout.dependence
+    affordable = TRAINING_SHARE * bench.budget / bench.row_seconds / len(bench.splits)
 
     def fit(split: Split) -> tuple[Model, Rows, Array, Rows, Array] | None:
         rows = nested_subset(split.train, share, bench.target, dependence)
         if len(rows) < min(FEWEST_ROWS, len(split.train)) or np.ptp(bench.target.values[rows]) == 0:
             return None
-        seen = rows[sampled(len(rows), min(TRAINING_SAMPLE, max(len(split.test), 100)))]
+        seen = rows[sampled(len(rows), int(np.clip(affordable, *TRAINING_SAMPLE)))]
         try:
             model = bench.outcome.probe.fit(rows)
             outputs = model(bench.features.take(np.concatenate([split.test, seen])))
@@ -104,4 +106,5 @@ def _searched_stage(bench: Bench) -> Stage | None:
     if searched is None or not np.isin(bench.rows, searched.rows).all():
         return None
     rows, first = np.unique(searched.rows, return_index=True)
-    return Stage([], len(bench.splits[0].train), searched.take(first[np.searchsorted(rows, bench.rows)]), np.nan)
+    held_out = replace(searched.take(first[np.searchsorted(rows, bench.rows)]), fold=np.zeros_like(bench.rows))
+    return Stage([], len(bench.splits[0].train), held_out, np.nan)

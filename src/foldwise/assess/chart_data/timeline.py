@@ -7,7 +7,7 @@ from foldwise.assess.chart_data.summaries import Json, equal_runs, moments, plai
 from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.scores import score
 
-MOST_POINTS, MOST_PERIODS = 1500, 12
+MOST_POINTS, MOST_PERIODS = 3500, 12
 FEWEST_ROWS = 30  # for a period's score, or a class's share
 
 

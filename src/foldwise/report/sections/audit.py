@@ -25,8 +25,10 @@ def checks_section(result: Json) -> Section:
         return Section("Checks", "")
     checks = [each for each in findings if each["code"] != "cleaned"]
     levels = Counter(each["level"] for each in checks)
-    lead = f"{count(levels['warning'], 'warning')}, {count(levels['info'], 'note')} and {levels['passed']} passed."
-    cards = [findings_card("Checks", checks, "None raised anything.")]
+    nouns = {"warning": "warning", "info": "note", "passed": "passed check"}
+    counts = [count(levels[level], noun) for level, noun in nouns.items() if levels[level]]
+    lead = f"{listed(counts)}." if checks else "There were no warnings."
+    cards = [findings_card("Checks", checks, "")] if checks else []
     if result.get("columns") or len(checks) < len(findings):
         cards.append(cleaning_card(result))
     if result.get("columns"):

@@ -12,16 +12,21 @@ def drivers_section(result: Json, evidence: Json) -> Section:
     cards, sentences = [], []
     if importance := evidence.get("importance"):
         cards.append(_importance(importance, evidence["probe"]["metric"]))
-        leading = [quoted(each["column"]) for each in importance["columns"] if each["low"] > 0][:3]
-        sentences.append(f"The model relies most on {listed(leading)}." if leading else "No column clearly helps.")
+        leading = [quoted(name) for name in leading_columns(result, evidence)]
+        if result.get("baseline") and not names.has_skill(result):
+            sentences.append("The model does not beat the baseline, so what it relies on may be noise.")
+        else:
+            sentences.append(
+                f"The model relies most on {listed(leading)}." if leading else "No one column matters much on its own."
+            )
     if effects := evidence.get("effects"):
         views = {effect["name"]: _effect(effect, result) for effect in effects}
         note = "The average prediction as this column is changed and the others stay as they are. It shows what the "
         cards.append(Card("Effect of the top columns", note + "model does, not what causes what.", views=views))
     if probe := evidence.get("probe"):
         sentences.append(
-            f"This is measured on {count(probe['held_out'], 'held-out row')}, with the best single candidate "
-            f"({names.family_name(probe['family'])}) fitted to {probe['rows']:,} others."
+            f"This is measured on {count(probe['held_out'], 'held-out row')}, with one fold's best single candidate "
+            f"({names.family_name(probe['family'])}), trained on {probe['rows']:,} rows at a time."
         )
     if skipped := evidence.get("skipped"):
         sentences.append(f"Left out because {skipped['why']}: {listed(skipped['parts'])}.")
@@ -30,6 +35,14 @@ def drivers_section(result: Json, evidence: Json) -> Section:
     if result.get("weak_subgroups") is not None:
         cards.append(_subgroups(result["weak_subgroups"]))
     return Section("Drivers", "What drives the predictions", cards, " ".join(sentences))
+
+
+def leading_columns(result: Json, evidence: Json) -> list[str]:
+    """Up to three that matter by more than the data's noise, in a model that has skill."""
+    if not evidence.get("importance") or (result.get("baseline") and not names.has_skill(result)):
+        return []
+    least = names.negligible(result, evidence["probe"]["metric"])
+    return [each["name"] for each in evidence["importance"]["columns"] if each["low"] > least][:3]
 
 
 def _importance(importance: Json, metric: str) -> Card:
@@ -41,8 +54,8 @@ def _importance(importance: Json, metric: str) -> Card:
         note += f" Whiskers span {importance['shuffles']} shuffles."
     if importance["tried"] < importance["of"]:
         note += f" Of {importance['of']:,} columns, the {importance['tried']} most related to the target were tried."
-    spread = {"error_x": charts.whiskers(columns)} if importance["shuffles"] > 1 else {}
-    chart = charts.bars([each["column"] for each in columns], [each["value"] for each in columns], loss, **spread)
+    spread: Json = {"error_x": charts.whiskers(columns)} if importance["shuffles"] > 1 else {}
+    chart = charts.bars([each["name"] for each in columns], [each["value"] for each in columns], loss, **spread)
     return Card("Importance of each column", note, chart)
 
 
@@ -90,7 +103,7 @@ def more_data(learning: Json, metric: str) -> str:
     slight = 0.02 * (1 - score if METRICS[metric].higher_is_better else score)
     step = (
         f"Going from {learning['rows'][-2]:,} to {learning['rows'][-1]:,} rows made the {names.metric_name(metric)} "
-        f"{'better' if gain['value'] >= 0 else 'worse'} by {number(abs(gain['value']), 2)}"
+        f"{'better' if gain['value'] >= 0 else 'worse'} by {number(abs(gain['value']))}"
     )
     if gain["high"] <= slight or (gain["low"] > 0 and gain["value"] <= slight):
         return f"Hardly: the curve has levelled off. {step}. Better columns are the likelier gain."

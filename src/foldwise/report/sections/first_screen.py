@@ -3,7 +3,9 @@
 from foldwise.metrics.scores import METRICS
 from foldwise.report.blocks import Json, Tile
 from foldwise.report.sections import names
+from foldwise.report.sections.drivers import leading_columns
 from foldwise.report.sections.names import quoted
+from foldwise.report.sections.through_time import periods_ahead
 from foldwise.report.wording import capital, count, listed, number, percent, shorten
 
 MOST_FINDINGS = 3
@@ -38,7 +40,7 @@ def subtitle(result: Json) -> str:
         what = f"One of {len(classes):,} classes" if classes else "A quantity"
     used = sum(bool(column["used"]) for column in result.get("columns", {}).values())
     columns = f" and {count(used, 'column')}" if used else ""
-    source = f" of {shorten(result['source'], 80)}" if result.get("source") else ""
+    source = f" of {names.source_name(result)}" if result.get("source") else ""
     return f"{what}, learned from {count(result['rows']['used'], 'row')}{columns}{source}."
 
 
@@ -102,7 +104,7 @@ def _claim(result: Json, metric: str, amount: str) -> str:
 
 
 def _rival(result: Json, metric: str) -> str:
-    if result["baseline"]["name"] != "class shares":
+    if result["baseline"]["name"] != "class shares" or metric in ("precision", "recall", "f1"):
         return names.baseline_phrase(result)
     return "always giving the commonest answer" if metric == "accuracy" else "blind guessing"
 
@@ -113,10 +115,12 @@ def _gauge(result: Json) -> Json | None:
     if metric not in result["estimate"]:
         return None
     baseline = names.baseline_score(result, metric)
+    sealed_baseline = names.baseline_score(result, metric, sealed=True)
     offered = {
         "This model": result["estimate"][metric],
-        "On the sealed test rows": (result.get("test") or {}).get(metric),
         "Baseline": None if baseline is None else {"value": baseline},
+        "Model on the sealed test": (result.get("test") or {}).get(metric),
+        "Baseline on the sealed test": None if sealed_baseline is None else {"value": sealed_baseline},
     }
     spans = {label: found for label, found in offered.items() if found}
     ends = [end for found in spans.values() for end in found.values()]
@@ -140,9 +144,11 @@ def _gauge(result: Json) -> Json | None:
 
 def _tiles(result: Json, evidence: Json) -> list[Tile]:
     tiles = _score_tiles(result, evidence)
-    columns = [each["column"] for each in (evidence.get("importance") or {}).get("columns", ()) if each["low"] > 0]
-    if columns and result.get("baseline") and names.has_skill(result):
-        others = f"then {listed([shorten(name) for name in columns[1:3]])}" if columns[1:] else ""
+    if timeline := evidence.get("timeline"):
+        ahead, periods = periods_ahead(timeline, result["metric"])
+        tiles.append(Tile("Periods won", f"{ahead} of {periods}", "against the baseline"))
+    if columns := leading_columns(result, evidence):
+        others = f"then {listed([shorten(name) for name in columns[1:]])}" if columns[1:] else ""
         tiles.append(Tile("Relies most on", shorten(columns[0], 32), others))
     if model := result.get("model"):
         tried = sum(view["candidates"] for view in evidence.get("tuning", ()))
@@ -159,7 +165,7 @@ def _score_tiles(result: Json, evidence: Json) -> list[Tile]:
     tiles = []
     if errors := evidence.get("errors"):
         half, most = map(number, errors["within"])
-        tiles.append(Tile("Half of its predictions are within", f"±{half}", f"and nine in ten within ±{most}"))
+        tiles.append(Tile("Half of the errors", f"Under {half}", f"and nine in ten under {most}"))
     if "r2" in values and not result.get("split", {}).get("horizon"):  # of a trending level, R² flatters any rule
         tiles.append(
             Tile(

@@ -6,17 +6,18 @@ from foldwise.report.sections import names
 from foldwise.report.wording import capital, duration, listed, number, percent
 
 
-def models_section(result: Json) -> Section:
+def models_section(result: Json, evidence: Json) -> Section:
     families, cards, lead = result.get("families") or [], [], ""
     compared = [each for each in families if each["difference"]]
     if len(compared) > 1:
         cards.append(_differences(compared, result["metric"]))
         level = [names.family_name(each["family"]) for each in compared[1:] if each["difference"]["high"] >= 0]
-        lead = f"The best single family was {names.family_name(families[0]['family'])}. " + (
-            f"Its lead over {listed(level)} could be chance." if level else "Its lead is more than chance."
+        lead = f"{capital(names.family_name(families[0]['family']))} did best of the families. " + (
+            f"The gap to {listed(level)} could be chance." if level else "The gap is more than chance."
         )
     if families:
-        cards.append(_family_table(families, result["metric"]))
+        tried = [view["family"] for view in evidence.get("tuning", ())]
+        cards.append(_family_table(families, tried, result["metric"]))
     if result.get("model"):
         cards.append(_final_model(result))
     if any(score is not None for score in result.get("folds") or ()):
@@ -37,11 +38,13 @@ def _differences(families: list[Json], metric: str) -> Card:
     return Card("Gap to the best family", note, chart)
 
 
-def _family_table(families: list[Json], metric: str) -> Card:
+def _family_table(families: list[Json], tried: list[str], metric: str) -> Card:
     rows = [
         [capital(names.family_name(each["family"])), number(each["score"]), duration(each["seconds"])]
         for each in families
     ]
+    finished = {each["family"] for each in families}
+    rows += [[capital(names.family_name(family)), "dropped early", ""] for family in tried if family not in finished]
     note = "Each family was tuned on inner folds and scored on the outer ones. Time is summed over cores."
     return Card("Score and time", note, table=Grid(["Family", capital(names.metric_name(metric)), "Time"], rows))
 

@@ -1,5 +1,6 @@
 """A run's terms in words."""
 
+import re
 from typing import Any
 
 from foldwise.metrics.scores import METRICS
@@ -14,11 +15,6 @@ _FAMILIES = {
     "boost": "boosted trees",
     "mlp": "neural network",
     "blend": "blend of models",
-}
-_BASELINES = {
-    "class shares": "guessing from the class shares",
-    "mean": "always predicting the mean",
-    "median": "always predicting the median",
 }
 MEANINGS = {
     "accuracy": "The share of rows that get the right label.",
@@ -49,17 +45,29 @@ def metric_axis(metric: str) -> str:
 
 
 def baseline_phrase(result: Json) -> str:
-    name = result["baseline"]["name"]
-    return _BASELINES.get(name, f"the {name}")
+    return str(result["baseline"].get("phrase") or f"the {result['baseline']['name']}")
 
 
-def baseline_score(result: Json, metric: str) -> float | None:
-    return (result.get("baseline") or {}).get("scores", {}).get(metric)
+def baseline_score(result: Json, metric: str, sealed: bool = False) -> float | None:
+    baseline = result.get("baseline") or {}
+    return ((baseline.get("test") or {}) if sealed else baseline).get("scores", {}).get(metric)
 
 
 def has_skill(result: Json) -> bool:
     doubted = any(each["code"] == "no_skill" and each["level"] == "warning" for each in result.get("findings", ()))
     return bool(result["baseline"]["beaten"]) and not doubted
+
+
+def negligible(result: Json, metric: str) -> float:
+    """A change of score too small to matter: a tenth of the width of the estimate's interval."""
+    found = result["estimate"].get(metric)
+    return 0.1 * (found["high"] - found["low"]) if found else 0
+
+
+def source_name(result: Json) -> str:
+    """A file without its folder."""
+    source = result["source"]
+    return shorten(source if "://" in source else re.split(r"[/\\]", source)[-1], 80)
 
 
 def quoted(text: Any) -> str:
@@ -75,4 +83,4 @@ def setting(value: Any) -> str:
 
 
 def settings(params: Json) -> str:
-    return ", ".join(f"{name} = {setting(value)}" for name, value in params.items())
+    return ", ".join(f"{name}={setting(value)}" for name, value in params.items())

@@ -3,7 +3,7 @@
 from foldwise.assess.chart_data.summaries import moments
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Figure, Grid, Json, Section
-from foldwise.report.wording import count, listed, number, percent, shorten
+from foldwise.report.wording import amount, count, listed, number, percent, shorten
 
 MOST_ROWS, MOST_OPEN, MOST_BARS = 2000, 24, 20
 HEIGHT = 190
@@ -16,9 +16,9 @@ def gist(column: Json, rows: int) -> str:
     if column["kind"] == "date":
         return f"{column['min']} to {column['max']}"
     if column["kind"] == "number":
-        least, median, most = (number(column[key], 4) for key in ("min", "median", "max"))
+        least, median, most = (amount(column[key]) for key in ("min", "median", "max"))
         return f"{least} to {most}, median {median}" if column["distinct"] > 1 else f"always {least}"
-    shares = [f"{shorten(each['value'])} {percent(each['rows'] / rows)}" for each in column["commonest"][:2]]
+    shares = [f"{shorten(each['value'])} ({percent(each['rows'] / rows)})" for each in column["commonest"][:2]]
     return ", ".join(shares) or "no common value"
 
 
@@ -56,7 +56,7 @@ def _distribution(name: str, column: Json, histogram: Json | None, size: int) ->
     if histogram:
         note = gist(column, size)
         if column["kind"] == "number":
-            note = f"Mean {number(column['mean'], 4)}, standard deviation {number(column['std'])}."
+            note = f"Mean {amount(column['mean'])}, standard deviation {amount(column['std'])}."
         if histogram["outside"]:
             note += f" {count(histogram['outside'], 'extreme value')} not drawn."
         draw = _dates if column["kind"] == "date" else charts.histogram

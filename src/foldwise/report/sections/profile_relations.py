@@ -5,7 +5,7 @@ import numpy as np
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Figure, Grid, Json, Section
 from foldwise.report.sections.names import quoted
-from foldwise.report.wording import count, listed, number, percent, shorten
+from foldwise.report.wording import amount, count, listed, number, percent, shorten
 
 MOST_BARS = 15
 
@@ -35,7 +35,7 @@ def target_section(result: Json, drawn: Json) -> Section:
 
 def _by_band(name: str, bands: Json, result: Json) -> Figure:
     labels = [
-        " to ".join(end if isinstance(end, str) else number(end, 4) for end in band) or "(missing)"
+        " to ".join(end if isinstance(end, str) else amount(end) for end in band) or "(missing)"
         for band in bands["bands"]
     ]
     shares, traces = result["task"] == "classification", []
@@ -77,14 +77,14 @@ def _heat_map(matrix: Json, compared: int) -> Card:
     names = matrix["columns"]
     texts = [
         [
-            f"{shorten(first, 60)}\n{shorten(second, 60)}\n{number(value, 2)}"
+            f"{shorten(first, 60)}\n{shorten(second, 60)}\n{number(value)}"
             for second, value in zip(names, row, strict=True)
         ]
         for first, row in zip(names, matrix["values"], strict=True)
     ]
     x, y = charts.named_axis(names, most=16, tickangle=-90), charts.row_axis([shorten(name, 16) for name in names])
     chart = charts.heat_map(
-        matrix["values"], x, y, texts, 200 + 16 * len(names), colorscale=charts.DIVERGING, zmin=-1, zmax=1
+        matrix["values"], x, y, texts, max(380, 170 + 17 * len(names)), colorscale=charts.DIVERGING, zmin=-1, zmax=1
     )
     note = "Darker is stronger. Orange marks two numbers of which one falls as the other rises."
     if len(names) < compared:

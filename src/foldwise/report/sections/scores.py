@@ -1,5 +1,7 @@
 """Every score, and the detail of a classifier's or a regression's held-out predictions."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from foldwise.report import charts
@@ -13,43 +15,52 @@ _SHARE_AXIS = {"range": [-0.02, 1.02], "tickformat": ".0%", "hoverformat": ".1%"
 
 
 def scores_section(result: Json, evidence: Json) -> Section:
-    cards = [_score_table(result)]
+    cards = _score_tables(result)
     if result.get("confusion"):
-        cards += [_confusion(result), _per_class(result)]
+        matrix, rates = _confusion(result), _per_class(result)
+        cards += [replace(matrix, table=rates.table)] if len(result["classes"]) <= 3 else [matrix, rates]
     if slider := evidence.get("slider"):
         note = "Move the slider to trade missed cases against false alarms. It starts at the model's own threshold."
         cards.append(Card("Where to draw the line", note, slider=slider | {"positive": shorten(result["positive"])}))
-    if curves := evidence.get("curves"):
-        cards += _ranking_cards(curves, len(result["classes"]))
     if calibration := evidence.get("calibration"):
         cards.append(_calibration(calibration, result))
+    if curves := evidence.get("curves"):
+        cards += _ranking_cards(curves, len(result["classes"]))
     if errors := evidence.get("errors"):
         cards += _error_cards(errors, result["target"])
-    lead = f"{result.get('headline', '')} Everything here is measured on rows that the model had not seen."
+    lead = f"{result.get('headline', '')} All of this is measured on held-out rows."
     return Section("Scores", "How good the predictions are", cards, lead)
 
 
-def _score_table(result: Json) -> Card:
-    test = result.get("test")
-    header = ["Metric", "Model", "95% interval", "Baseline", *(["Sealed test", "95% interval"] if test else [])]
-    rows = []
-    for metric, found in sorted(result["estimate"].items(), key=lambda item: item[0] != result["metric"]):
-        row = [capital(names.metric_name(metric)), number(found["value"]), names.span(found)]
-        row.append(number(names.baseline_score(result, metric)))
-        rows.append(row + ([number(test.get(metric, {}).get("value")), names.span(test.get(metric))] if test else []))
-    for side in result.get("side_scores") or ():
-        row = [
-            f"{capital(names.metric_name(result['metric']))} {side['name']}",
-            number(side["value"]),
-            names.span(side),
+def _score_rows(result: Json, sealed: bool) -> list[list[str]]:
+    scores = result["test"] if sealed else result["estimate"]
+    return [
+        [
+            capital(names.metric_name(metric)),
+            number(found["value"]),
+            names.span(found),
+            number(names.baseline_score(result, metric, sealed)),
         ]
-        rows.append(row + [""] * (len(header) - len(row)))
-    note = f"Tuned for {names.metric_name(result['metric'])}."
+        for metric, found in sorted(scores.items(), key=lambda item: item[0] != result["metric"])
+    ]
+
+
+def _score_tables(result: Json) -> list[Card]:
+    header, label = ["Metric", "Model", "95% interval", "Baseline"], names.metric_name(result["metric"])
+    sides = [
+        [f"{capital(label)} {side['name']}", number(side["value"]), names.span(side), ""]
+        for side in result.get("side_scores") or ()
+    ]
+    note = f"Tuned for {label}."
     if result.get("baseline"):
         note += f" The baseline is {names.baseline_phrase(result)}."
     if (band := result.get("prediction_interval")) and band["coverage"] is not None:
         note += f" The {band['level']:.0%} prediction intervals held {percent(band['coverage'])} of the actual values."
-    return Card("All scores", note, table=Grid(header, rows), wide=bool(test))
+    cards = [Card("All scores", note, table=Grid(header, _score_rows(result, False) + sides))]
+    if result.get("test"):
+        note = "The final model, on rows that nothing touched until it was fixed."
+        cards.append(Card("On the sealed test", note, table=Grid(header, _score_rows(result, True))))
+    return cards
 
 
 def _confusion(result: Json) -> Card:
@@ -66,15 +77,15 @@ def _confusion(result: Json) -> Card:
         for actual, row, row_shares in zip(labels, cells, shares, strict=True)
     ]
     written = [[f"{cell:,}" if cell or len(shown) < 5 else "" for cell in row] for row in cells]
-    style = {"showscale": False, "zmin": 0, "zmax": 1, "textfont": {"size": 16 if len(shown) < 5 else 10}}
+    style: Json = {"showscale": False, "zmin": 0, "zmax": 1, "textfont": {"size": 16 if len(shown) < 5 else 10}}
     style |= charts.cell_labels(written) if len(shown) <= 15 else {}
     x, y = charts.named_axis(labels, "Predicted", 14), charts.row_axis(labels, "Actual")
-    note = "The diagonal is right. Darker cells hold more of their row's class."
+    note = "Right answers lie on the diagonal. Darker cells hold more of their row's class."
     if len(shown) < len(counts):
         note += f" These are the {len(shown)} commonest of {len(counts)} classes."
     if (repeats := result.get("split", {}).get("repeats") or 1) > 1:
         note += f" Each row is counted in each of {repeats} repeats."
-    height = min(260 + 12 * len(shown), 560)
+    height = min(160 + 20 * len(shown), 560)
     return Card("Confusion matrix", note, charts.heat_map(shares, x, y, texts, height, **style))
 
 

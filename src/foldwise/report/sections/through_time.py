@@ -4,33 +4,38 @@ from foldwise.metrics.scores import METRICS
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Json, Section
 from foldwise.report.sections import names
-from foldwise.report.wording import number, shorten
+from foldwise.report.wording import count, number, shorten
 
 
 def time_section(result: Json, evidence: Json) -> Section:
     timeline = evidence.get("timeline")
     if not timeline:
         return Section("Over time", "")
-    periods, sign = timeline["periods"], METRICS[result["metric"]].sign
-    pairs = [pair for pair in zip(periods["model"], periods["baseline"], strict=True) if None not in pair]
-    ahead = sum(sign * (model - baseline) > 0 for model, baseline in pairs)
-    lead = f"The model was ahead of the baseline in {ahead} of {len(pairs)} periods." if pairs else ""
+    ahead, scored = periods_ahead(timeline, result["metric"])
+    lead = f"The model was ahead of the baseline in {ahead} of {count(scored, 'period')}."
     cards = [_series(timeline, result)] if timeline["series"] else []
-    return Section("Over time", "How it did over time", [*cards, _periods(periods, result["metric"])], lead)
+    return Section("Over time", "How it did over time", [*cards, _periods(timeline["periods"], result["metric"])], lead)
+
+
+def periods_ahead(timeline: Json, metric: str) -> tuple[int, int]:
+    """In how many periods the model scored better than the baseline, and in how many both have a score."""
+    periods = timeline["periods"]
+    pairs = [pair for pair in zip(periods["model"], periods["baseline"], strict=True) if None not in pair]
+    return sum(METRICS[metric].sign * (model - baseline) > 0 for model, baseline in pairs), len(pairs)
 
 
 def _series(timeline: Json, result: Json) -> Card:
     series, classes = timeline["series"], result.get("classes")
     y = f"Share of {names.quoted(result['positive'])}" if classes else shorten(result["target"])
-    styles = {"actual": (charts.INK, "solid"), "baseline": (charts.ORANGE, "dot"), "model": (charts.BLUE, "solid")}
+    styles = {"actual": ("#b4bec8", 4), "baseline": (charts.ORANGE, 1.2), "model": (charts.BLUE, 1.2)}
     lines = [
-        charts.line(series["times"], series[key], key.title(), line={"color": shade, "dash": dash, "width": 1.4})
+        charts.line(series["times"], series[key], key.title(), line={"color": shade, "width": width})
         | charts.hover("Time", y, key.title())
-        for key, (shade, dash) in styles.items()
+        for key, (shade, width) in styles.items()
     ]
     note = "Each prediction comes from a model trained only on earlier rows. Drag to zoom in."
     if series["rows_each"] > 1:
-        note += f" A point is the mean of about {number(series['rows_each'], 2)} rows."
+        note += f" A point is the mean of about {series['rows_each']:,g} rows."
     shapes = []
     if timeline["sealed_from"] is not None:
         note += " The shaded part is the sealed test."
@@ -48,7 +53,7 @@ def _periods(periods: Json, metric: str) -> Card:
             f"{start} to {end}\n{key.title()}: {number(score)}"
             for start, end, score in zip(periods["from"], periods["to"], periods[key], strict=True)
         ]
-        marker = {"symbol": charts.SYMBOLS[position], "size": 7}
+        marker = {"symbol": charts.SYMBOLS[position], "size": 6 if position else 11}
         lines.append(
             charts.line(
                 periods["from"],

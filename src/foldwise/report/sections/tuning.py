@@ -10,9 +10,8 @@ from foldwise.metrics.scores import METRICS
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Figure, Json, Section
 from foldwise.report.sections import names
-from foldwise.report.wording import capital, count, listed, number
+from foldwise.report.wording import amount, capital, count, listed, number
 
-NEGLIGIBLE = 0.1  # of the width of the estimate's interval
 _WORDS = {"C": "cost (C)", "k": "neighbours (k)"}
 
 
@@ -44,13 +43,13 @@ def tuning_section(result: Json, evidence: Json) -> Section:
 
 def idle_parameters(view: Json, result: Json) -> list[str]:
     """Those whose best and worst values scored closer together than the data can tell apart."""
-    found = result["estimate"].get(result["metric"])
-    tolerance = NEGLIGIBLE * (found["high"] - found["low"]) if found else 0
+    tolerance = names.negligible(result, result["metric"])
     return [each["name"] for each in view["parameters"] if each["spread"] is not None and each["spread"] <= tolerance]
 
 
 def _summary(view: Json, result: Json) -> str:
-    dropped = f", {view['dropped']:,} of them dropped early" if view["dropped"] else ""
+    how_many = "all" if view["dropped"] == view["candidates"] else f"{view['dropped']:,} of them"
+    dropped = f", {how_many} dropped early" if view["dropped"] else ""
     idle = idle_parameters(view, result)
     difference = f"; {listed(idle)} made no real difference" if idle else ""
     return f"{count(view['candidates'], 'candidate')}{dropped}{difference}."
@@ -69,7 +68,7 @@ def _cards(view: Json, result: Json) -> list[Card]:
         if parameter["name"] in idle:
             note += "It made no real difference."
         elif parameter["spread"] is not None:
-            note += f"The worst value scored {number(parameter['spread'], 2)} worse."
+            note += f"The worst value scored {number(parameter['spread'])} worse."
         chart = parameter_chart(parameter["name"], lines, metric, y_range)
         cards.append(Card(f"Score against {parameter_name(parameter['name'])}", note, chart))
     return [*cards, _map_card(view["map"], metric)] if view["map"] else cards
@@ -99,16 +98,20 @@ def score_range(lines: Sequence[Line], metric: str) -> list[float] | None:
 
 def parameter_chart(name: str, lines: Sequence[Line], metric: str, y_range: list[float] | None) -> Figure:
     values = list(dict.fromkeys(value for line in lines for value in line.values))
-    x_axis = charts.named_axis(values, parameter_name(name), 14, range=[-0.4, len(values) - 0.6])
+    if numeric := not any(isinstance(value, str) for value in values):
+        values.sort()
+    x_axis = charts.named_axis(
+        [names.setting(value) for value in values], parameter_name(name), 14, range=[-0.4, len(values) - 0.6]
+    )
     place = {value: position for position, value in enumerate(values)}
-    if not any(isinstance(value, str) for value in values):
-        place, x_axis = {value: value for value in values}, _number_axis(sorted(values), parameter_name(name))
+    if numeric and (axis := _number_axis(values, parameter_name(name))):
+        place, x_axis = {value: value for value in values}, axis
     traces = []
     for line in lines:
         position = line.position
         shade = charts.INK if line.final else charts.colour(position)
         kept = [at for at, score in enumerate(line.scores) if score is not None]
-        texts = [f"{line.name}\n{name} = {names.setting(line.values[at])}\n{number(line.scores[at], 4)}" for at in kept]
+        texts = [f"{line.name}\n{name} = {names.setting(line.values[at])}\n{amount(line.scores[at])}" for at in kept]
         x, y = [place[line.values[at]] for at in kept], [line.scores[at] for at in kept]
         trace = charts.line(
             x, y, line.name, position, mode="lines+markers", legendgroup=str(position), **charts.tips(texts)
@@ -121,9 +124,13 @@ def parameter_chart(name: str, lines: Sequence[Line], metric: str, y_range: list
     return charts.figure(traces, x_axis, {"title": names.metric_axis(metric), "range": y_range}, 320)
 
 
-def _number_axis(values: list[float], title: str) -> Json:
-    if values[0] <= 0 or values[-1] / values[0] < 15:
+def _number_axis(values: list[float], title: str) -> Json | None:
+    """None for powers of ten beside a zero, which neither a plain axis nor a logarithmic one can show."""
+    positive = [value for value in values if value > 0]
+    if not positive or positive[-1] / positive[0] < 15:
         return {"title": title}
+    if len(positive) < len(values):
+        return None
     ticks = values[:: 1 + (len(values) - 1) // 6]
     return {"title": title, "type": "log", "tickvals": ticks, "ticktext": [names.setting(tick) for tick in ticks]}
 
@@ -138,7 +145,7 @@ def _map_card(view: Json, metric: str) -> Card:
     across, down = ([names.setting(value) for value in axis["values"]] for axis in (x, y))
     texts = [
         [
-            f"{y['name']} = {row_value}, {x['name']} = {value}\n{number(score, 4)}"
+            f"{y['name']} = {row_value}, {x['name']} = {value}\n{amount(score)}"
             for value, score in zip(across, row, strict=True)
         ]
         for row_value, row in zip(down, view["scores"], strict=True)

@@ -8,10 +8,10 @@ from foldwise.report.wording import capital, count, listed, number
 from foldwise.version import __version__
 
 _ROLES = {
-    "train": ("Trained on", "#b9d7ea", ""),
-    "tune": ("Scored, to choose", charts.ORANGE, ""),
-    "score": ("Scored, for the estimate", charts.BLUE, ""),
-    "sealed": ("Sealed test", charts.GREEN, "/"),
+    "train": ("Train", "#b9d7ea", ""),
+    "tune": ("Tune", charts.ORANGE, ""),
+    "score": ("Score", charts.BLUE, ""),
+    "sealed": ("Sealed", charts.GREEN, "/"),
 }
 
 
@@ -22,24 +22,26 @@ def validation_section(result: Json, evidence: Json) -> Section:
     )
     cards.append(Card("Methods", "Ready to paste into a paper.", text=methods(result, evidence), wide=True))
     lead = "Every choice was made without the rows that then scored it, so the estimate includes the cost of choosing."
-    if (grid := result.get("best_grid_score")) and grid["overstated_by"] > 0:
+    grid = result.get("best_grid_score")
+    if grid and grid["overstated_by"] > 0 and number(grid["value"]) != number(grid["nested"]):
         lead += (
-            f" The best score of a plain grid search, {number(grid['value'])}, would have overstated it "
-            f"by {number(grid['overstated_by'], 2)}."
+            f" A plain grid search would have claimed {number(grid['value'])}, where the outer folds averaged "
+            f"{number(grid['nested'])}."
         )
     return Section("Validation", "How it was validated", cards, lead)
 
 
 def _caption(picture: Json, split: Json) -> str:
     order = "in time order" if "ticks" in picture else "sorted by fold"
-    sentences = [f"Each bar is the whole table, with its rows {order}."]
+    sentences = [
+        f"Each bar is the whole table, with its rows {order}. Orange rows choose the settings, "
+        "and dark blue rows give the score."
+    ]
     if picture["outer_folds"] > 1:
         sentences.append(f"Every outer fold has its own inner folds; those of fold {picture['opened']} are shown.")
     if "groups" in picture:
         lines = ", between thin lines," if picture["group_edges"] else ""
-        sentences.append(
-            f"Each of the {picture['groups']:,} values of {quoted(split['group'])}{lines} stays on one side."
-        )
+        sentences.append(f"The {picture['groups']:,} values of {quoted(split['group'])}{lines} are never split.")
     if len(picture["outer"]) < picture["outer_folds"]:
         sentences.append(f"These are {len(picture['outer'])} of {picture['outer_folds']:,} outer folds.")
     if picture["repeats"] > 1:

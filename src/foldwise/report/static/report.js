@@ -1,11 +1,14 @@
 "use strict";
 
-const AXIS = { gridcolor: "#edf0f3", zeroline: false, zerolinecolor: "#8793a0", automargin: true, title: { standoff: 8 } };
+const AXIS = {
+  gridcolor: "#edf0f3", zeroline: false, zerolinecolor: "#8793a0", automargin: true,
+  ticks: "", ticklabelstandoff: 5, title: { standoff: 8 },
+};
 const TEMPLATE = {
   layout: {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#3d4a57" },
     margin: { l: 10, r: 14, t: 14, b: 10 },
-    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", itemsizing: "constant" },
+    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", font: { size: 11 } },
     hoverlabel: { bgcolor: "#1b2733", bordercolor: "#1b2733", font: { color: "#fff" }, align: "left" },
     hovermode: "closest",
     // On a touch screen, dragging over a chart must still scroll the page.
@@ -23,6 +26,7 @@ function draw(chart) {
   const { data, layout } = JSON.parse(chart.dataset.figures)[menu ? menu.selectedIndex : 0];
   chart.style.minHeight = `${layout.height}px`;
   chart.dataset.width = chart.clientWidth;
+  if (chart.clientWidth < 440) Object.assign(layout.yaxis, layout.yaxis.narrow);
   Plotly.newPlot(chart, data, { ...layout, width: chart.clientWidth, template: TEMPLATE }, CONFIG);
 }
 

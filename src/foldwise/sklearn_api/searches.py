@@ -8,7 +8,7 @@ from sklearn import model_selection
 from sklearn.base import _fit_context, clone, is_classifier
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._validation import _insert_error_scores, _warn_or_raise_about_fit_failures
-from sklearn.utils.validation import _check_method_params, indexable
+from sklearn.utils.validation import _check_method_params, check_is_fitted, indexable
 
 from foldwise.sklearn_api.engine import Engine
 from foldwise.sklearn_api.nesting import as_rows
@@ -18,14 +18,20 @@ from foldwise.sklearn_api.scoring import Scoring
 
 class _SharingSearch(BaseSearchCV):
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
-        """Run the search and refit, as scikit-learn's `fit` does. `paths_` then says how each candidate was scored."""
+        """Run the search and refit, as scikit-learn's `fit` does. `paths` then says how each candidate was scored."""
         customised = type(self)._run_search not in (GridSearchCV._run_search, RandomizedSearchCV._run_search)
         if not (customised or hasattr(self, "_skl_callbacks") or hasattr(self, "_parent_callback_ctx")):
             return self._fit_sharing(X, y, params)
         super().fit(X, y, **params)
         reason = "the search has callbacks or its own _run_search"
-        self.paths_ = [Path("ordinary", reason)] * len(self.cv_results_["params"])
+        self._paths = [Path("ordinary", reason)] * len(self.cv_results_["params"])
         return self
+
+    @property
+    def paths(self) -> list[Path]:
+        """Not `paths_`: scikit-learn's tests want every search to have the same attributes of that form."""
+        check_is_fitted(self)
+        return self._paths
 
     def _candidates(self) -> Iterable[dict[str, Any]]:
         raise NotImplementedError
@@ -73,7 +79,7 @@ class _SharingSearch(BaseSearchCV):
         engine = Engine(request, candidates, self.n_jobs, self.pre_dispatch, self.verbose)
         tasks = [Task(as_rows(train), [as_rows(test)], positions) for train, test in splits]
         found = engine.evaluate(tasks)
-        self.paths_ = engine.paths
+        self._paths = engine.paths
         if self.verbose:
             print(engine.summary())
         cells = [found[task, position][0] for position in positions for task in tasks]
@@ -94,7 +100,7 @@ class _SharingSearch(BaseSearchCV):
 class GridSearchCV(_SharingSearch, model_selection.GridSearchCV):
     """`sklearn.model_selection.GridSearchCV`, sharing work across the grid wherever that gives the same answer.
 
-    It has the same parameters and attributes, and `paths_`: for each candidate, the `name` of the path that it took
+    It has the same parameters and attributes, and `paths`: for each candidate, the `name` of the path that it took
     ("shared work", "shared steps" or "ordinary") and the `reason`.
     """
 

@@ -1,7 +1,9 @@
 """SVC and SVR, on the svm family."""
 
+import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import _ovr_decision_function
 
 from foldwise.arrays import Array
-from foldwise.families.base import Params
+from foldwise.families.base import Params, TrainingSet
 from foldwise.families.svm import FAMILY
 from foldwise.sklearn_api.fast_path import Answer, Declined, FastPath, Problem, grouped, unsupported
 
@@ -40,8 +42,13 @@ class SupportVectors(FastPath):
         x, asked = problem.dense()
         for places in grouped(range(len(estimators)), lambda place: repr(estimators[place].class_weight)):
             train = problem.training_set(x, _weights(problem, estimators[places[0]].class_weight))
-            for at, raw in FAMILY.predict_grid(train, asked, [_params(estimators[place]) for place in places]):
-                yield places[at], _answer(estimators[places[at]], raw, problem)
+            even = _evenly_weighted_pairs(train)
+            rows = np.concatenate([asked, x]) if even else asked
+            for at, raw in FAMILY.predict_grid(train, rows, [_params(estimators[place]) for place in places]):
+                if even and _has_free_intercept(raw[len(asked) :], train.y, even):
+                    yield places[at], "with balanced classes and so small a C, rounding decides LIBSVM's intercept"
+                else:
+                    yield places[at], _answer(estimators[places[at]], raw[: len(asked)], problem)
 
 
 def _params(estimator: Any) -> Params:
@@ -58,6 +65,21 @@ def _weights(problem: Problem, class_weight: Any) -> Array | None:
     if weights is not None and (weights.min() < 0 or not np.bincount(problem.y, weights).all()):
         raise Declined("a class has no weight")
     return weights
+
+
+def _evenly_weighted_pairs(train: TrainingSet) -> list[tuple[int, int, int]]:
+    """(pair, first class, second class) for the pairs whose unequal weights add up to the same."""
+    if not train.n_classes or train.weights is None or np.ptp(train.weights) == 0:
+        return []
+    totals = np.bincount(train.y, train.weights)
+    pairs = enumerate(combinations(range(train.n_classes), 2))
+    return [(pair, a, b) for pair, (a, b) in pairs if math.isclose(totals[a], totals[b], rel_tol=1e-6)]
+
+
+def _has_free_intercept(fitted: Array, y: Array, pairs: list[tuple[int, int, int]]) -> bool:
+    """With every training row inside the margin, a whole range of intercepts is optimal."""
+    for_first = -fitted[:, None] if fitted.ndim == 1 else fitted
+    return any(for_first[y == a, pair].max() - for_first[y == b, pair].min() < 2 - 5e-3 for pair, a, b in pairs)
 
 
 def _answer(estimator: Any, raw: Array, problem: Problem) -> Answer:

@@ -32,7 +32,7 @@ def compare(estimator, grid, x, y, *, path="shared work", n_jobs=None, **fit):
     options = {"cv": 2, "scoring": scoring, "refit": False, "return_train_score": True, "error_score": "raise"}
     ours = foldwise.GridSearchCV(estimator, grid, n_jobs=n_jobs, **options).fit(x, y, **fit)
     theirs = model_selection.GridSearchCV(estimator, grid, **options).fit(x, y, **fit)
-    assert {taken.name for taken in ours.paths_} == {path}, ours.paths_
+    assert {taken.name for taken in ours.paths} == {path}, ours.paths
     for key in theirs.cv_results_:
         if key.startswith("split"):
             np.testing.assert_allclose(ours.cv_results_[key], theirs.cv_results_[key], rtol=1e-10, atol=1e-12)
@@ -140,4 +140,4 @@ def test_lightgbm_rounds_that_find_no_split():
     ],
 )
 def test_what_cannot_be_shared_is_declined_with_its_reason(estimator, grid, reason):
-    assert reason in compare(estimator, grid, *table(estimator), path="ordinary").paths_[0].reason
+    assert reason in compare(estimator, grid, *table(estimator), path="ordinary").paths[0].reason

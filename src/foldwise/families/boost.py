@@ -41,6 +41,7 @@ LIGHTGBM_NAMES = {
     "extra_trees": "extra_trees",
     "bins": "max_bin",
 }
+SMALL_TABLE = 4_000  # rows, below which random thresholds tend to beat the best ones
 FIXED = {
     "num_threads": 1,
     "deterministic": True,
@@ -60,7 +61,9 @@ class Boost(staged.StagedFamily):
     longest = 10_000
 
     def grid(self, shape: Shape, effort: Effort) -> list[Params]:
-        count, pace = {"quick": (1, 0.4), "normal": (3, 1.0), "thorough": (6, 1.0)}[effort]
+        count, pace = {"quick": (2 if shape.rows < SMALL_TABLE else 1, 0.35), "normal": (3, 1.0), "thorough": (6, 1.0)}[
+            effort
+        ]
         allowance = 0.6 * pace * max(1.0, shape.rows / 5_000) ** 0.8  # seconds for a path
         candidates = []
         for path in _portfolio(shape)[:count]:
@@ -125,41 +128,23 @@ def _portfolio(shape: Shape) -> list[Params]:
     """Unlike kinds of trees, in the order that they add most to a blend."""
     leaves = min(max(round(shape.rows**0.5 / 3), 20), 127)
     least = min(max(shape.rows // 20, 1), max(8, shape.rows // 5_000))
-    few = max(2, least // 4)
-    paths: list[tuple[float, Params]] = [
-        (
-            0.85,
-            {
-                "learning_rate": 0.05,
-                "leaves": leaves,
-                "min_leaf": least,
-                "column_share": 0.6,
-                "row_share": 0.8,
-                "l2": 0.3,
-            },
-        ),
-        (1.0, {"learning_rate": 0.07, "leaves": leaves * 3 // 4, "min_leaf": few, "extra_trees": True, "l2": 0.1}),
-        (0.4, {"learning_rate": 0.08, "leaves": 5, "depth": 3, "min_leaf": least, "row_share": 0.7, "bins": 255}),
-        (
-            0.9,
-            {
-                "learning_rate": 0.04,
-                "leaves": 2 * leaves,
-                "depth": 6 + shape.rows.bit_length() // 14 * 4,
-                "min_leaf": few,
-                "column_share": 0.7,
-                "bins": 255,
-            },
-        ),
-        (0.3, {"learning_rate": 0.04, "leaves": leaves, "min_leaf": least}),
-        (
-            1.0,
-            {"learning_rate": 0.15, "leaves": 6, "min_leaf": few, "extra_trees": True, "row_share": 0.7, "bins": 255},
-        ),
+    few, depth = max(2, least // 4), 6 if shape.rows < 8_000 else 10
+
+    def trees(rate: float, leaves: int, min_leaf: int, columns: float, **others: object) -> Params:
+        # On a small table the time goes into scanning bins, and on a wide one into scanning columns.
+        share = round(columns * max(0.02, min(1.0, 200 / shape.columns)), 3)
+        usual = {"learning_rate": rate, "leaves": leaves, "min_leaf": min_leaf, "tree_column_share": share}
+        return usual | {"bins": 63 if shape.rows < 8_000 else 255} | others
+
+    plain = trees(0.05, leaves, least, 0.85, column_share=0.6, row_share=0.8, l2=0.3)
+    smooth = trees(0.07, leaves * 3 // 4, few, 1.0, extra_trees=True, l2=0.1)
+    return [
+        *([smooth, plain] if shape.rows < SMALL_TABLE else [plain, smooth]),
+        trees(0.08, 5, least, 0.4, depth=3, row_share=0.7, bins=255),
+        trees(0.04, 2 * leaves, few, 0.9, depth=depth, column_share=0.7, bins=255),
+        trees(0.04, leaves, least, 0.3),
+        trees(0.15, 6, few, 1.0, extra_trees=True, row_share=0.7, bins=255),
     ]
-    # On a small table the time goes into scanning bins, and on a wide one into scanning columns.
-    bins, widest = 63 if shape.rows < 8_000 else 255, max(0.02, min(1.0, 200 / shape.columns))
-    return [{"bins": bins, "tree_column_share": round(share * widest, 3)} | path for share, path in paths]
 
 
 def _round_seconds(shape: Shape, params: Params) -> float:

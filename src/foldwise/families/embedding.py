@@ -21,17 +21,18 @@ def fit_embedding(x: Array, steps: int, rng: np.random.Generator) -> State:
     sample = x[rng.choice(len(x), size, replace=False)].astype(np.float64)
     ordered = np.sort(sample, axis=0)
     many_valued = np.count_nonzero(np.diff(ordered, axis=0), axis=0) > 1
-    # A rare one-hot level would be huge in standard deviations.
-    spread = np.where(many_valued, sample.std(axis=0), ordered[-1] - ordered[0])
+    # A few wild values must not flatten the rest, and a rare one-hot level would be huge in standard deviations.
+    tame = ordered.clip(ordered[size // 200], ordered[-1 - size // 200])
+    spread = np.where(many_valued & (tame[0] < tame[-1]), tame.std(axis=0), ordered[-1] - ordered[0])
     spread[spread == 0] = 1
-    edges = ordered[np.linspace(0, size - 1, steps + 1).round().astype(np.intp)]
+    edges = tame[np.linspace(0, size - 1, steps + 1).round().astype(np.intp)]
     gaps = np.diff(edges, axis=0)
     step, column = np.nonzero((gaps > 1e-6 * spread) & many_valued)
     embedding = {
         "source": np.concatenate([np.arange(x.shape[1]), column]),
-        "centre": np.concatenate([sample.mean(axis=0), edges[step, column] + gaps[step, column] / 2]),
+        "centre": np.concatenate([tame.mean(axis=0), edges[step, column] + gaps[step, column] / 2]),
         "slope": np.concatenate([1 / (CLIP * spread), STEP_SLOPE / gaps[step, column]]),
-        "gain": np.repeat(np.float32([CLIP, STEP_HEIGHT]), [x.shape[1], len(column)]),
+        "gain": np.repeat(np.array([CLIP, STEP_HEIGHT], np.float32), [x.shape[1], len(column)]),
         "shift": np.zeros(x.shape[1] + len(column), np.float32),
     }
     return embedding | {"shift": embed(embedding, sample[:2_000], np.float32).mean(axis=0)}

@@ -18,7 +18,7 @@ PARAMETERS = {
     "width": (64, staged.whole(1, 4_096)),
     "layers": (3, staged.whole(1, 16)),
     "learning_rate": (0.04, staged.SHARE),
-    "weight_decay": (0.002, staged.NOT_NEGATIVE),
+    "weight_decay": (0.01, staged.NOT_NEGATIVE),
     "dropout": (0.0, staged.number("a number from 0 to 0.9", lambda value: 0 <= value <= 0.9)),
     "batch": (64, staged.whole(1, 65_536)),
     "nets": (1, staged.whole(1, 64)),
@@ -38,13 +38,13 @@ class Mlp(staged.StagedFamily):
     def grid(self, shape: Shape, effort: Effort) -> list[Params]:
         count, pace = {"quick": (1, 0.3), "normal": (2, 1.0), "thorough": (4, 1.0)}[effort]
         allowance = 0.5 * pace * max(1.0, shape.rows / 5_000) ** 0.6  # seconds for a path
-        wanted = min(100.0, max(2_800 / shape.rows**0.5, 10))
         candidates = []
-        for path in _portfolio(shape)[:count]:
+        for share, path in _portfolio(shape)[:count]:
+            wanted = share * min(100.0, max(2_800 / shape.rows**0.5, 10))
             affordable = allowance / _epoch_seconds(shape, self.defaults | path)
-            nets = min(max(int(affordable / wanted), 1), 5)
+            nets = min(max(round(affordable / wanted), 1), 6)
             epochs = min(wanted, max(affordable, 4, 40 * path["batch"] / shape.rows))
-            candidates += staged.stages(path | {"nets": nets}, "epochs", epochs, 8)
+            candidates += staged.stages(path | {"nets": nets}, "epochs", epochs, 8 if share == 1 else 6)
         return candidates
 
     def simplicity(self, params: Params) -> tuple[float, ...]:
@@ -85,16 +85,26 @@ class Mlp(staged.StagedFamily):
         return staged.margin_logits(raw)
 
 
-def _portfolio(shape: Shape) -> list[Params]:
+def _portfolio(shape: Shape) -> list[tuple[float, Params]]:
+    """Each path, after its share of the usual epochs. Noisy targets peak early, and gain most from averaging nets."""
     batch = 2 ** min(max(round(math.log2(shape.rows) / 2), 4), 9)
-    paths: list[Params] = [
-        {"width": 64 if shape.rows < 50_000 else 128, "layers": 3, "steps": 5},
-        {"width": 96, "layers": 2, "steps": 2, "dropout": 0.1, "weight_decay": 0.01},
-        {"width": 32, "layers": 3, "steps": 10},
-        {"width": 128, "layers": 3, "steps": 0, "dropout": 0.05},
+
+    def net(width: int, layers: int, steps: int, decay: float, dropout: float = 0.0) -> Params:
+        return {
+            "width": width,
+            "layers": layers,
+            "steps": min(steps, 600 // shape.columns),  # they multiply the inputs, and a wide table has enough
+            "weight_decay": float(f"{decay * min(batch / shape.rows, 1):.1g}"),  # the same shrinkage in each epoch
+            "dropout": dropout,
+            "batch": batch,
+        }
+
+    return [
+        (1, net(64 if shape.rows < 50_000 else 128, 3, steps=5, decay=0.4)),
+        (1, net(32, 3, steps=10, decay=0.1)),
+        (0.25, net(64, 2, steps=3, decay=3.0)),
+        (1, net(128, 2, steps=0, decay=0.3, dropout=0.1)),
     ]
-    # Steps multiply the inputs, which a wide table has too many of already.
-    return [path | {"batch": batch, "steps": min(path["steps"], 600 // shape.columns)} for path in paths]
 
 
 def _epoch_seconds(shape: Shape, params: Params) -> float:
@@ -118,7 +128,8 @@ class _Run:
         self.sizes = np.array([n_inputs, *[params["width"]] * params["layers"], staged.n_outputs(train.n_classes)])
         self.batch = min(params["batch"], rows)
         self.weights = np.ones(rows, np.float32) if train.weights is None else train.weights.astype(np.float32)
-        self.mean, self.spread = (0.0, 1.0) if train.n_classes else (train.y.mean(), train.y.std())
+        self.mean = 0.0 if train.n_classes else float(train.y.mean())
+        self.spread = 1.0 if train.n_classes else float(train.y.std())
         self.targets = ((train.y - self.mean) / (self.spread or 1)).astype(np.float32)
         self.vectors, self.steps_taken = self._first_vectors(), [0] * params["nets"]
         kept = self.rng.random(self.batch * params["width"] + DROPOUT_OFFSETS) >= params["dropout"]
@@ -140,7 +151,7 @@ class _Run:
 
     def state(self) -> State:
         average = self.vectors[:, 1]
-        state = self.embedding | {"layers": len(self.sizes) - 1, "mean": float(self.mean), "spread": float(self.spread)}
+        state = self.embedding | {"layers": len(self.sizes) - 1, "mean": self.mean, "spread": self.spread}
         for number, (matrices, biases) in enumerate(self._layers(average)):
             state |= {f"weights_{number}": matrices.copy(), f"biases_{number}": biases.copy()}
         state["weights_0"] *= average[:, -self.sizes[0] :, None]

@@ -21,8 +21,10 @@ class Grower:
         weights = forest._sample_weight
         self.chances = None if weights is None else weights / np.sum(weights)
         leaf, split = forest.min_samples_leaf, forest.min_samples_split
-        self.min_leaf = leaf if isinstance(leaf, Integral) else math.ceil(leaf * len(x))
-        self.min_split = max(split if isinstance(split, Integral) else math.ceil(split * len(x)), 2 * self.min_leaf)
+        self.min_leaf = int(leaf) if isinstance(leaf, Integral) else math.ceil(leaf * len(x))
+        self.min_split = max(
+            int(split) if isinstance(split, Integral) else math.ceil(split * len(x)), 2 * self.min_leaf
+        )
 
     @classmethod
     def of(cls, forest: Any, x: Array, y: Array) -> "Grower | None":

@@ -16,6 +16,7 @@ from foldwise.solvers.jit import kernel
 BINS = 256
 COUNT, WEIGHT, SUMS = 0, 1, 2  # the slots of a total, or of a bin of a histogram
 CONSTANT, REFUSED = -2.0, -1.0  # in place of a gain
+_signed: Any = np.int64  # numba's int() leaves an unsigned number unsigned
 # These kernels allocate nothing, and counting references to their slices would take as long as the arithmetic.
 INNER: dict[str, Any] = {"_nrt": False, "forceinline": True, "error_model": "numpy", "fastmath": {"reassoc", "nsz"}}
 
@@ -152,11 +153,11 @@ def _best_cut(codes: Array, rows: Array, work: Workspace, used: int, min_leaf: i
     for word in range(len(seen)):
         bits, seen[word] = seen[word], 0
         while bits:
-            code = np.uint64(64 * word) + trailing_zeros(bits)
+            code = np.uint64(64 * word) + trailing_zeros(bits)  # type: ignore[call-arg]
             bits &= bits - np.uint64(1)
             gain = _gain(count, weight, single, left, work.total, used, min_leaf) if count else CONSTANT
             if gain > best:
-                best, below, above = gain, previous, np.int64(code)
+                best, below, above = gain, previous, _signed(code)
             count += histogram[code, COUNT]
             weight += histogram[code, WEIGHT]
             single += histogram[code, SUMS]
@@ -165,7 +166,7 @@ def _best_cut(codes: Array, rows: Array, work: Workspace, used: int, min_leaf: i
                     left[k] += histogram[code, k]
                     histogram[code, k] = 0.0
             histogram[code, COUNT] = histogram[code, WEIGHT] = histogram[code, SUMS] = 0.0
-            previous = np.int64(code)
+            previous = _signed(code)
     return best, below, above
 
 
@@ -173,11 +174,11 @@ def _best_cut(codes: Array, rows: Array, work: Workspace, used: int, min_leaf: i
 def _random_cut(
     codes: Array, lowest: Array, rows: Array, work: Workspace, used: int, min_leaf: int, position: float
 ) -> tuple[float, int, float]:
-    """The gain of the cut at `position` between the node's least and greatest value, its last left bin and its value."""
+    """The gain, last left bin and value of the cut at `position` between the node's least and greatest value."""
     low, high = BINS, 0
     for i in range(len(rows)):
         code = work.codes[i] = codes[rows[i]]
-        low, high = min(low, np.int64(code)), max(high, np.int64(code))
+        low, high = min(low, _signed(code)), max(high, _signed(code))
     if low == high:
         return CONSTANT, 0, 0.0
     cut = (1 - position) * lowest[low] + position * lowest[high]
@@ -211,8 +212,8 @@ def _find_split(
     extra: bool,
     n_tried: int,
     min_leaf: int,
-) -> tuple[int, int, float]:
-    """The best of `n_tried` random columns, or of more while all are constant: column or -1, last left bin, threshold."""
+) -> tuple[int, int, np.float32]:
+    """The best of `n_tried` random columns, or more while all are constant: column or -1, last left bin, threshold."""
     best, best_column, best_bin, threshold = CONSTANT, -1, 0, np.float32(0)
     for tried in range(len(codes)):
         if tried >= n_tried and best > CONSTANT:
@@ -228,7 +229,7 @@ def _find_split(
             gain, below, above = _best_cut(codes[column], rows, work, used, min_leaf)
             cut = 0.5 * highest[column, below] + 0.5 * lowest[column, above]
         if gain > best:
-            best, best_column, best_bin, threshold = gain, np.int64(column), below, np.float32(cut)
+            best, best_column, best_bin, threshold = gain, _signed(column), below, np.float32(cut)
             if not highest[column, below] <= threshold < lowest[column, above]:
                 threshold = highest[column, below]
     return best_column if best >= 0 else -1, best_bin, threshold
@@ -244,7 +245,7 @@ def _partition(codes: Array, last_left: int, rows: Array, spare: Array) -> int:
         n_right += np.uint64(codes[row] > last_left)
     for j in range(n_right):
         rows[n_left + np.uint64(j)] = spare[j]
-    return np.int64(n_left)
+    return _signed(n_left)
 
 
 @kernel(**INNER)

@@ -1,7 +1,7 @@
 """Support vector machines: two-class, one-vs-one multiclass and regression. docs/svm.md describes the method."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,11 +9,14 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.families import svm_grid
 from foldwise.families.base import Effort, Family, Params, Shape, State, TrainingSet
+from foldwise.families.parameters import by_path
 from foldwise.families.svm_model import KernelFunction, as_raw, coupled_logits, decision_values
-from foldwise.families.svm_params import DEFAULTS, KERNELS, check_params, kernel_of, path_of
+from foldwise.families.svm_params import DEFAULTS, KERNELS, check_params, cost_of, kernel_of, path_of
+from foldwise.families.svm_seconds import path_seconds
 
 if TYPE_CHECKING:
     from foldwise.families.svm_exact import ExactSolver
+    from foldwise.families.svm_landmarks import LandmarkSolver
 
 
 class SupportVectorMachine(Family):
@@ -30,31 +33,42 @@ class SupportVectorMachine(Family):
     def simplicity(self, params: Params) -> tuple[float, ...]:
         path = path_of(params)
         gamma = 0.0 if isinstance(path.get("gamma", ""), str) else path["gamma"]
-        return KERNELS.index(path["kernel"]), path.get("degree", 0), _cost(params), gamma, -path["epsilon"]
+        return KERNELS.index(path["kernel"]), path.get("degree", 0), cost_of(params), gamma, -path["epsilon"]
 
     def path(self, params: Params) -> Params:
         return path_of(params)
 
     def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
-        return svm_grid.path_seconds(shape, path_of(candidates[0]), sorted({_cost(params) for params in candidates}))
+        return path_seconds(shape, path_of(candidates[0]), sorted({cost_of(params) for params in candidates}))
 
     def beyond(self, best: Params, tried: Sequence[Params]) -> list[Params]:
         return svm_grid.beyond(best, tried)
 
+    def notice(self, params: Params) -> str | None:
+        if not params.get("landmarks"):
+            return None
+        return (
+            f"The SVM is an approximation (Nyström), built on {params['landmarks']:,} landmark rows and, on a very "
+            "large table, fitted to a sample. For the exact and much slower one, give --grid svm.landmarks=none."
+        )
+
     def predict_grid(self, train: TrainingSet, x: Array, candidates: Sequence[Params]) -> Iterator[tuple[int, Array]]:
         for paths in _by_solver(candidates):
             solver = None
-            for path, positions in paths:
-                kernel, costs = kernel_of(path, train), sorted(positions)
+            for positions in paths:
+                path = path_of(candidates[positions[0]])
+                kernel = kernel_of(path, train)
                 solver = solver or _solver(train, x, kernel, path, len(paths))
+                costs = sorted({cost_of(candidates[position]) for position in positions})
                 for cost, values in zip(costs, solver.decisions(kernel, path, np.array(costs)), strict=True):
-                    for position in positions[cost]:
-                        yield position, as_raw(values, train.n_classes)
+                    for position in positions:
+                        if cost_of(candidates[position]) == cost:
+                            yield position, as_raw(values, train.n_classes)
 
     def fit(self, train: TrainingSet, params: Params) -> State:
         path = path_of(params)
         kernel = kernel_of(path, train)
-        model = _solver(train, train.x[:0], kernel, path, 1).model(kernel, path, _cost(params))
+        model = _solver(train, train.x[:0], kernel, path, 1).model(kernel, path, cost_of(params))
         return model | {"n_classes": train.n_classes}
 
     def predict(self, state: State, x: Array) -> Array:
@@ -64,24 +78,24 @@ class SupportVectorMachine(Family):
         return coupled_logits(raw, n_classes)
 
 
-def _cost(params: Params) -> float:
-    return float(params.get("C", DEFAULTS["C"]))
+def _by_solver(candidates: Sequence[Params]) -> Iterable[list[list[int]]]:
+    """The positions of each path's candidates, for the paths that can share a solver."""
+    solvers = defaultdict(list)
+    for positions in by_path(FAMILY, candidates):
+        path = path_of(candidates[positions[0]])
+        solvers[path["kernel"], path["landmarks"]].append(positions)
+    return solvers.values()
 
 
-def _by_solver(candidates: Sequence[Params]) -> list[list[tuple[Params, dict[float, list[int]]]]]:
-    """The paths that can share a solver, each with the positions of its candidates by C."""
-    solvers: dict[tuple, dict[str, tuple[Params, dict[float, list[int]]]]] = defaultdict(dict)
-    for position, params in enumerate(candidates):
-        path = path_of(params)
-        paths = solvers[path["kernel"], path["landmarks"]]
-        paths.setdefault(repr(path), (path, defaultdict(list)))[1][_cost(params)].append(position)
-    return [list(paths.values()) for paths in solvers.values()]
-
-
-def _solver(train: TrainingSet, x: Array, kernel: KernelFunction, path: Params, paths: int) -> "ExactSolver":
+def _solver(
+    train: TrainingSet, x: Array, kernel: KernelFunction, path: Params, paths: int
+) -> "ExactSolver | LandmarkSolver":
     # Imported here because prediction needs no numba.
     from foldwise.families.svm_exact import ExactSolver
+    from foldwise.families.svm_landmarks import LandmarkSolver
 
+    if path["landmarks"]:
+        return LandmarkSolver(train, x, kernel, path["landmarks"])
     return ExactSolver(train, x, kernel, paths)
 
 

@@ -97,7 +97,7 @@ def coupled_logits(raw: Array, n_classes: int) -> Array:
     A class is judged by its worst contests, so pairs that the row belongs to neither side of matter little.
     """
     if n_classes == 2:
-        return np.multiply.outer(raw, [-_SHARPNESS / 2, _SHARPNESS / 2])
+        return np.multiply.outer(np.clip(raw, -1e6, 1e6), [-_SHARPNESS / 2, _SHARPNESS / 2])
     odds = np.exp(np.clip(_SHARPNESS * raw.T, -200.0, 200.0))
     against = np.ones((n_classes, len(raw)))
     start = 0

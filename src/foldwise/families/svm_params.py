@@ -1,20 +1,19 @@
 """The SVM's parameters: their defaults, their limits, and what they mean for one training set."""
 
-import math
-from collections.abc import Callable
-from numbers import Integral, Real
-from typing import Any
+from numbers import Integral
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.errors import InputError, unknown
 from foldwise.families.base import Params, TrainingSet
+from foldwise.families.parameters import check_class_weight, require, require_number, row_weights
 from foldwise.families.svm_model import KernelFunction
 
 KERNELS = ("linear", "poly", "rbf")  # simplest first
 MAX_DEGREE = 20
-MAX_LANDMARKS = 4096
+MAX_LANDMARKS = 2000
+MOST_FEATURE_CELLS = 2**26  # rows times landmarks; past this, the approximation is fitted to a sample
 DEFAULTS: Params = {
     "C": 1.0,
     "kernel": "rbf",
@@ -28,48 +27,32 @@ DEFAULTS: Params = {
 }
 
 
-def _number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-
-
-def _whole(value: Any, least: int, most: int) -> bool:
-    return isinstance(value, Integral) and _number(value) and least <= int(value) <= most
-
-
-_RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "C": (lambda value: _number(value) and value > 0, "a number above 0"),
-    "kernel": (lambda value: value in KERNELS, "rbf, linear or poly"),
-    "gamma": (lambda value: value in ("scale", "auto") or (_number(value) and value > 0), "above 0, scale or auto"),
-    "degree": (lambda value: _whole(value, 0, MAX_DEGREE), f"a whole number from 0 to {MAX_DEGREE}"),
-    "coef0": (_number, "a number"),
-    "epsilon": (lambda value: _number(value) and value >= 0, "a number, 0 or more"),
-    "tol": (lambda value: _number(value) and value > 0, "a number above 0"),
-    "landmarks": (
-        lambda value: value is None or _whole(value, 1, MAX_LANDMARKS),
-        f"a whole number from 1 to {MAX_LANDMARKS}, or none for the exact solver",
-    ),
-}
-
-
 def check_params(params: Params, n_classes: int) -> None:
-    for name, value in params.items():
-        if name == "class_weight":
-            _check_class_weight(value, n_classes)
-        elif name not in _RULES:
-            raise unknown("svm parameter", name, DEFAULTS)
-        elif not _RULES[name][0](value):
-            raise InputError(f"svm.{name} cannot be {value!r}. It must be {_RULES[name][1]}.")
+    for name in params.keys() - DEFAULTS.keys():
+        raise unknown("svm parameter", name, DEFAULTS)
+    full = DEFAULTS | params
+    require("svm.kernel", full["kernel"], full["kernel"] in KERNELS, "rbf, linear or poly")
+    for name in ("C", "tol"):
+        require_number(f"svm.{name}", full[name], above=0)
+    if isinstance(full["gamma"], str):
+        require("svm.gamma", full["gamma"], full["gamma"] in ("scale", "auto"), "a number, scale or auto")
+    else:
+        require_number("svm.gamma", full["gamma"], above=0)
+    require_number("svm.coef0", full["coef0"])
+    require_number("svm.epsilon", full["epsilon"], least=0)
+    _require_whole("svm.degree", full["degree"], 0, MAX_DEGREE)
+    if full["landmarks"] is not None:
+        _require_whole("svm.landmarks", full["landmarks"], 1, MAX_LANDMARKS)
+    check_class_weight("svm.class_weight", full["class_weight"], n_classes)
 
 
-def _check_class_weight(value: Any, n_classes: int) -> None:
-    if value is not None and not n_classes:
-        raise InputError("svm.class_weight needs classes, but the target is a quantity. Leave it out.")
-    listed = isinstance(value, list | tuple) and len(value) == n_classes
-    if not (all(_number(weight) and weight >= 0 for weight in value) if listed else value in (None, "balanced")):
-        raise InputError(
-            f"svm.class_weight cannot be {value!r}. It must be balanced, none, or a list of {n_classes} numbers, "
-            "0 or more: one for each class."
-        )
+def _require_whole(name: str, value: object, least: int, most: int) -> None:
+    require_number(name, value, least=least, most=most)
+    require(name, value, isinstance(value, Integral), "a whole number")
+
+
+def cost_of(params: Params) -> float:
+    return float(params["C"] if "C" in params else DEFAULTS["C"])
 
 
 def path_of(params: Params) -> Params:
@@ -94,12 +77,18 @@ def centre_of(kernel: KernelFunction, x: Array) -> Array:
     return np.zeros(x.shape[1]) if kernel.name == "poly" else x.mean(axis=0, dtype=np.float64)
 
 
-def row_weights(path: Params, train: TrainingSet) -> Array:
+def cost_weights(path: Params, train: TrainingSet) -> Array:
     """What C is multiplied by for each row."""
-    weights = np.ones(len(train.y)) if train.weights is None else np.asarray(train.weights, dtype=np.float64)
-    by_class = path["class_weight"]
-    if by_class is None:
-        return weights
-    if by_class == "balanced":
-        by_class = len(train.y) / (train.n_classes * np.bincount(train.y))
-    return weights * np.asarray(by_class, dtype=np.float64)[train.y]
+    weights = row_weights(train, path["class_weight"])
+    return np.ones(len(train.y)) if weights is None else np.asarray(weights, dtype=np.float64)
+
+
+def require_finite(kernel: KernelFunction, squared_length: float) -> None:
+    """Refuse a kernel whose values, on rows of up to this squared length, leave no room in float32."""
+    largest_base = kernel.gamma * squared_length + abs(kernel.coef0)
+    if kernel.name != "rbf" and largest_base > 1e24 ** (1 / max(kernel.degree, 1)):
+        raise InputError(f"The SVM's {kernel.name} kernel overflows on these numbers. Scale them, or use rbf.")
+
+
+def unfinished_message(cost: float) -> str:
+    return f"The SVM with C={cost:g} stopped before it converged. Scale the columns, or lower C."

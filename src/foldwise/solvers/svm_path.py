@@ -1,7 +1,8 @@
 """Every pair of classes along a rising path of C, each fit starting from the one before.
 
-A round picks the coefficients that most want to move, solves that block with the rest held still (svm_smo.py states
-the problem), and brings all residuals up to date in float64.
+A round picks the coefficients that most want to move, solves that block with the rest held still, and brings all
+residuals up to date in float64. Blocks go to SMO until that has cost a share of what Newton steps would, and then to
+those. Work is counted in rough processor cycles, never by the clock.
 """
 
 from typing import Any, NamedTuple
@@ -9,15 +10,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.solvers.svm_compile import entry, helper
-from foldwise.solvers.svm_kernel import BATCH, Cache, Kernel, Points, add_rows, fetch
-from foldwise.solvers.svm_lanes import LANES, if_above, larger, largest, load, narrow, repeat, store, total
-from foldwise.solvers.svm_smo import Block, descend, slopes
+from foldwise.solvers.svm_compile import ZERO, entry, helper, inlined, pointers
+from foldwise.solvers.svm_factor import SLACK, FreeSet
+from foldwise.solvers.svm_kernel import BATCH, Cache, fetch, pair_number
+from foldwise.solvers.svm_lanes import LANES, load, store
+from foldwise.solvers.svm_newton import pivot, step_work
+from foldwise.solvers.svm_pair import Pair, choose, lend, rate, survey, take_back
+from foldwise.solvers.svm_smo import descend, slopes
 
-LARGEST_BLOCK = 2048
-TUNE = np.array([384, 192, 0.1, 8, 1.0, 0.5, 0, 0, 0, 0, 0, 0.0])
-_PAUSE = 4e8  # work between returns to Python, in rough processor cycles
-_FIRST, _SECOND, _STEP, _MOVES, _SIZE, _WORK = range(6)  # the places in `Path.cursor`
+_PAUSE = 3e8  # work between returns to Python
+_SMALL_BLOCK, _SMALL_PROBLEM = 128, 256  # rows; a small problem is one block
+_ON_OFFER = 48  # bounded rows that a round of Newton steps may choose from
+_MOVE_WORK = 300  # for one SMO move, besides one for each row of its block
+_PATIENCE, _PATIENCE_AFTER_NEWTON = 0.35, 0.15  # SMO's work at one C, as a share of the price of Newton steps
+_LEAST_RIDGE, _MOST_RIDGE = 1e-7, 1e-4  # from float32 rounding, to where the kernel itself must be indefinite
+_CURSOR = np.dtype(
+    [(name, np.intp) for name in ("first", "second", "step", "rounds", "newton", "needed_newton")]
+    + [("work", np.float64), ("smo_work", np.float64)]
+)
 
 
 class Problem(NamedTuple):
@@ -26,202 +36,184 @@ class Problem(NamedTuple):
     Regression has one class that holds every point, and an empty one.
     """
 
+    classes: int
     bounds: Array  # where each class starts, and where the last one ends
-    quantities: Array  # empty for classification
+    regression: bool
+    quantities: Array
     weights: Array
     epsilon: float
     tolerance: float
-    most_moves: int  # for one pair at one C
+    largest_block: int
+    most_work: float  # for one pair at one C
 
 
 class Path(NamedTuple):
+    """A pair's coefficients are its scale times those at the C before, plus the changes, which are mostly zero."""
+
+    steps: int
     costs: Array  # rising values of C
-    coefficients: Array  # (costs, classes - 1, points)
-    intercepts: Array  # (costs, pairs)
-    unfinished: Array  # for each cost, whether a pair reached the cap on moves
-    cursor: Array
-    tune: Array
-    stats: Array
+    scales: Array  # (steps, pairs)
+    changes: Array  # (steps, classes - 1, points)
+    intercepts: Array  # (steps, pairs)
+    unfinished: Array  # for each step, whether a pair ran out of work
+    cursor: Any
 
 
-class Pair(NamedTuple):
-    """The fit in progress."""
-
-    y: Array
-    beta: Array
-    residual: Array
-    lower: Array
-    upper: Array
-    rise: Array
-    fall: Array
-    gains: Array  # float32, flat: of raising each coefficient, then of lowering each
-    starts: Array  # of a batch of rows in the cache
-    factors: Array
+def make_path(costs: Array, classes: int, points: int) -> Path:
+    cursor = np.zeros(1, _CURSOR)[0]
+    cursor["second"] = 1
+    scales, intercepts = np.ones((2, len(costs), classes * (classes - 1) // 2))
+    changes = np.zeros((len(costs), classes - 1, points))
+    return Path(len(costs), costs, scales, changes, intercepts, np.zeros(len(costs), np.uint8), cursor)
 
 
 @helper
-def _begin_pair(problem: Problem, pair: Pair, cache: Cache, spans: Any) -> None:
-    row = 0
-    for side in range(2):
-        for point in range(spans[side][0], spans[side][1]):
-            cache.members[row], cache.slot_of[row], cache.row_in[row] = point, -1, -1
-            pair.y[row] = pair.residual[row] = problem.quantities[point] if problem.quantities.size else 1 - 2 * side
-            pair.beta[row] = pair.lower[row] = pair.upper[row] = 0.0
-            row += 1
+def _begin_pair(problem: Problem, path: Path, pair: Pair, cache: Cache, n: int, split: int) -> None:
+    first, second = problem.bounds[path.cursor.first], problem.bounds[path.cursor.second]
+    for row in range(n):
+        point = first + row if row < split else second + row - split
+        cache.members[row], cache.slot_of[row], cache.row_in[row] = point, -1, -1
+        y = problem.quantities[point] if problem.regression else 1.0 if row < split else -1.0
+        limit = path.costs[0] * problem.weights[point]
+        pair.y[row], pair.residual[row], pair.beta[row], pair.start[row] = y, y, 0.0, 0.0
+        pair.lower[row] = lower = -limit if problem.regression or y < 0 else 0.0
+        pair.upper[row] = upper = limit if problem.regression or y > 0 else 0.0
+        pair.rise[row], pair.fall[row] = slopes(0.0, lower, upper, problem.epsilon)
     cache.clock[1] = -1
 
 
 @helper
-def _begin_cost(problem: Problem, pair: Pair, members: Array, n: int, cost: float, growth: float, tune) -> None:
-    """Widen the bounds, and scale the coefficients with them where that starts nearer the solution."""
-    bounded = free = 0
-    for t in range(n):
-        b = pair.beta[t]
-        inside = pair.lower[t] < b < pair.upper[t]
-        free += b != 0 and inside
-        bounded += b != 0 and not inside
-    scale = growth if bounded > tune[5] * free else 1.0
-    for t in range(n):
-        limit, b = cost * problem.weights[members[t]], pair.beta[t]
-        if scale > 1 and b != 0:
-            b = limit if b == pair.upper[t] else -limit if b == pair.lower[t] else max(-limit, min(limit, b * scale))
-        either = problem.quantities.size > 0
-        pair.lower[t] = -limit if either or pair.y[t] < 0 else 0.0
-        pair.upper[t] = limit if either or pair.y[t] > 0 else 0.0
-        pair.beta[t], pair.residual[t] = b, pair.y[t] - scale * (pair.y[t] - pair.residual[t])
-        pair.rise[t], pair.fall[t] = slopes(b, pair.lower[t], pair.upper[t], problem.epsilon)
-
-
-@helper
-def _survey(pair: Pair, n: int) -> tuple[float, float]:
-    """Fill in the gains, measured from the middle of the gap. Return the gap and its middle."""
-    top = bottom = repeat(-np.inf)
+def _raise_cost(pair: Pair, n: int, epsilon: float, growth: float, scale: float) -> None:
     for t in range(0, n, LANES):
-        r = load(pair.residual, t)
-        top, bottom = larger(load(pair.rise, t) + r, top), larger(load(pair.fall, t) - r, bottom)
-    high, low = largest(top), -largest(bottom)
-    middle = (high + low) / 2 if high - low > -np.inf else 1.0 if high > -np.inf else -1.0
+        y, beta = load(pair.y, t), load(pair.beta, t) * scale
+        store(pair.beta, t, beta)
+        store(pair.start, t, beta)
+        store(pair.residual, t, y - (y - load(pair.residual, t)) * scale)
+        store(pair.lower, t, load(pair.lower, t) * growth)
+        store(pair.upper, t, load(pair.upper, t) * growth)
+    for row in range(n if scale != growth else 0):
+        pair.rise[row], pair.fall[row] = slopes(pair.beta[row], pair.lower[row], pair.upper[row], epsilon)
+
+
+@helper
+def _finish(problem: Problem, path: Path, pair: Pair, n: int, split: int, middle: float, free: int, bound: int) -> None:
+    """Record the solution, and move on to the next C or the next pair."""
+    cursor, classes, points = path.cursor, problem.classes, problem.bounds[problem.classes]
+    first, second, step, pairs = cursor.first, cursor.second, cursor.step, classes * (classes - 1) // 2
     for t in range(0, n, LANES):
-        r = load(pair.residual, t) - middle
-        store(pair.gains, t, narrow(load(pair.rise, t) + r))
-        store(pair.gains, n + t, narrow(load(pair.fall, t) - r))
-    return high - low, middle
+        rival, point = (
+            (second - 1, problem.bounds[first] + t) if t < split else (first, problem.bounds[second] + t - split)
+        )
+        store(path.changes, (step * (classes - 1) + rival) * points + point, load(pair.beta, t) - load(pair.start, t))
+    asked = 0.0  # as in LIBSVM, the intercept is the mean that the free coefficients ask for
+    for k in range(free):
+        asked += pair.residual[pair.free[k]] + pair.rise[pair.free[k]]
+    place = step * pairs + pair_number(first, second, classes)
+    path.intercepts[place] = asked / free if free else middle
+
+    cursor.needed_newton = cursor.newton
+    cursor.step, cursor.rounds, cursor.newton = (step + 1) % path.steps, 0, 0
+    cursor.work = cursor.smo_work = 0.0
+    if cursor.step == 0:
+        cursor.first, cursor.second = (first, second + 1) if second + 1 < classes else (first + 1, first + 2)
+        cursor.needed_newton = 0
+        return
+    # Coefficients at a bound mostly stay there as it moves, and free ones mostly stay where they are.
+    growth = path.costs[step + 1] / path.costs[step]
+    path.scales[place + pairs] = scale = growth if bound > free / 4 else 1.0
+    _raise_cost(pair, n, problem.epsilon, growth, scale)
 
 
 @helper
-def _choose(gains: Array, n: int, gap: float, size: int, rows: Array) -> None:
-    """List `size` rows in order: half with about the best gains from rising, the rest from falling."""
-    taken = 0
-    for side in range(2):
-        wanted, offset = size // (2 - side) - taken, side * n
-        low, high = -gap, gap
-        for _ in range(10):
-            level, count = (low + high) / 2, repeat(np.float32(0))
-            for t in range(0, n, LANES):
-                count = count + if_above(load(gains, offset + t), level, 1.0, 0.0)
-            if total(count) > wanted:
-                low = level
-            else:
-                high = level
-        for level in (high, low, -np.inf):
-            for t in range(0, n, LANES):
-                if wanted and largest(load(gains, offset + t)) > level:
-                    for row in range(t, t + LANES):
-                        if gains[offset + row] > level and wanted and gains[row] < np.inf:
-                            gains[row], gains[n + row] = np.inf, -np.inf
-                            wanted -= 1
-                            taken += 1
-    spare, count = size - taken, 0
-    for row in range(n):
-        chosen = gains[row] == np.inf
-        rows[count] = row
-        count += chosen or spare > 0
-        spare -= not chosen
+def _plan(problem: Problem, path: Path, held: FreeSet, n: int, free: int) -> tuple[int, int]:
+    """Choose this round's method. Return the size of its block, and the most moves that SMO may make."""
+    cursor, state, largest = path.cursor, held.state, min(n, problem.largest_block)
+    allowance = (free + 10) * step_work(free) * (_PATIENCE_AFTER_NEWTON if cursor.needed_newton else _PATIENCE)
+    possible = free > 1 and (largest == n or free + 2 * SLACK < largest) and state.ridge < _MOST_RIDGE
+    was_newton = cursor.newton  # it is given up only if the free set has doubled
+    cursor.newton = possible and cursor.smo_work > (allowance / 8 if was_newton else allowance)
+    if not (was_newton and cursor.newton) or state.count + 2 * SLACK > state.stride < largest:
+        state.count = 0
+        state.stride = min(largest + SLACK, (2 * free + 4 * SLACK) & -LANES) + 8  # an odd number of cache lines
+    if cursor.newton:
+        return min(largest, max(free, state.count) + _ON_OFFER), 0
+    # Blocks that split the free coefficients between them converge very slowly.
+    size = max(_SMALL_BLOCK, (free + free // 4 + 64) & -LANES if cursor.rounds else 0)
+    size = n if largest == n and (n <= _SMALL_PROBLEM or size > 0.6 * n) else min(size, largest)
+    affordable = (allowance - cursor.smo_work) / (_MOVE_WORK + size) if possible else np.inf
+    return size, max(size, int(min(affordable, 12.0 * size)))
 
 
 @helper
-def _finish(problem: Problem, path: Path, pair: Pair, members: Array, n: int, middle: float) -> None:
-    """Record the solution. As in LIBSVM, the intercept is the mean that the free coefficients ask for."""
-    a, b, step = path.cursor[_FIRST], path.cursor[_SECOND], path.cursor[_STEP]
-    asked, free = 0.0, 0
-    for t in range(n):
-        path.coefficients[step, b - 1 if members[t] < problem.bounds[b] else a, members[t]] = pair.beta[t]
-        if pair.beta[t] != 0 and pair.lower[t] < pair.beta[t] < pair.upper[t]:
-            asked += pair.residual[t] + pair.rise[t]
-            free += 1
-    classes = problem.bounds.size - 1
-    path.intercepts[step, a * (2 * classes - a - 1) // 2 + b - a - 1] = asked / free if free else middle
-    path.stats[step, 3] += free
+def _list_rows(pair: Pair, held: FreeSet, rows: Array, n: int, free: int, size: int) -> int:
+    """Put the free set's rows at the end of the block, and other free rows at its start. Return the latter's number."""
+    gains, taken, count = pair.gains, ZERO, held.state.count
+    for j in range(count):
+        row = rows[size - count + j] = np.intp(held.row[j])
+        gains[row] = gains[n + row] = -np.inf
+    for k in range(free if free <= size - LANES or size == n else 0):
+        row = pair.free[k]
+        if gains[row] > -np.inf and taken < size - count:
+            rows[taken], gains[row], gains[n + row] = row, -np.inf, -np.inf
+            taken += 1
+    return taken
+
+
+@inlined
+def _round(parts: Any, n: int, split: int, gap: float, middle: float, free: int) -> float:
+    """Improve one block. Return the work done, including that of computing kernel rows."""
+    kernel, problem, path, pair, block, cache, held = parts
+    cursor, epsilon, tolerance = path.cursor, problem.epsilon, problem.tolerance
+    size, most_moves = _plan(problem, path, held, n, free)
+    offered, whole, newly_free = size - held.state.count, size == n and not cursor.newton, ZERO
+    if whole:  # the cache then holds every row in order, and serves as the block's matrix
+        for k in range(n):
+            block.rows[k] = k
+    else:
+        rate(pair, n, middle)
+        newly_free = _list_rows(pair, held, block.rows, n, free if cursor.newton or size > _SMALL_BLOCK else 0, size)
+        choose(pair.gains, n, gap, block.rows, newly_free, offered)
+    computed = 0
+    for first in range(0, size, BATCH):
+        computed += fetch(kernel, cache, n, split, block.rows, first, min(first + BATCH, size))
+        for k in range(first, min(first + BATCH, size)):
+            lend(pair, cache, n, middle, block, size, k, 0 if whole else size if k < offered else offered)
+
+    work = size * (n / 4 + (0 if whole else offered)) + 10 * n
+    if cursor.newton:
+        work += pivot(held, block, size, newly_free, epsilon, max(0.4 * tolerance, 0.1 * gap))
+    else:
+        matrix, goal = cache.values if whole else block.matrix, max(0.9 * tolerance, gap * (1e-4 if whole else 0.03))
+        work += (_MOVE_WORK + size) * descend(block, matrix, size, epsilon, goal, most_moves)
+        cursor.smo_work += work
+    cursor.rounds, cursor.work = cursor.rounds + 1, cursor.work + work
+
+    for first in range(0, size, BATCH):
+        computed += fetch(kernel, cache, n, split, block.rows, first, min(first + BATCH, size))
+        take_back(pair, cache, n, epsilon, block, first, min(first + BATCH, size))
+    return work + computed * n * (2 + kernel.features / 6)
 
 
 @entry
-def advance(
-    points: Points, kernel: Kernel, problem: Problem, path: Path, pair: Pair, block: Block, cache: Cache
-) -> bool:
-    """Carry on for a fraction of a second, and say whether the path is finished. Pauses change no result."""
-    cursor, bounds, work, tune = path.cursor, problem.bounds, 0.0, path.tune
-    while work < _PAUSE:
-        a, b, step = cursor[_FIRST], cursor[_SECOND], cursor[_STEP]
-        if b >= bounds.size - 1:
-            return True
-        spans = (bounds[a], bounds[a + 1]), (bounds[b], bounds[b + 1])
-        n = bounds[a + 1] - bounds[a] + bounds[b + 1] - bounds[b]
-        if cursor[_MOVES] == 0:
-            if step == 0:
-                _begin_pair(problem, pair, cache, spans)
-            growth = path.costs[step] / path.costs[max(step - 1, 0)]
-            _begin_cost(problem, pair, cache.members, n, path.costs[step], growth, tune)
-            cursor[_SIZE] = tune[1]
-        gap, middle = _survey(pair, n)
-        work += 30 * n
-        if gap < problem.tolerance or cursor[_MOVES] > problem.most_moves:
-            path.unfinished[step] |= gap >= problem.tolerance
-            _finish(problem, path, pair, cache.members, n, middle)
-            cursor[_MOVES], cursor[_STEP] = 0, (step + 1) % path.costs.size
-            if cursor[_STEP] == 0:
-                cursor[_FIRST], cursor[_SECOND] = (a, b + 1) if b + 2 < bounds.size else (a + 1, a + 2)
-            continue
+def advance(*given: Any) -> bool:
+    """Carry on for a fraction of a second, and say whether the path is finished. Pauses change no result.
 
-        whole = n <= tune[0]
-        size = n if whole else min(cursor[_SIZE], n)
-        if whole:
-            for k in range(n):
-                block.rows[k] = k
+    It is given a Kernel, Problem, Path, Pair, Block, Cache and FreeSet.
+    """
+    kernel, problem, path = pointers(given[0]), pointers(given[1]), pointers(given[2])
+    pair, block, cache, held = pointers(given[3]), pointers(given[4]), pointers(given[5]), pointers(given[6])
+    cursor, bounds, work = path.cursor, problem.bounds, 0.0
+    while work < _PAUSE and cursor.second < problem.classes:
+        split = bounds[cursor.first + 1] - bounds[cursor.first]
+        n = split + bounds[cursor.second + 1] - bounds[cursor.second]
+        if cursor.step == 0 and cursor.rounds == 0:
+            _begin_pair(problem, path, pair, cache, n, split)
+            held.state.ridge = _LEAST_RIDGE
+        gap, middle, free, bound = survey(pair, n)
+        if gap >= problem.tolerance and cursor.work < problem.most_work:
+            work += _round((kernel, problem, path, pair, block, cache, held), n, split, gap, middle, free)
         else:
-            _choose(pair.gains, n, gap, size, block.rows)
-        computed = 0
-        matrix = cache.values if whole else block.matrix
-        for first in range(0, size, BATCH):
-            last = min(first + BATCH, size)
-            computed += fetch(points, kernel, cache, spans, block.rows, first, last)
-            for k in range(first, last):
-                row = block.rows[k]
-                start = cache.slot_of[row] * n
-                if not whole:
-                    for t in range(np.uintp(size)):
-                        matrix[np.uintp(k * size) + t] = cache.values[np.uintp(start + block.rows[t])]
-                block.diagonal[k], block.residual[k] = cache.values[start + row], pair.residual[row] - middle
-                block.rise[k], block.fall[k] = pair.rise[row], pair.fall[row]
-                block.beta[k], block.lower[k], block.upper[k] = pair.beta[row], pair.lower[row], pair.upper[row]
-        goal = max(0.9 * problem.tolerance, gap * (1e-4 if whole else tune[2]))
-        moves = descend(
-            block, matrix, size, problem.epsilon, goal, 100_000 if whole else np.intp(tune[3] * size), tune[4]
-        )
-        cursor[_MOVES] += moves + 1
-        changed = 0
-        for first in range(0, size, BATCH):
-            last, count = min(first + BATCH, size), np.intp(0)
-            computed += fetch(points, kernel, cache, spans, block.rows, first, last)
-            for k in range(first, last):
-                row = block.rows[k]
-                pair.starts[count], pair.factors[count] = cache.slot_of[row] * n, pair.beta[row] - block.beta[k]
-                count += pair.factors[count] != 0
-                pair.beta[row] = block.beta[k]
-                pair.rise[row], pair.fall[row] = slopes(block.beta[k], block.lower[k], block.upper[k], problem.epsilon)
-            add_rows(pair.residual, np.intp(0), n, cache.values, pair.starts, pair.factors, count)
-            changed += count
-        path.stats[step, 0] += moves
-        path.stats[step, 1] += 1
-        path.stats[step, 2] += changed
-        work += moves * (150 + size) + size * (size + n) + computed * n * (2 + points.rows.shape[1] / 4)
-    return False
+            path.unfinished[cursor.step] |= not gap < problem.tolerance
+            _finish(problem, path, pair, n, split, middle, free, bound)
+            work += 1000 + 10 * n
+    return cursor.second >= problem.classes

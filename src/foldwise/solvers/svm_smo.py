@@ -9,30 +9,48 @@ where `rise` and `fall` are +-epsilon, or minus infinity at a bound. The gap is 
 lowering another; as in LIBSVM, the problem is solved when that is below the tolerance.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.solvers.svm_compile import helper
-from foldwise.solvers.svm_lanes import LANES, if_above, larger, largest, load, repeat, rough_reciprocal, store
+from foldwise.solvers.svm_compile import ZERO, helper
+from foldwise.solvers.svm_lanes import (
+    LANES,
+    aligned,
+    if_above,
+    larger,
+    largest,
+    load,
+    repeat,
+    rough_reciprocal,
+    store,
+    where_largest,
+)
 
-_POSITIONS = np.arange(LANES, dtype=np.float32)
 _FLAT = 1e-12  # the curvature assumed between identical rows
 
 
 class Block(NamedTuple):
     """The part of a problem that is being worked on."""
 
-    matrix: Array  # float32, flat
     rows: Array
-    diagonal: Array  # float32, as are the next three
+    matrix: Array  # float32, as are the next four
+    diagonal: Array
     residual: Array
     rise: Array
     fall: Array
+    exact: Array  # the residual in float64
     beta: Array
     lower: Array
     upper: Array
+
+
+def make_block(side: int) -> Block:
+    diagonal, residual, rise, fall = aligned((4, side), np.float32)
+    exact, beta, lower, upper = aligned((4, side), np.float64)
+    matrix = aligned((side * side + LANES,), np.float32)
+    return Block(np.zeros(side, np.intp), matrix, diagonal, residual, rise, fall, exact, beta, lower, upper)
 
 
 @helper
@@ -44,17 +62,11 @@ def slopes(beta: float, lower: float, upper: float, epsilon: float) -> tuple[flo
 
 
 @helper
-def _arg_max(best: Any, starts: Any) -> tuple[Any, int]:
-    top = largest(best)
-    return top, np.intp(largest(if_above(repeat(top), best, 0.0, starts + load(_POSITIONS, 0))))
-
-
-@helper
-def descend(block: Block, matrix: Array, size: int, epsilon: float, tolerance: float, most: int, relax: float) -> int:
+def descend(block: Block, matrix: Array, size: int, epsilon: float, tolerance: float, most: int) -> int:
     """Move pairs of coefficients until the gap is below `tolerance`, or `most` times. Return the number of moves."""
     residual, rise, fall, beta, diagonal = block.residual, block.rise, block.fall, block.beta, block.diagonal
     zero, nothing = repeat(np.float32(0)), repeat(np.float32(-np.inf))
-    i = j = np.intp(0)
+    i = j = ZERO
     step = 0.0
     for moves in range(most):
         best, where, here = nothing, zero, zero
@@ -63,7 +75,7 @@ def descend(block: Block, matrix: Array, size: int, epsilon: float, tolerance: f
             store(residual, t, r)
             gain = r + load(rise, t)
             where, best, here = if_above(gain, best, here, where), larger(gain, best), here + LANES
-        top, i = _arg_max(best, where)
+        top, i = largest(best), where_largest(best, where)
 
         best, where, here, gap = zero, zero, zero, zero
         own = diagonal[i]
@@ -75,14 +87,16 @@ def descend(block: Block, matrix: Array, size: int, epsilon: float, tolerance: f
             gap = larger(slope, gap)
         if largest(gap) < tolerance:
             return moves
-        j = _arg_max(best, where)[1]
+        j = where_largest(best, where)
 
         # Each coefficient stops at zero, where its slope changes, or at its bound.
         ceiling = 0.0 if beta[i] < 0 else block.upper[i]
         floor = 0.0 if beta[j] > 0 else block.lower[j]
         bend = max(np.float64(own) + diagonal[j] - 2.0 * matrix[i * size + j], _FLAT)
         room_i, room_j = ceiling - beta[i], beta[j] - floor
-        step = min(relax * (fall[j] - residual[j] + top) / bend, room_i, room_j)
+        step = min((fall[j] - residual[j] + top) / bend, room_i, room_j)
+        if not step > 0:  # the gains were too small for float32
+            return moves
         beta[i] = ceiling if step >= room_i * (1 - 1e-12) else beta[i] + step
         beta[j] = floor if step >= room_j * (1 - 1e-12) else beta[j] - step
         rise[i], fall[i] = slopes(beta[i], block.lower[i], block.upper[i], epsilon)

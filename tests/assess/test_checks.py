@@ -146,6 +146,15 @@ def test_beating_the_last_value_of_pure_noise_is_no_skill():
     assert findings["no_skill"].level == "warning"
 
 
+def test_a_few_series_far_apart_do_not_hide_skill():
+    shop, day = np.arange(ROWS) % 4, np.arange(ROWS) // 4
+    level = 100 * shop + day / 2
+    dependence = Dependence(shop, day * 1.0, "shop", "day", horizon=1)
+    naive = {"last known value": np.append(level[:4], (level + NOISE)[:-4])}
+    result, findings = assessed(Target("y", level + NOISE), level, dependence=dependence, naive=naive)
+    assert (result["baseline"]["beaten"], findings["no_skill"].level) == (True, "passed")
+
+
 def test_repeating_the_last_label_does_not_beat_it():
     codes = np.cumsum(NOISE > 1.5) % 2
     last = earlier(codes, 1)

@@ -9,6 +9,7 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.metrics.heldout import HeldOut
 from foldwise.splits.layout import Dependence
+from foldwise.splits.verify import separate_groups
 
 _TAIL = 0.025
 _TIME_BLOCKS = 10
@@ -54,8 +55,9 @@ class Sampling:
     def of(cls, held_out: HeldOut, dependence: Dependence, *, sealed: bool = False) -> "Sampling":
         rows = held_out.rows
         by_row = by_group = Clusters.of(rows)
-        if dependence.groups is not None:
-            by_group = Clusters.of(np.unique(dependence.groups[rows], return_inverse=True)[1])
+        # A forecast's series are the very ones it will continue, not a sample of series.
+        if (groups := separate_groups(dependence)) is not None:
+            by_group = Clusters.of(np.unique(groups[rows], return_inverse=True)[1])
         coarser = [] if by_group is by_row else [by_group]
         if dependence.times is not None:
             coarser.append(Clusters.of(_time_blocks(dependence.times[rows])))

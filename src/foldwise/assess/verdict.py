@@ -99,16 +99,23 @@ def _verdict(outcome: Outcome, contest: Contest, against: dict[str, Any]) -> tup
     sentence = wording.verdict(outcome.metric, contest.baseline.phrase, against, against["test"])
     on_test = against["test"] and against["test"]["difference"]
     skilled = against["beaten"] and not (on_test and on_test["value"] <= 0)
-    if skilled and contest.baseline.naive is not None:
-        # On a series of pure noise the last value is a poor guess, and beating it shows nothing.
-        constant = Baseline.constant(contest.baseline.target, outcome.metric)
-        plain = replace(contest, baseline=constant, answers=constant.predict_folds(contest.model, outcome.layout))
-        if not (skilled := plain.judge(outcome.metric)["beaten"]):
-            sentence += f" But it does not beat {constant.phrase}."
+    if skilled and (unbeaten := _unbeaten_constant(outcome, contest, against["difference"])):
+        skilled, sentence = False, f"{sentence} But it does not beat {unbeaten.phrase}."
     if skilled:
         return sentence, Finding("no_skill", "passed", f"The model beats {contest.baseline.phrase}.")
     remedy = "Do not rely on it; more rows or more telling columns may help."
     return sentence, Finding("no_skill", "warning", f"{sentence} {remedy}", (contest.model.target.name,))
+
+
+def _unbeaten_constant(outcome: Outcome, contest: Contest, lead: Interval) -> Baseline | None:
+    """On a series of pure noise a constant is a better forecast than the last value, and the one to beat."""
+    if contest.baseline.naive is None:
+        return None
+    constant = Baseline.constant(contest.baseline.target, outcome.metric)
+    answers = constant.predict_folds(contest.model, outcome.layout)
+    found = replace(contest, baseline=constant, answers=answers).judge(outcome.metric)
+    is_better = found["difference"] and found["difference"]["value"] < lead["value"]
+    return constant if is_better and not found["beaten"] else None
 
 
 def _fold_scores(outcome: Outcome) -> list[float | None]:

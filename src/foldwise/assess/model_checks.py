@@ -44,7 +44,7 @@ def _overfit(outcome: Outcome, contest: Contest) -> Finding | None:
     scores += f"{figure(score(metric, contest.model))} on held-out rows"
     memorises = any(outcome.candidates[member].family in _MEMORISERS for member in outcome.final.members)
     if learned - max(kept, 0) < 0.25 or kept > learned * (1 / 3 if memorises else 0.55):
-        return Finding("overfit", "passed", f"What the model learned carries over to new rows: {scores}.")
+        return Finding("overfit", "passed", f"There is no sign of serious overfitting: {scores}.")
     message = f"The model overfits: {scores}. The reported score is the held-out one. More rows, fewer columns "
     return Finding("overfit", "warning", message + "(--select) or a simpler model (--models linear) may raise it.")
 

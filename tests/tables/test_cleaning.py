@@ -38,6 +38,13 @@ def test_numbers_as_people_write_them_in_short_and_long_columns(tmp_path, cells,
     assert read_column(tmp_path, cells * copies).values["x"].to_list() == values * copies
 
 
+def test_thousands_commas_beside_decimal_commas_are_a_question(tmp_path):
+    text = "a;b\n" + "".join(f"{count:,};0,5\n" for count in range(900, 1500, 10))
+    with pytest.raises(InputError, match="--decimal"):
+        read(tmp_path, text)
+    assert read(tmp_path, text, decimal=".").values.row(-1) == (1490, 0.5)
+
+
 def test_a_doubtful_mark_follows_the_file_or_is_a_question(tmp_path):
     assert read(tmp_path, "a;b\n1.234;0,5\n2.000;1,25\n").values["a"].to_list() == [1234, 2000]
     assert read(tmp_path, "a;b\n1.234;0.5\n2.000;1.25\n").values["a"].to_list() == [1.234, 2]

@@ -87,7 +87,8 @@ def postgres():
         connection.execute(
             sqlalchemy.text(
                 f"""create schema {schema}; create sequence {schema}.counter;
-                create table {schema}."Sales %" (id int primary key, price numeric, at timestamptz, ok bool, tags jsonb);
+                create table {schema}."Sales %"
+                    (id int primary key, price numeric, at timestamptz, ok bool, tags jsonb);
                 insert into {schema}."Sales %" values
                     (2, null, null, false, null), (1, 1.50, '2024-01-01 01:00+01', true, '["a"]')"""
             )

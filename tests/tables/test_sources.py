@@ -210,6 +210,12 @@ def test_pandas_types_and_index():
     pd.testing.assert_frame_equal(answered.drop(columns="prediction"), frame)
 
 
+@pytest.mark.parametrize("storage", ["pyarrow", "python"])
+def test_long_pandas_text(storage):
+    texts = ["a", None, "é"] * 1000
+    assert values(pd.DataFrame({"t": pd.Series(texts, dtype=pd.StringDtype(storage))}))["t"].to_list() == texts
+
+
 def test_arrays_rows_and_columns():
     assert values(np.eye(2)).to_dicts() == [{"column_1": 1, "column_2": 0}, {"column_1": 0, "column_2": 1}]
     row = {"a": 1, "b": "x"}

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -19,11 +20,14 @@ from foldwise.tables.columns import as_text
 from foldwise.tables.dialects import Dialect
 from foldwise.tables.files import check_encoding, open_file
 from foldwise.tables.frames import column_of
-from foldwise.tables.readers import _kind
+from foldwise.tables.readers import file_kind
 from foldwise.tables.sources import is_url, location
+
+Lines: TypeAlias = tuple[Array, pl.Series]  # how many cells each line has, and all the cells
 
 GLANCE_BYTES = 100_000
 MARGIN_LINES = 10  # at each end, where a title or a footer may be
+_ONE_CELL = re.compile(rf'"[^"]*"\s*|[^"{SEPARATORS}]*')
 _NO_BASKET = re.compile(rb'(?i)\A(?:\s*(?:#|"?sep=|```).*\n)+')
 
 
@@ -37,24 +41,37 @@ def read_lines(source: Any, options: RuleOptions) -> Baskets | None:
     if options.encoding:
         check_encoding(options.encoding)
     with open_file(path) as file:
-        if _kind(file) != "csv":
+        if file_kind(file) != "csv":
             return None
         blocks = file.blocks(options.encoding)
         first = _NO_BASKET.sub(b"", next(blocks, b""))
-        head = first[: first.find(b"\n", GLANCE_BYTES) + 1 or None]
-        dialect = Dialect(_separator(_decoded(head)[:GLANCE]), padded_quotes=True)
-        top = [row for row, _ in dialect.split(_decoded(head)[:GLANCE])]
+        head = _decoded(b"".join(first[: first.find(b"\n", GLANCE_BYTES) + 1 or None].splitlines(True)[:GLANCE]))
+        blocks = chain([first], blocks)
+        if all(map(_ONE_CELL.fullmatch, head)):  # a spreadsheet saved each basket as one cell
+            head, blocks = [line.replace('"', "") for line in head], (block.replace(b'"', b"") for block in blocks)
+        dialect = Dialect(_separator(head), padded_quotes=True)
+        top = [row for row, _ in dialect.split(head)]
         if not any(top) or not (options.layout or are_baskets(top)):
             return None
-        return from_lines((_rows(block, dialect) for block in chain([first], blocks)), options)
+        return from_lines([_split(block, dialect) for block in blocks], options)
 
 
 def _decoded(block: bytes) -> list[str]:
     return [line.decode() for line in block.splitlines(keepends=True)]
 
 
-def _rows(block: bytes, dialect: Dialect) -> list[list[str]]:
-    return [row for row, _ in dialect.split(_decoded(block))]
+def _split(block: bytes, dialect: Dialect) -> Lines:
+    if b'"' in block or dialect.separator == " ":
+        return flattened([row for row, _ in dialect.split(_decoded(block))])
+    # With no quotes to mind, the whole block is cut at once.
+    mark, letters = dialect.separator, np.frombuffer(block, np.uint8)
+    cuts = letters[(letters == ord(mark)) | (letters == ord("\n"))]
+    cells = pl.Series([block[:-1].replace(b"\n", mark.encode()).decode()]).str.split(mark).explode()
+    return np.diff(np.flatnonzero(cuts == ord("\n")), prepend=-1), cells
+
+
+def flattened(lines: Sequence[Collection[str | None]]) -> Lines:
+    return _lengths(lines), pl.Series(list(chain.from_iterable(lines)), dtype=pl.String)
 
 
 def _separator(lines: list[str]) -> str:
@@ -65,18 +82,13 @@ def _separator(lines: list[str]) -> str:
     return best if 20 * uses[best][0] > len(lines) else " "
 
 
-def from_lines(batches: Iterable[Sequence[Collection[str | None]]], options: RuleOptions) -> Baskets:
-    """Lines of a file, in batches. A heading, a title and a footer are not baskets."""
-
-    def without_heading() -> Iterator[Sequence[Collection[str | None]]]:
-        for number, lines in enumerate(batches):
-            headed = not number and options.header is not False and lines and (options.header or is_heading(lines[0]))
-            yield lines[1:] if headed else lines
-
-    parts = [(_lengths(lines), pl.Series(list(chain(*lines)), dtype=pl.String)) for lines in without_heading()]
-    lengths, texts = np.concatenate([part[0] for part in parts]), pl.concat([part[1] for part in parts])
+def from_lines(batches: list[Lines], options: RuleOptions) -> Baskets:
+    """A heading, a title and a footer are not baskets."""
+    lengths, texts = np.concatenate([batch[0] for batch in batches]), pl.concat([batch[1] for batch in batches])
     holders = np.repeat(np.arange(len(lengths)), lengths)
-    return _without_margins(Baskets.from_pairs(holders, texts, "baskets", options.missing))
+    headed = is_heading(texts.head(lengths[0]).to_list()) if options.header is None else options.header
+    start = lengths[0] if headed else 0
+    return _without_margins(Baskets.from_pairs(holders[start:], texts[start:], "baskets", options.missing))
 
 
 def from_lists(baskets: Sequence[Collection[Any]], options: RuleOptions) -> Baskets:
@@ -90,6 +102,9 @@ def _lengths(lines: Sequence[Collection[Any]]) -> Array:
 
 def split_cells(cells: pl.Series) -> tuple[Array, pl.Series]:
     """(basket, item) pairs from a column of lists, or of texts such as `milk, bread` or `['milk', 'bread']`."""
+    if cells.dtype == pl.String and cells.str.starts_with("[").all():
+        with suppress(pl.exceptions.PolarsError):  # not JSON, but perhaps as Python prints a list
+            cells = cells.str.json_decode(pl.List(pl.String))
     if cells.dtype != pl.List:
         text = as_text(cells).str.strip_chars("[]{} ")
         mark = max(SEPARATORS, key=lambda mark: text.head(GLANCE).str.contains(mark, literal=True).sum())

@@ -10,11 +10,12 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.findings import Finding
+from foldwise.tables.body import Row
 from foldwise.tables.cells import check_size, column_names
 from foldwise.tables.changes import brief, counted
 from foldwise.tables.dialects import Dialect
 from foldwise.tables.formulas import unguard, unguard_name
-from foldwise.tables.grid import Layout, Row
+from foldwise.tables.grid import Layout
 from foldwise.tables.numbers import EXACT_WHOLE, extremes, plain_numbers
 
 _SURPLUS = "\0surplus"  # the name of a column for cells beyond the last one

@@ -25,7 +25,7 @@ _MESSAGES: dict[str, tuple[str, Level, str]] = {
         "A mark before three digits was read as separating thousands: {}. If it is the decimal mark, pass --decimal.",
     ),
     "clock": ("cleaned", "info", "Times were read as numbers of hours: {}."),
-    "joined": ("cleaned", "info", "Dates were completed with the time of day in the next column: {}."),
+    "joined": ("cleaned", "info", "Dates were completed with the time of day in another column: {}."),
     "counted": ("cleaned", "info", "Numbers that stand for dates were read as dates: {}."),
     "reordered": ("cleaned", "info", "Day and month are in another order than in training, and were read so: {}."),
     "outliers": ("outliers", "info", "Some values lie far from the rest of their column, and were kept: {}."),

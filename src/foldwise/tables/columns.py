@@ -16,7 +16,15 @@ from foldwise.tables import dates
 from foldwise.tables.categories import TRUTH, match_levels
 from foldwise.tables.cells import Cells
 from foldwise.tables.changes import Changes
-from foldwise.tables.numbers import Written, extremes, parse_numbers, shown_decimal, split_all, split_number
+from foldwise.tables.numbers import (
+    Written,
+    extremes,
+    nearly_plain,
+    parse_numbers,
+    shown_decimal,
+    split_all,
+    split_number,
+)
 from foldwise.tables.texts import FEW, MARKERS, NO_VALUE, fold, tally, tally_sample, translate, untypeset_all
 
 Format = dict[str, Any]
@@ -90,6 +98,8 @@ class ColumnReader:
             values = text.cast(pl.Float64, strict=False)
             if values.null_count() == text.null_count() and self.trusts_points(format):
                 return values
+            if (simple := self.simple_numbers(text, format)) is not None:
+                return simple
             if format.get("flag"):  # 0 and 1 in training, and now perhaps no and yes
                 flags = {cell: str(int(TRUTH[fold(cell)])) if fold(cell) in TRUTH else cell for cell in tally(text)}
                 text = translate(text, flags, pl.String)
@@ -98,6 +108,18 @@ class ColumnReader:
             values, unread = parse_numbers(text, decimal, format.get("symbol", ""))
         self._note_unread(cells.name, unread, format, "strays")
         return values
+
+    def simple_numbers(self, text: pl.Series, format: Format) -> pl.Series | None:
+        """A short cut for the commonest untidy columns, which spares a wide table the study of every cell."""
+        file = self.cells.format
+        if self.trusts_points(format):
+            found = nearly_plain(text, ".")
+        else:
+            found = nearly_plain(text, ",") if (self.options.decimal or file.decimal) == "," else None
+        if found is None:
+            return None
+        self._note_unread(text.name, found[1], format, "strays")
+        return found[0]
 
     def trusts_points(self, format: Format) -> bool:
         if self.options.decimal:
@@ -112,21 +134,22 @@ class ColumnReader:
         doubtful = [cell for cell, written in numbers.items() if written.doubtful]
         if not doubtful:
             return saved.get("decimal") or (file.decimal if not file.points_are_decimal else None) or "."
-        mark = "," if "," in numbers[min(doubtful)].digits else "."
+        mark, bare = "," if "," in numbers[min(doubtful)].digits else ".", len(numbers) - len(doubtful)
         if file.decimal and (mark == "," or file.decimal == "." or file.separator != ","):
-            return file.decimal
-        if mark in saved.get("marks", ""):
+            # Decimals written to three places do not come mixed with bare whole numbers, but thousands do.
+            guess, in_doubt = file.decimal, file.decimal == mark == "," and len(doubtful) >= 30 and bare >= 5
+        elif mark in saved.get("marks", ""):
             return saved["decimal"]
-        if file.separator != ";":
+        elif file.separator != ";":
             return "."
-        # Decimals written to three places do not come mixed with bare whole numbers, but thousands do.
-        in_doubt = mark == "," or 5 <= len(doubtful) < len(numbers) - 1
+        else:
+            guess, in_doubt = mark, mark == "," or (len(doubtful) >= 5 and bare >= 2)
         if in_doubt and not self.later and not self.is_dropped(name):
             raise InputError(
                 f"Numbers in {name!r} such as {min(doubtful).strip()!r} could have decimals or thousands. Pass "
                 f"--decimal '{mark}' if that is the decimal mark, or --decimal '{',.'.replace(mark, '')}' if not."
             )
-        return mark
+        return guess
 
     def dates(self, cells: pl.Series, format: Format) -> pl.Series:
         if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:

@@ -12,11 +12,12 @@ import polars as pl
 from foldwise.errors import InputError, some, unknown
 from foldwise.limits import MAX_SHEET_CELLS
 from foldwise.options import ReadOptions
+from foldwise.tables.body import Row
 from foldwise.tables.cells import FileFormat, Part
 from foldwise.tables.changes import cleaned
 from foldwise.tables.columns import as_text
 from foldwise.tables.files import File
-from foldwise.tables.grid import HEAD_ROWS, Row, find_layout
+from foldwise.tables.grid import HEAD_ROWS, find_layout
 from foldwise.tables.numbers import decimal_in, plain_numbers
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767

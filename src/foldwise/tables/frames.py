@@ -12,6 +12,7 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.tables.cells import FileFormat, Part, check_size, column_names
+from foldwise.tables.texts import FEW
 
 _DTYPES: list[tuple[set[type], Any]] = [
     ({str}, pl.String),
@@ -122,9 +123,16 @@ def _series(name: str, values: Any) -> pl.Series:
             wide = {"f": "float64", "m": "timedelta64[us]", "M": "datetime64[us]"}.get(array.dtype.kind)
             return pl.Series(name, array.astype(wide or array.dtype.newbyteorder("="), copy=False), nan_to_null=True)
         return column_of(name, array.astype(str).tolist() if array.dtype.kind == "S" else array.tolist())
+    if _is_arrow_text(values) and len(values) > FEW:
+        return pl.Series(name, values.array.__arrow_array__(), pl.String)
     if hasattr(values, "to_numpy"):  # one of pandas' own types
         return column_of(name, values.to_numpy(dtype=object, na_value=None).tolist())
     return column_of(name, list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values])
+
+
+def _is_arrow_text(values: Any) -> bool:
+    dtype = getattr(values, "dtype", None)
+    return getattr(dtype, "storage", None) == "pyarrow" and getattr(dtype, "type", None) is str
 
 
 def _index_names(source: Any) -> list[str | None]:

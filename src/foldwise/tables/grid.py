@@ -10,116 +10,15 @@ import polars as pl
 
 from foldwise.findings import Finding
 from foldwise.tables import dates
+from foldwise.tables.body import NOTE, Body, Row, extent, filled, is_value, only_units
 from foldwise.tables.cells import column_names
 from foldwise.tables.changes import brief, cleaned, counted
-from foldwise.tables.numbers import KNOWN_SYMBOL, split_number, symbol_fits
-from foldwise.tables.texts import MARKERS, fold, fold_name
-
-Row = list[str]  # cells without padding; a blank one is ""
+from foldwise.tables.numbers import split_number
+from foldwise.tables.texts import fold_name
 
 HEAD_ROWS = 300
 _FOOT_ROWS = 30
-_RULE = re.compile(r":?[-=+]{3,}:?")
-_UNIT = re.compile(r"\(.*\)|\[.*\]|\S{1,5}/\S{1,5}|units?|[msgKVAW]")
-_TOTAL = re.compile(r"((grand|sub|overall)[ -]?)?(totals?|sum|summe|gesamt|average|mean)( [\w ()]{1,20})?:?", re.I)
-_NOTE = re.compile(r"#|//|```|\*|©|\x1a|\(\d+ rows?|(sources?|notes?|generated|exported|end of|copyright)\b|.*:$", re.I)
 _NUMBERED = re.compile(r"column_\d+")
-
-
-def _is_value(cell: str) -> bool:
-    written = split_number(cell)
-    return bool(written and symbol_fits(written.symbol, "")) or dates.is_date(cell) or dates.hours(cell) is not None
-
-
-def _filled(row: Row) -> int:
-    return len(row) - row.count("")
-
-
-def _extent(row: Row) -> int:
-    return next((len(row) - place for place, cell in enumerate(reversed(row)) if cell), 0)
-
-
-class Body:
-    """What the data rows of a grid look like, judged by some columns at each end."""
-
-    def __init__(self, rows: list[Row], width: int) -> None:
-        rows = [row for row in rows if any(row)]
-        lower = rows[len(rows) // 2 :]
-        self.width = width
-        self.places = sorted({*range(min(width, 30)), *range(max(width - 10, 0), width)})
-        self.seen = {place: Counter(row[place] for row in rows if place < len(row)) for place in self.places}
-        self.valued = {place for place in self.places if self._holds_values(lower[-40:], place)}
-        fills = sorted(min(_filled(row), width) for row in lower)
-        self.usual_fill, self.full = fills[len(fills) // 2], fills[len(fills) * 4 // 5]
-        self.copies = Counter(map(self._key, rows))
-
-    @staticmethod
-    def _holds_values(rows: list[Row], place: int) -> bool:
-        cells = [row[place] for row in rows if place < len(row) and fold(row[place]) not in MARKERS]
-        return 2 * sum(map(_is_value, cells)) > len(cells)
-
-    def _judged(self, row: Row) -> list[tuple[int, str]]:
-        return [(place, row[place]) for place in self.places if place < len(row) and row[place]]
-
-    def _key(self, row: Row) -> tuple[tuple[int, str], ...]:
-        return tuple(self._judged(row))
-
-    def values_and_words(self, row: Row) -> tuple[int, int]:
-        """In the columns of numbers and dates, how many of the row's cells fit and how many are other words."""
-        cells = [cell for place, cell in self._judged(row) if place in self.valued and fold(cell) not in MARKERS]
-        values = sum(map(_is_value, cells))
-        return values, len(cells) - values
-
-    def recurring(self, row: Row) -> int:
-        """How many of the row's cells occur again in their column, other than in a copy of the row."""
-        copies = self.copies[self._key(row)]
-        return sum(self.seen[place][cell] > copies for place, cell in self._judged(row))
-
-    def is_data(self, row: Row) -> bool:
-        values, words = self.values_and_words(row)
-        if words:
-            return values > 0 and any(
-                self.seen[place][cell] > 1 for place, cell in self._judged(row) if not _is_value(cell)
-            )
-        if not values and self.width == 1:
-            return self.copies[self._key(row)] > 1
-        # Among words, a name is the one cell that does not recur in a column whose values do.
-        repetitive = [
-            place for place, _ in self._judged(row) if 2 * len(self.seen[place]) <= self.seen[place].total() + 1
-        ]
-        lone = sum(self.seen[place][row[place]] <= self.copies[self._key(row)] for place in repetitive)
-        return values > 0 or self.recurring(row) > lone
-
-    def is_units(self, row: Row) -> bool:
-        cells = [cell for _, cell in self._judged(row)]
-        values, words = self.values_and_words(row)
-        units = sum(bool(_UNIT.fullmatch(cell) or KNOWN_SYMBOL.fullmatch(cell)) for cell in cells)
-        if cells and all(_RULE.fullmatch(cell) for cell in cells):
-            return True
-        return not values and words > 0 and not self.recurring(row) and (units > 0 or words >= 3)
-
-    def is_footer(self, row: Row) -> bool:
-        cells = self._judged(row)
-        if not cells or self.width == 1:
-            return not any(row)
-        place, first = cells[0]
-        values, _ = self.values_and_words(row)
-        if _TOTAL.fullmatch(first) and self.seen[place][first] <= 1:
-            others = [cell for at, cell in cells[1:] if at not in self.valued and fold(cell) not in MARKERS]
-            return not others and (" " not in first or first.lower().endswith(("total", ":")) or place in self.valued)
-        if first.endswith(":") and _filled(row) <= 2 and not any(cell.endswith(":") for cell in self.usual(place)):
-            return True
-        is_note = bool(_NOTE.match(first)) and not any(map(_NOTE.match, self.usual(place)))
-        if values or self.recurring(row) or (_filled(row) > max(1, self.usual_fill / 2) and not is_note):
-            return False
-        wordy = first.count(" ") > 1 + max((cell.count(" ") for cell in self.usual(place)), default=0)
-        misfit = place in self.valued and fold(first) not in MARKERS
-        return misfit or wordy or is_note
-
-    def usual(self, place: int) -> list[str]:
-        """Some of the column's cells, from where neither a title nor a footer can be."""
-        cells = list(self.seen[place])
-        return cells[len(cells) // 3 : max(2 * len(cells) // 3, 1)]
 
 
 @dataclass
@@ -225,28 +124,24 @@ def _named_row(rows: list[Row], expected: Collection[str]) -> int | None:
 
 def _first_full_row(rows: list[Row], body: Body) -> int:
     """The header, or else a data row: the first row as wide as the table that is no note or heading of groups."""
-    filled = [place for place, row in enumerate(rows) if any(row)]
-    for place, following in pairwise(filled):
+    places = [place for place, row in enumerate(rows) if any(row)]
+    for place, following in pairwise(places):
         row, below = rows[place], rows[following]
         # A table with row names has none for that column.
-        if _filled(row) < body.full - (body.full > 2 and not body.is_data(row) and body.is_data(below)):
+        if filled(row) < body.full - (body.full > 2 and not body.is_data(row) and body.is_data(below)):
             continue
         if body.is_data(row) and not row[0].endswith(":"):
             return place
-        heads_better = _filled(below) >= body.full and not body.is_data(below) and body.values_and_words(below)[1] > 0
-        is_note = _NOTE.match(row[0]) or following > place + 1 or _extent(row) > _extent(below)
-        if heads_better and (is_note or len(set(below) - {""}) > len(set(row) - {""})) and not _only_units(below):
+        heads_better = filled(below) >= body.full and not body.is_data(below) and body.values_and_words(below)[1] > 0
+        is_note = NOTE.match(row[0]) or following > place + 1 or extent(row) > extent(below)
+        if heads_better and (is_note or len(set(below) - {""}) > len(set(row) - {""})) and not only_units(below):
             continue
-        is_remark = row[0].startswith("# ") or (row[0].endswith(":") and _filled(row) <= 2)
-        if is_remark and not body.is_data(below) and not _only_units(below):
+        is_remark = row[0].startswith("# ") or (row[0].endswith(":") and filled(row) <= 2)
+        if is_remark and not body.is_data(below) and not only_units(below):
             continue
         if not (row[0].endswith(":") and below[0].endswith(":")):
             return place
-    return filled[0] if _filled(rows[filled[0]]) >= _filled(rows[filled[-1]]) else filled[-1]
-
-
-def _only_units(row: Row) -> bool:
-    return all(_UNIT.fullmatch(cell) or KNOWN_SYMBOL.fullmatch(cell) for cell in row if cell)
+    return places[0] if filled(rows[places[0]]) >= filled(rows[places[-1]]) else places[-1]
 
 
 def _is_header(rows: list[Row], place: int, body: Body, expected: Collection[str]) -> bool:
@@ -258,11 +153,17 @@ def _is_header(rows: list[Row], place: int, body: Body, expected: Collection[str
     if not body.is_data(row):
         return True
     below = next((other for other in rows[place + 1 :] if any(other)), None)
-    return below is not None and _is_series(row) and not _is_series(below) and len(set(row)) == len(row)
+    if below is None or len(set(row)) < len(row):
+        return False
+    novel = len(rows) > 10 and not body.recurring(row)
+    return _is_series(row, novel=novel) and not _is_series(below, novel=novel)
 
 
-def _is_series(row: Row) -> bool:
-    """Whether the row counts up as names of columns do: 0, 1, 2, or years, wavelengths or dates."""
+def _is_series(row: Row, *, novel: bool) -> bool:
+    """Whether the row counts up as names of columns do: 0, 1, 2, or years, wavelengths or dates.
+
+    Less is enough for a `novel` row, none of whose cells recurs in its column.
+    """
     if sum(map(dates.is_date, row[-12:])) >= 6:
         return True
     numbers = [written.value(".") for cell in row[:200] if (written := split_number(cell))]
@@ -270,27 +171,28 @@ def _is_series(row: Row) -> bool:
     if not steps or min(steps) <= 0:
         return False
     years = numbers[0] >= 1900 and numbers[-1] <= 2100 and steps <= {1, 5, 10}
-    return years or len(numbers) >= 12 or (steps == {1} and len(numbers) >= (3 if numbers[0] == 0 else 6))
+    even = len(steps) == 1 and len(numbers) >= (3 if novel or numbers[:2] == [0, 1] else 6)
+    return years or even or len(numbers) >= 12
 
 
 def _sparse_header(rows: list[Row], place: int, body: Body) -> int | None:
     """A header with blank names, above the first full row."""
     for above in range(place - 1, max(place - 50, -1), -1):
         row = rows[above]
-        if _filled(row) >= max(2, body.full / 2) and body.values_and_words(row)[1] and not body.is_data(row):
-            return None if _NOTE.match(row[0]) else above
+        if filled(row) >= max(2, body.full / 2) and body.values_and_words(row)[1] and not body.is_data(row):
+            return None if NOTE.match(row[0]) else above
     return None
 
 
 def _header(rows: list[Row], place: int, body: Body) -> Row:
     names, below = list(rows[place]), rows[place + 1 : place + 20]
-    one_short = len(names) == body.width - 1 and all(_extent(row) == body.width for row in below if any(row))
+    one_short = len(names) == body.width - 1 and all(extent(row) == body.width for row in below if any(row))
     if one_short and _start_with_names([row[0] for row in below if any(row)]):
         names.insert(0, "")  # R writes no name for the column of row names
     names += [""] * (body.width - len(names))
     if len(names) > 1 and names[0].startswith("# ") and not names[0].startswith("# of "):
         names[0] = names[0][2:]  # numpy writes the header as a comment
-    if not place or _filled(rows[place - 1]) < 2 or body.is_data(rows[place - 1]):
+    if not place or filled(rows[place - 1]) < 2 or body.is_data(rows[place - 1]):
         return names
     # Under a row of group names, a name that is repeated or blank takes its group's.
     groups, times, group = rows[place - 1] + [""] * len(names), Counter(names), ""
@@ -301,4 +203,4 @@ def _header(rows: list[Row], place: int, body: Body) -> Row:
 
 
 def _start_with_names(cells: list[str]) -> bool:
-    return len(set(cells)) == len(cells) > 1 and all(cell.isdigit() or not _is_value(cell) for cell in cells)
+    return len(set(cells)) == len(cells) > 1 and all(cell.isdigit() or not is_value(cell) for cell in cells)

@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import polars as pl
@@ -60,6 +59,10 @@ def _infer(reader: ColumnReader, cells: pl.Series, is_target: bool) -> Typed:
         return "number", format, reader.numbers(cells, format)
     text = as_text(cells)
     if reader.trusts_points({}) and (values := plain_numbers(text)) is not None:
+        return "number", format, reader.numbers(values, format)
+    if (values := reader.simple_numbers(text, format)) is not None:
+        if not reader.trusts_points(format):
+            format |= {"decimal": ",", "marks": ","}
         return "number", format, reader.numbers(values, format)
     return _infer_from_text(reader, text, format)
 
@@ -142,13 +145,18 @@ def _clean_numbers(reader: ColumnReader, typed: dict[str, Typed], target: str | 
 
 
 def _join_times(reader: ColumnReader, typed: dict[str, Typed], target: str | None) -> None:
-    for name, following in pairwise(list(typed)):
-        (kind, format, days), (_, next_format, clock) = typed[name], typed[following]
-        if kind != "date" or not next_format.get("clock") or following == target or reader.is_dropped(following):
+    places = {name: place for place, name in enumerate(typed)}
+    days = [name for name, (kind, _, _) in typed.items() if kind == "date"]
+    clocks = [name for name, (_, format, _) in typed.items() if format.get("clock") and name != target]
+    for clock_name in clocks:
+        beside = [name for name in days if len(days) == 1 or abs(places[name] - places[clock_name]) == 1]
+        name = next((name for name in beside if kinds.is_time_of(name, clock_name)), None)
+        if name is None or reader.is_dropped(clock_name):
             continue
-        if kinds.is_time_of(name, following) and extremes(clock)[1] <= 24 and days.equals(days.dt.truncate("1d")):
-            reader.changes.note("joined", name, len(days) - days.null_count(), repr(following))
-            typed[name] = kind, format | {"time_column": following}, dates.at_time(days, clock)
+        (_, format, midnights), clock = typed[name], typed[clock_name][2]
+        if extremes(clock)[1] <= 24 and midnights.equals(midnights.dt.truncate("1d")):
+            reader.changes.note("joined", name, len(midnights) - midnights.null_count(), repr(clock_name))
+            typed[name] = "date", format | {"time_column": clock_name}, dates.at_time(midnights, clock)
 
 
 def _keep_labels(cells: Cells, kind: Kind, format: Format, values: pl.Series) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from foldwise.tables.texts import FEW, tally, translate, untypeset
+from foldwise.tables.texts import FEW, NO_NUMBER, fold, tally, translate, untypeset
 
 EXACT_WHOLE = 2.0**53  # past this, a float cannot tell neighbouring whole numbers apart
 
@@ -28,6 +28,7 @@ _SHAPES = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ])\d{3}(\2\d{3})*|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ])\d{3}(\2\d{3})*)(,\d+)?"),
 }
+_SWAP = str.maketrans(",.", ".,")
 _NOT_A_DIGIT = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 
 
@@ -103,6 +104,32 @@ def plain_numbers(text: pl.Series) -> pl.Series | None:
         return None
     low, high = extremes(values)
     return None if max(-low, high) >= EXACT_WHOLE else values
+
+
+def nearly_plain(text: pl.Series, decimal: str) -> tuple[pl.Series, dict[str, int]] | None:
+    """The same for a column that is plain but for its decimal mark or markers like NA, which are tallied."""
+    if len(text) > FEW and any(fold(cell) not in NO_NUMBER and not split_number(cell) for cell in tally(text.head(20))):
+        return None
+    if decimal == "," and len(text) <= FEW:  # with the marks swapped, a number that had a point fails
+        text = pl.Series(text.name, [cell and cell.translate(_SWAP) for cell in text.to_list()], pl.String)
+    elif decimal == ",":
+        text = text.str.replace_many([",", "."], [".", ","])
+    values = text.cast(pl.Float64, strict=False)
+    if values.null_count() == len(values) or (decimal == "," and _could_be_thousands(text)):
+        return None
+    if values.null_count() == text.null_count():
+        return None if plain_numbers(text) is None else (values, {})
+    absent = values.is_null()
+    unread = tally(text.filter(absent))
+    if any(fold(cell) not in NO_NUMBER for cell in unread) or plain_numbers(text.filter(~absent)) is None:
+        return None
+    return values, unread
+
+
+def _could_be_thousands(text: pl.Series) -> bool:
+    """Whether the first cells have only three digits after a point, and not all have a point."""
+    decimals = [cell.partition(".")[2] for cell in text.head(FEW).to_list() if cell]
+    return set(map(len, decimals)) == {0, 3}
 
 
 def extremes(values: pl.Series) -> tuple[float, float]:

@@ -34,7 +34,7 @@ def read_parts(
         yield from _read_url(path, options)
     else:
         with open_file(path) as file:
-            kind = _kind(file)
+            kind = file_kind(file)
             _check_options(kind, source, options)
             match kind:
                 case "csv":
@@ -61,7 +61,7 @@ def _read_url(url: str, options: ReadOptions) -> Iterator[Part]:
     return databases.read_database(url, options) if path is None else read_parts(path, options, ())
 
 
-def _kind(file: File) -> FileKind:
+def file_kind(file: File) -> FileKind:
     start = file.start(2**18)
     if kind := next((kind for magic, kind in _MAGIC.items() if start.startswith(magic)), None):
         return kind

@@ -19,7 +19,7 @@ _ITEMS = tuple(
 )
 _NOT_AN_ITEM = re.compile(r"price|count|quantity|qty|total|cost|weight")
 
-GLANCE = 300  # lines that decide the layout
+GLANCE = 200  # lines that decide the layout
 SEPARATORS = ",;\t|"
 
 Line = Sequence[str]
@@ -27,13 +27,15 @@ Line = Sequence[str]
 
 def are_baskets(lines: Sequence[Line]) -> bool:
     """In a table a value belongs to its column. In baskets it may stand anywhere, and lines differ in length."""
+    rectangular = len({len(line) for line in lines[10:-10] or lines if line}) == 1
     lines = [line for line in map(_trimmed, lines) if line]
     if not lines or max(map(len, lines)) < 2:
         return False
     if len(lines[0]) == 1 and is_heading(lines[0]):
         return True
     body = lines[1:] or lines
-    if sum("" in line for line in body) > 0.2 * len(body):
+    gappy = sum("" in line for line in body) > 0.2 * len(body)
+    if gappy and rectangular:
         return False
     ragged = max(Counter(map(len, body)).values()) <= 0.9 * len(body)
     later = [cell for line in body for cell in line[1:]]  # the first cell may be the basket's number
@@ -43,7 +45,7 @@ def are_baskets(lines: Sequence[Line]) -> bool:
     repeating = sum(len(set(line)) < len(line) for line in body) / len(body)
     if _wandering(body) > 0.4:
         return repeating < (0.6 if ragged else 0.05)
-    return ragged and not _names_columns(lines)
+    return ragged and not gappy and not _names_columns(lines)
 
 
 def _trimmed(line: Line) -> Line:
@@ -100,7 +102,7 @@ def find_pairs(frame: pl.DataFrame, insist: bool) -> tuple[list[str], str] | Non
     if keys and items and (insist or _groups_rows(frame, keys)):
         return keys, items[0]
     if frame.width == 2:
-        item, key = sorted(frame.columns[::-1], key=lambda name: _key_likeness(frame[name]))
+        key, item = sorted(frame.columns, key=lambda name: _key_likeness(frame[name]), reverse=True)
         if insist or (_groups_rows(frame, [key]) and frame.n_unique() > 0.8 * frame.height):
             return [key], item
     return None

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.discover.basket_layout import GLANCE, are_baskets, find_list_column, find_pairs
-from foldwise.discover.basket_lines import from_lines, from_lists, read_lines, split_cells
+from foldwise.discover.basket_lines import flattened, from_lines, from_lists, read_lines, split_cells
 from foldwise.discover.basket_table import table_baskets, ticked_baskets
 from foldwise.discover.baskets import Baskets
 from foldwise.discover.inputs import choose_inputs
@@ -28,7 +28,7 @@ def source_name(source: Any) -> str:
 
 def read_baskets(source: Any, options: RuleOptions) -> Baskets:
     if _is_list_of_baskets(source):
-        return from_lists(source, options)
+        return from_lists(list(source), options)
     if options.transaction or options.item:
         return _by_columns(read_cells(source, options), options.transaction, options.item, options)
     may_be_lines = options.layout == "baskets" or not (options.layout or options.feature or options.keep)
@@ -48,7 +48,8 @@ def read_baskets(source: Any, options: RuleOptions) -> Baskets:
 
 
 def _is_list_of_baskets(source: Any) -> bool:
-    return isinstance(source, list | tuple) and all(isinstance(row, list | tuple | set | frozenset) for row in source)
+    listed = isinstance(source, list | tuple | pl.Series) or getattr(source, "ndim", None) == 1
+    return listed and all(isinstance(row, list | tuple | set | frozenset | np.ndarray | pl.Series) for row in source)
 
 
 def _require(frame: pl.DataFrame, names: list[str]) -> None:
@@ -71,7 +72,7 @@ def _rows_as_baskets(cells: Cells, options: RuleOptions) -> Baskets | None:
     rows = pl.DataFrame([as_text(column) for column in frame]).rows()
     # The reader may have taken the first basket for a header.
     first = [frame.columns] if cells.format.header and any(set(frame.columns) & set(row) for row in top) else []
-    return from_lines([[*first, *rows]], options)
+    return from_lines([flattened([*first, *rows])], options)
 
 
 def _by_columns(cells: Cells, transaction: list[str], item: str | None, options: RuleOptions) -> Baskets:

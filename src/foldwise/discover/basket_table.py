@@ -88,6 +88,9 @@ def ticked_baskets(table: Table, inputs: Inputs) -> Baskets | None:
         return None
     names = features.named("number", "date") + features.named("category", "text")
     items, holders = np.nonzero(ticks)
-    message = "Every column is a yes or a no, so each was read as an item that a row has or lacks. For rules about the noes too, add --layout table."
+    message = (
+        "Every column is a yes or a no, so each was read as an item that a row has or lacks. "
+        "For rules about the noes too, add --layout table."
+    )
     findings = [Finding("layout", "info", message), *inputs.findings, *table.findings]
     return Baskets(holders, items, names, len(table), "baskets", findings, [], inputs.columns)

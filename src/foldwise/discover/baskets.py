@@ -1,8 +1,10 @@
 """Baskets of items, whatever layout they came in."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,7 @@ from foldwise.discover.itemsets import Index
 from foldwise.errors import some
 from foldwise.findings import Finding
 from foldwise.recipe.blocks import blocks
+from foldwise.recipe.levels import factorise
 
 NO_ITEM = ("", "na", "n/a", "#n/a", "nan", "null")  # what programs pad short baskets with
 
@@ -32,29 +35,14 @@ class Baskets:
     @classmethod
     def from_pairs(cls, holders: Array, texts: pl.Series, layout: str, missing: list[str]) -> "Baskets":
         """Blank items are left out, and so are baskets with nothing else. An item counts once in a basket."""
-        spellings = texts.rename("text").drop_nulls().value_counts().sort(["count", "text"], descending=True)
-        tidy = pl.col("text").str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars()
-        spellings = spellings.with_columns(name=tidy)
-        absent = spellings["name"].str.to_lowercase().is_in([*NO_ITEM, *(text.strip().lower() for text in missing)])
-        markers, spellings = spellings.filter(absent & (spellings["name"] != "")), spellings.filter(~absent)
-        spellings = spellings.with_columns(common=pl.col("name").first().over(pl.col("name").str.to_lowercase()))
-        names = spellings["common"].unique().sort()
-        known = texts.cast(pl.Enum(spellings["text"]), strict=False).to_physical()
-        items = spellings["common"].cast(pl.Enum(names)).to_physical().to_numpy()[known.drop_nulls().to_numpy()]
-        keys = np.sort(holders[known.is_not_null().to_numpy()].astype(np.int64) * len(names) + items)
+        written, positions = factorise(texts)
+        tidy = [" ".join(text.split()) if text else "" for text in written.tolist()]
+        names, codes, findings = _spellings(tidy, np.bincount(positions, minlength=len(tidy)).tolist(), missing)
+        items = codes[positions]
+        keys = np.sort((holders.astype(np.int64) * len(names) + items)[items >= 0])
         holders, items = np.divmod(keys[np.diff(keys, prepend=-1) > 0], max(1, len(names)))
         holders = np.cumsum(np.diff(holders, prepend=-1) > 0) - 1
-        findings = []
-        if markers.height:
-            message = f"Left out {markers['count'].sum():,} cells that stand for no item: {some(markers['name'].unique().sort())}."
-            findings.append(Finding("cleaned", "info", message))
-        if (merged := spellings.filter(pl.col("name") != pl.col("common"))).height:
-            message = (
-                f"{merged['count'].sum():,} items that differ only in letter case were given the commonest spelling, "
-                f"such as {merged['common'][0]!r} for {merged['name'][0]!r}."
-            )
-            findings.append(Finding("cleaned", "info", message))
-        return cls(holders, items, names.to_list(), int(holders.max(initial=-1)) + 1, layout, findings)
+        return cls(holders, items, names, int(holders.max(initial=-1)) + 1, layout, findings)
 
     @cached_property
     def item_counts(self) -> Array:
@@ -78,3 +66,22 @@ class Baskets:
             return places[holders[kept]], own[kept]
 
         return Index.of(map(pairs, blocks(len(self.items), 1)), len(items), self.sizes[chosen])
+
+
+def _spellings(texts: list[str], counts: list[int], missing: list[str]) -> tuple[list[str], Array, list[Finding]]:
+    """The items under their commonest spellings, each text's item or -1, and what was changed."""
+    uses: Counter[str] = Counter()
+    for text, count in zip(texts, counts, strict=True):
+        uses[text] += count
+    absent = {*NO_ITEM, *(text.strip().casefold() for text in missing)}
+    keys = {text: normalize("NFKC", text).casefold() for text, _ in uses.most_common()}
+    usual = {key: text for text, key in reversed(keys.items()) if key not in absent}
+    names = sorted(usual.values())
+    items = {keys[name]: item for item, name in enumerate(names)}
+    messages = []
+    if markers := [text for text, key in keys.items() if text and key in absent]:
+        messages.append(f"Left out {sum(map(uses.__getitem__, markers)):,} cells that are no item: {some(markers)}.")
+    if others := [text for text, key in keys.items() if usual.get(key, text) != text]:
+        messages.append(f"Other spellings of an item were merged with its usual one: {some(others, 4)}.")
+    codes = np.array([items.get(keys[text], -1) for text in texts])
+    return names, codes, [Finding("cleaned", "info", message) for message in messages]

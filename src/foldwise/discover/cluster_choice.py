@@ -8,25 +8,27 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.discover.cluster_reference import Parts, flat, one_peak
-from foldwise.recipe.kmeans import fit_centres
+from foldwise.recipe.blocks import blocks
+from foldwise.recipe.kmeans import fit_centres, sample_rows
 from foldwise.recipe.reduction import Components
 
-SAMPLE_ROWS = 2_000
+SAMPLE_ROWS, INSIDE_ROWS = 2_000, 500
 USUAL_MOST, MOST = 10, 25  # clusters tried
-ROWS_PER_CLUSTER = 3
+ROWS_PER_CLUSTER = 4
 STARTS = 4
 RESAMPLES = 6
 DRAWS = 3  # of each kind of reference table
 STABLE = 0.7
-FEWEST_TO_DIVIDE, CLEAN_RATIO = 30, 1.2
-LEAST_LEAD, RELATIVE_LEAD, SAMPLING_LEAD = 0.01, 0.06, 1.0
+NESTED = 0.99  # the share of rows that finer clusters must keep inside coarser ones
+FEWEST_TO_DIVIDE, CLEAN_SILHOUETTE, CLEAN_RATIO = 30, 0.35, 1.2
+LEAST_LEAD, RELATIVE_LEAD, SAMPLING_LEAD = 0.01, 0.06, 0.75
 
 
 @dataclass(frozen=True)
 class Trial:
     k: int
     silhouette: float
-    reference: float  # the silhouette of like data with no clusters
+    reference: float  # the silhouette of similar data with no clusters
     needed: float  # the silhouette that is clearly above that
     stability: float  # mean adjusted Rand index between these clusters and those of resampled rows
     labels: Array  # of the sample
@@ -55,24 +57,39 @@ class Judge:
         return [[reduced(kind(self.prepared, self.parts, random)) for _ in range(DRAWS)] for kind in (one_peak, flat)]
 
     def best(self, trials: list[Trial]) -> Trial:
-        """The real clusters that lead the reference by most; failing that, the stable cut of best silhouette."""
+        """The real clusters that are best separated; failing that, the stable cut of best silhouette."""
         real = {trial.k: trial for trial in trials if trial.real}
         if not real:
             return max(trials, key=lambda trial: (trial.stability >= STABLE, trial.silhouette))
-        best = max(real.values(), key=lambda trial: trial.silhouette - trial.reference)
+        # Silhouettes fall with k by themselves. Ignoring that merges clusters, and allowing for all of it splits them.
+        best = max(real.values(), key=lambda trial: trial.silhouette - trial.reference / 2)
+        best = next((coarse for coarse in real.values() if self._only_sliced(coarse, best)), best)
         while best.k + 1 in real and self._parts_cleanly(best, real[best.k + 1]):
             best = real[best.k + 1]
         return best
 
+    def _only_sliced(self, coarse: Trial, fine: Trial) -> bool:
+        """Whether the finer clusters are mere slices of the coarser. Silhouettes favour slicing long clusters."""
+        shared = _shared_rows(coarse, fine)
+        if coarse.k >= fine.k or shared.max(axis=0).sum() < NESTED * shared.sum():
+            return False
+        pieces = np.bincount(shared.argmax(axis=0))
+        return not any(self._inside(coarse, cluster, int(k)) for cluster, k in enumerate(pieces) if k > 1)
+
     def _parts_cleanly(self, coarse: Trial, fine: Trial) -> bool:
         """Whether the cluster that one more would divide is really two. Silhouettes favour merging near neighbours."""
-        shared = np.zeros((coarse.k, fine.k), int)
-        np.add.at(shared, (coarse.labels, fine.labels), 1)
-        rows = coarse.labels == np.sort(shared)[:, -2].argmax()
-        if rows.sum() < FEWEST_TO_DIVIDE:
+        cluster = int(np.sort(_shared_rows(coarse, fine))[:, -2].argmax())
+        if (coarse.labels == cluster).sum() < FEWEST_TO_DIVIDE:
             return False
-        halves = replace(self, sample=self.sample[rows], prepared=self.prepared[rows])._trials([2])[0]
-        return halves.real and halves.silhouette > CLEAN_RATIO * halves.reference
+        halves = self._inside(coarse, cluster, 2)
+        return halves is not None and halves.silhouette > max(CLEAN_SILHOUETTE, CLEAN_RATIO * halves.reference)
+
+    def _inside(self, trial: Trial, cluster: int, k: int) -> Trial | None:
+        """So many real clusters within one cluster, if there are. Fewer rows do for this question."""
+        rows = np.flatnonzero(trial.labels == cluster)
+        rows = rows[sample_rows(len(rows), INSIDE_ROWS, self.seed)]
+        found = replace(self, sample=self.sample[rows], prepared=self.prepared[rows])._trials([k])[0]
+        return found if found.real else None
 
     def try_counts(self, most: int | None, also: int | None) -> list[Trial]:
         possible = min(len(np.unique(self.sample, axis=0)), max(2, len(self.sample) // ROWS_PER_CLUSTER))
@@ -87,7 +104,7 @@ class Judge:
         scores = silhouettes(self.sample, labels)
         kinds = [[self._chance(table, counts) for table in draws] for draws in self.references]
         reference = np.mean(kinds, axis=1).max(axis=0)
-        lead = LEAST_LEAD + reference * (RELATIVE_LEAD + SAMPLING_LEAD / np.sqrt(len(self.sample)))
+        lead = LEAST_LEAD + reference * (RELATIVE_LEAD + SAMPLING_LEAD * np.sqrt(np.array(counts) / len(self.sample)))
         return [
             Trial(k, float(score), float(chance), float(chance + margin), self._stability(k, found), found)
             for k, score, chance, margin, found in zip(counts, scores, reference, lead, labels, strict=True)
@@ -108,6 +125,10 @@ class Judge:
         return (x @ centres.T - np.square(centres).sum(axis=1) / 2).argmax(axis=1)
 
 
+def _shared_rows(coarse: Trial, fine: Trial) -> Array:
+    return np.bincount(coarse.labels * fine.k + fine.labels, minlength=coarse.k * fine.k).reshape(coarse.k, fine.k)
+
+
 def _rising(trials: list[Trial]) -> bool:
     best = max(trials, key=lambda trial: trial.silhouette - trial.needed)
     return best.silhouette > best.needed and best.k >= trials[-1].k - 1
@@ -115,23 +136,27 @@ def _rising(trials: list[Trial]) -> bool:
 
 def silhouettes(x: Array, labellings: Sequence[Array]) -> Array:
     """The mean silhouette of each labelling. The distances, which are most of the work, are taken once for all."""
-    distances = _distances(x)
-    rows, scores = np.arange(len(x)), []
-    for labelling in labellings:
-        _, labels, sizes = np.unique(labelling, return_inverse=True, return_counts=True)
-        totals = distances @ np.eye(len(sizes), dtype=np.float32)[labels]
-        within = totals[rows, labels] / np.maximum(sizes[labels] - 1, 1)
-        totals[rows, labels] = np.inf
-        between = (totals / sizes).min(axis=1)
-        counted = (sizes[labels] > 1) & np.isfinite(between) & (between > 0)  # the other rows score 0
-        scores.append(((between - within)[counted] / np.maximum(between, within)[counted]).sum() / len(x))
-    return np.array(scores)
+    codes = [np.unique(labels, return_inverse=True)[1] for labels in labellings]
+    members = [np.eye(labels.max() + 1, dtype=np.float32)[labels] for labels in codes]
+    totals = np.split(_summed_distances(x, np.hstack(members)), np.cumsum([each.shape[1] for each in members]), axis=1)
+    return np.array([_silhouette(*pair) for pair in zip(codes, totals, strict=False)])
 
 
-def _distances(x: Array) -> Array:
+def _silhouette(labels: Array, totals: Array) -> float:
+    """`totals` are each row's summed distances to each cluster."""
+    rows, sizes = np.arange(len(labels)), np.bincount(labels)
+    within = totals[rows, labels] / np.maximum(sizes[labels] - 1, 1)
+    totals[rows, labels] = np.inf
+    between = (totals / sizes).min(axis=1)
+    counted = (sizes[labels] > 1) & np.isfinite(between) & (between > 0)  # the other rows score 0
+    return float(((between - within)[counted] / np.maximum(between, within)[counted]).sum() / len(labels))
+
+
+def _summed_distances(x: Array, members: Array) -> Array:
     """In units of the largest coordinate, since a silhouette has no unit."""
     centred = x - x.mean(axis=0)
     centred /= np.abs(centred).max() or 1.0
     norms, ones = np.square(centred).sum(axis=1), np.ones(len(x))
-    squares = (np.column_stack([centred, norms, ones]) @ np.column_stack([-2 * centred, ones, norms]).T).astype("f4")
-    return np.sqrt(np.abs(squares, out=squares), out=squares)
+    left, right = np.column_stack([centred, norms, ones]), np.vstack([-2 * centred.T, ones, norms])
+    squares = ((left[rows] @ right).astype(np.float32) for rows in blocks(len(x), len(x), 2**17))
+    return np.vstack([np.sqrt(np.abs(part, out=part), out=part) @ members for part in squares])

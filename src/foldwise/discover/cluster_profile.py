@@ -41,13 +41,16 @@ def trait_table(features: Features, encoding: Encoding, x: Array, labels: Array)
     outputs = _describable(encoding)
     signal = Signal(Target("cluster", labels, tuple(range(len(members)))), 0)
     columns = best_columns(x, encoding.sources(), signal, MOST_TRAITS)
-    traits = []
+    ranked = []
     for column in columns:
         own = [(_departures(x[:, output.position], members), output) for output in outputs.get(column, [])]
         own.sort(key=lambda pair: -pair[0].max())
-        for departures, output in own[:LEVELS_PER_COLUMN]:
-            traits.append(_trait(output, features, x, members) | {"departures": departures.round(3).tolist()})
-    return traits[:MOST_TRAITS]
+        ranked += [(place, *pair) for place, pair in enumerate(own[:LEVELS_PER_COLUMN])]
+    ranked.sort(key=lambda entry: entry[0])  # every column's best level, before any column's second
+    return [
+        _trait(output, features, x, members) | {"departures": departures.round(3).tolist()}
+        for _, departures, output in ranked[:MOST_TRAITS]
+    ]
 
 
 def _describable(encoding: Encoding) -> dict[str, list[_Output]]:

@@ -11,6 +11,7 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.recipe.numbers import Numbers
 from foldwise.recipe.recipe import Encoding
+from foldwise.recipe.scaling import one_peak_outline
 
 FEW_VALUES = 12  # a number with no more is a scale, such as 1 to 5: the gaps between its values are not clusters
 
@@ -78,6 +79,6 @@ def _without_valleys(values: Array, random: np.random.Generator) -> Array:
         return values
     standard = (values - values.mean()) / values.std()
     counts, edges = np.histogram(standard, bins=int(np.sqrt(len(values))))
-    outline = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+    outline = one_peak_outline(counts)
     drawn = np.interp(random.random(len(values)), np.append(0, outline.cumsum()) / outline.sum(), edges)
     return drawn / drawn.std() * values.std()

@@ -24,6 +24,7 @@ from foldwise.recipe.reduction import Components
 from foldwise.tables.table import Table
 
 FEWEST_ROWS = 6
+WEAK, APART = 0.25, 0.5  # silhouettes
 WIDE = 300  # prepared columns past which k is chosen on the leading components
 WIDE_COMPONENTS = 50
 
@@ -124,9 +125,10 @@ def _scores(trial: Trial) -> dict[str, float]:
 
 
 def _verdict(trials: list[Trial], chosen: Trial) -> str:
-    against = f"silhouette {chosen.silhouette:.2f}, where like data with no clusters gets {chosen.reference:.2f}"
+    against = f"silhouette {chosen.silhouette:.2f}, where similar data with no clusters gets {chosen.reference:.2f}"
     if chosen.real:
-        touching = "" if chosen.silhouette >= 0.5 else ", though they overlap"
+        overlap = ", though they overlap" if chosen.silhouette >= WEAK else ", but weak ones that overlap heavily"
+        touching = "" if chosen.silhouette >= APART else overlap
         return f"The rows form {chosen.k} real clusters{touching}: {against}."
     why = against if chosen.silhouette <= chosen.needed else "they change when the rows are resampled"
     if any(trial.real for trial in trials):

@@ -119,8 +119,9 @@ def _next_level(lattice: Lattice, index: Index, fewest: int) -> Level:
     last = lattice.levels[-1]
     prefixes = last.keys // lattice.items
     partners = np.searchsorted(prefixes, prefixes, side="right") - np.arange(len(prefixes)) - 1
-    if partners.sum() > MAX_RULE_CANDIDATES:
-        raise TooMany(f"{partners.sum():,} item sets would be counted, and the limit is {MAX_RULE_CANDIDATES:,}")
+    most = MAX_RULE_CANDIDATES * 50_000 // max(50_000, index.baskets)
+    if partners.sum() > most:
+        raise TooMany(f"{partners.sum():,} item sets would be counted, and the limit is {most:,}")
     found, total = [], lattice.combinations
     for part in blocks(len(partners), int(partners.max())):
         own = partners[part]

@@ -9,21 +9,29 @@ from foldwise.arrays import Array
 from foldwise.discover.itemsets import Index
 
 
-def p_values(index: Index, conditions: Array, outcomes: Array) -> Array:
-    """For each rule, the largest p-value among its `if` items, each tested given the others."""
+def p_values(index: Index, conditions: Array, outcomes: Array, hopeless: float) -> Array:
+    """For each rule, the largest p-value among its `if` items, each tested given the others.
+
+    Once one of them is above `hopeless`, the rest are not worked out.
+    """
     logs = np.append(0.0, np.log(np.arange(1, index.baskets + 1)).cumsum())
-    covered, hits = index.count(conditions), index.count(np.column_stack([conditions, outcomes]))
-    room = _room(index, conditions, covered)
     worst = np.zeros(len(outcomes))
+    counts = np.array([index.count(np.column_stack([conditions, outcomes])), index.count(conditions)])
     for item in range(conditions.shape[1]):
-        rest = np.delete(conditions, item, axis=1)
-        rest_covered, rest_hits = index.count(rest), index.count(np.column_stack([rest, outcomes]))
-        worst = np.maximum(worst, fisher_tail(hits, covered, rest_hits, rest_covered, logs))
+        live = np.flatnonzero(worst <= hopeless)
+        rest = np.delete(conditions[live], item, axis=1)
+        hits, covered = counts[:, live]
+        rest_hits, rest_covered = index.count(np.column_stack([rest, outcomes[live]])), index.count(rest)
+        worst[live] = np.maximum(worst[live], fisher_tail(hits, covered, rest_hits, rest_covered, logs))
         if len(index.size_bits):
             # Baskets with one more given item are larger, and a large basket holds more of everything.
-            growth = room / np.maximum(_room(index, rest, rest_covered), 1e-9)
+            left = worst[live] <= hopeless
+            live, rest, rest_hits, rest_covered = live[left], rest[left], rest_hits[left], rest_covered[left]
+            hits, covered = counts[:, live]
+            growth = _room(index, conditions[live], covered) / np.maximum(_room(index, rest, rest_covered), 1e-9)
             expected = 1 - (1 - rest_hits / np.maximum(rest_covered, 1)) ** growth
-            worst = np.maximum(worst, np.where(growth > 1, binomial_tail(hits, covered, expected, logs), 0.0))
+            by_size = np.where(growth > 1, binomial_tail(hits, covered, expected, logs), 0.0)
+            worst[live] = np.maximum(worst[live], by_size)
     return worst
 
 

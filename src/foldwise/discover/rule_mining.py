@@ -1,5 +1,6 @@
 """From baskets to rules: search one part, confirm on the other, and count on all."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import ceil
 
@@ -53,6 +54,7 @@ class Mined:
     batches: list[Batch]  # counted on all baskets; items are positions in `Baskets.names`
     support: float
     confidence: float
+    length: int
     searched: int  # baskets
     candidates: int  # rules that met the search's thresholds
     redundant: int
@@ -68,9 +70,12 @@ def mine(baskets: Baskets, options: MiningOptions, wanted: Array) -> Mined:
         require_few_items(len(items))
         searched = _searched(baskets.count, supports[-1], options)
         index = baskets.index(searched, items)
-        support, lattice = _search(index, supports, slack, options.max_length)
+        support, length, lattice = _search(index, supports, slack, options)
     except TooMany as error:
-        raise InputError(f"The search is too large: {error}. Raise --min-support, or lower --max-length.") from None
+        remedy = "Raise --min-support, or lower --max-length." + " --feature names fewer columns." * bool(
+            baskets.owners
+        )
+        raise InputError(f"The search is too large: {error}. {remedy}") from None
     confidences = [options.min_confidence] if options.min_confidence is not None else CONFIDENCES
     batches, candidates = _rules(lattice, slack * confidences[-1], wanted[items], options.redundant)
     distinct = _total(batches)
@@ -82,7 +87,7 @@ def mine(baskets: Baskets, options: MiningOptions, wanted: Array) -> Mined:
     enough = (c for c in confidences if sum((batch.confidence >= c).sum() for batch in batches) >= ENOUGH_RULES)
     confidence = next(enough, confidences[-1])
     batches = [batch.only(batch.confidence >= confidence) for batch in batches]
-    return Mined(batches, support, confidence, index.baskets, candidates, candidates - distinct, unconfirmed)
+    return Mined(batches, support, confidence, length, index.baskets, candidates, candidates - distinct, unconfirmed)
 
 
 def lift(batch: Batch, baskets: Baskets) -> Array:
@@ -116,20 +121,27 @@ def _searched(count: int, support: float, options: MiningOptions) -> Array:
     return np.random.default_rng(options.seed).permutation(count) < size
 
 
-def _search(index: Index, supports: list[float], slack: float, longest: int) -> tuple[float, Lattice]:
-    """Lower the support until there is enough to choose from, or a limit is near."""
-    found = None
-    for support in supports:
+def _search(index: Index, supports: list[float], slack: float, options: MiningOptions) -> tuple[float, int, Lattice]:
+    """Lower the support until there is enough to choose from, or a limit is met. Where even the highest support of
+    our own choosing gives too much, as in a table of mostly zeros, shorten the rules."""
+
+    def sets(support: float, length: int) -> Lattice:
+        return frequent_sets(index, _fewest(slack * support, index.baskets), length)
+
+    support, length = supports[0], options.max_length
+    while True:
         try:
-            found = support, frequent_sets(index, _fewest(slack * support, index.baskets), longest)
+            lattice = sets(support, length)
+            break
         except TooMany:
-            if found is None:
+            if options.min_support or length == 2:
                 raise
-            break
-        if found[1].combinations >= ENOUGH_SETS:
-            break
-    assert found is not None
-    return found
+            length -= 1
+    with suppress(TooMany):
+        for lower in supports[1:]:
+            if lattice.combinations < ENOUGH_SETS:
+                support, lattice = lower, sets(lower, length)
+    return support, length, lattice
 
 
 def _rules(lattice: Lattice, confidence: float, wanted: Array, redundant: bool) -> tuple[list[Batch], int]:
@@ -157,8 +169,10 @@ def _rules(lattice: Lattice, confidence: float, wanted: Array, redundant: bool) 
 
 def _confirmed(batches: list[Batch], searched: Index, held_out: Index) -> list[Batch]:
     """The held-out baskets have had no say in which rules are tested, so only those tests need correcting for."""
-    batches = [batch.only(p_values(searched, batch.conditions, batch.outcomes) <= PROMISING) for batch in batches]
-    p = [p_values(held_out, batch.conditions, batch.outcomes) for batch in batches]
+    batches = [
+        batch.only(p_values(searched, batch.conditions, batch.outcomes, PROMISING) <= PROMISING) for batch in batches
+    ]
+    p = [p_values(held_out, batch.conditions, batch.outcomes, FALSE_SHARE) for batch in batches]
     passed = np.split(
         discoveries(np.concatenate([np.empty(0), *p]), FALSE_SHARE),
         np.cumsum([len(batch) for batch in batches], 0, int),

@@ -65,7 +65,7 @@ def find_rules(baskets: Baskets, options: RuleOptions, source: str) -> Json:
             "support": mined.support,
             "confidence": mined.confidence,
             "lift": options.min_lift,
-            "length": options.max_length,
+            "length": mined.length,
         },
         "confirmed": options.confirm,
         "search": {
@@ -89,7 +89,7 @@ def rules_frame(rules: list[Json]) -> pl.DataFrame:
     """The contents of rules.csv."""
     kinds = {"if": pl.String, "then": pl.String, "support": float, "confidence": float, "lift": float, "baskets": int}
     columns = {name: [rule[name] for rule in rules] for name in kinds}
-    return pl.DataFrame(columns | {"if": [", ".join(items) for items in columns["if"]]}, kinds)  # type: ignore[arg-type]
+    return pl.DataFrame(columns | {"if": [", ".join(items) for items in columns["if"]]}, kinds)
 
 
 def _wanted(baskets: Baskets, then: str | None) -> Array:
@@ -167,7 +167,12 @@ def _remarks(mined: Mined, baskets: Baskets, total: int, options: RuleOptions) -
     if not total and not mined.candidates:
         message = "Nothing reached the thresholds. Lower --min-support or --min-confidence."
         findings.append(Finding("no_rules", "info", message))
-    if any(len(batch) and batch.conditions.shape[1] + 1 == options.max_length for batch in mined.batches):
+    if mined.length < options.max_length:
+        message = (
+            f"Rules were limited to {mined.length} items, as longer ones are too many. Raise --min-support for them."
+        )
+        findings.append(Finding("rule_length", "info", message))
+    elif any(len(batch) and batch.conditions.shape[1] + 1 == options.max_length for batch in mined.batches):
         message = f"Rules were limited to {options.max_length} items, and some have that many. --max-length sets this."
         findings.append(Finding("rule_length", "info", message))
     return findings

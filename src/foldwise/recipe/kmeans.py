@@ -18,6 +18,7 @@ def _thread_pools() -> Any:
 
 def fit_centres(x: Array, k: int, seed: int, *, starts: int = 1, start: Array | None = None) -> Array:
     """At most `k` centres: fewer when there are fewer distinct rows."""
+    from sklearn import config_context
     from sklearn.cluster import KMeans
 
     if start is None:
@@ -25,7 +26,8 @@ def fit_centres(x: Array, k: int, seed: int, *, starts: int = 1, start: Array | 
         if len(distinct) <= k:
             return x[distinct].astype(float)
     model = KMeans(k, init="k-means++" if start is None else start, n_init=starts, random_state=seed % 2**32)
-    with _thread_pools().limit(limits=1, user_api="openmp"):  # threads add up in any order, which changes last bits
+    one_thread = _thread_pools().limit(limits=1, user_api="openmp")  # threads add up in any order, changing last bits
+    with one_thread, config_context(assume_finite=True, skip_parameter_validation=True):
         return model.fit(x).cluster_centers_.astype(float)
 
 

@@ -49,7 +49,7 @@ def number_levels(columns: list[pl.Series], rows: int) -> tuple[Array, Levels]:
     texts, owners = [np.empty(0, object)], [np.empty(0, np.intp)]
     first = 0
     for part in blocks(len(columns), rows):
-        distinct, positions = _factorise(pl.concat(columns[part]))
+        distinct, positions = factorise(pl.concat(columns[part]))
         keys = positions.reshape(len(columns[part]), rows) + np.arange(part.start, part.stop)[:, None] * len(distinct)
         present = np.unique(keys)
         codes[part] = np.searchsorted(present, keys) + first
@@ -66,12 +66,12 @@ def bag_words(levels: Levels, column: int) -> Bags:
     # A text's length is one more word, so it is used only where it tells something.
     length = pl.format("(under {} words)", 2 ** (words.list.len() + 1).log(2).ceil().cast(pl.Int64))
     bags = text.select(pl.concat_list(words.list.unique().list.sort(), length)).to_series()
-    vocabulary, positions = _factorise(bags.explode())
+    vocabulary, positions = factorise(bags.explode())
     starts = np.concatenate([[0], np.cumsum(bags.list.len().to_numpy(), dtype=np.intp)])
     return Bags(vocabulary, positions, starts, span.start)
 
 
-def _factorise(cells: pl.Series) -> tuple[Array, Array]:
+def factorise(cells: pl.Series) -> tuple[Array, Array]:
     """The sorted distinct texts followed by None, and each cell's position among them."""
     distinct = cells.drop_nulls().unique().sort()
     positions = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(len(distinct))

@@ -86,7 +86,7 @@ def fit_numbers(features: Features, setting: Setting) -> list[Fitted]:
 def _scale(spread: Spread, setting: Setting) -> tuple[Scaling, Array]:
     """The scaling, and which columns it makes nonlinear."""
     if setting.form == "scaled" and setting.scale is None:
-        return scalings.tamed_scaling(spread)
+        return scalings.tamed_scaling(spread, keep_peaks=setting.signal is None)
     if setting.form == "scaled" and setting.scale:
         return scalings.chosen_scaling(spread, setting.scale), np.zeros_like(spread.gappy)
     return scalings.tree_scaling(spread), np.zeros_like(spread.gappy)

@@ -49,7 +49,7 @@ class Components(Step):
             axes = randomized_svd(x - mean.astype(x.dtype), count, random_state=seed % 2**32)[2].astype(float)
         elif len(x) >= x.shape[1]:
             centred = (x[rows] - mean for rows in blocks(len(x), x.shape[1], 2**22))
-            axes = _leading(sum(part.T @ part for part in centred), count)
+            axes = _leading(sum((part.T @ part for part in centred), np.zeros(1)), count)
         else:
             wide = x - mean
             axes = _leading(wide @ wide.T, count) @ wide

@@ -13,9 +13,8 @@ UNSCALED_BOUND = 1e150
 TAIL = 0.025  # the share at each end that lies outside a column's core
 FENCE = 1.5  # core widths beyond the core at which outliers begin: about 8 standard deviations of a bell curve
 REACH = 10.0  # training ranges beyond the training range at which a value is taken for an error
-SKEWED = 0.9
-SOFTNESS = 1.0
-MOST_DEVIATIONS = 8.0
+SKEWED, MOST_SKEW = 0.6, 4.0
+MOST_DEVIATIONS = 6.0
 
 
 @dataclass(frozen=True)
@@ -130,7 +129,7 @@ def tree_scaling(spread: Spread) -> Scaling:
     """Numbers as they are, unless float32 would lose their size or the differences between them."""
     low, high = spread.core()
     width = high - low
-    origin = np.where(np.abs(spread.median) > 16 * width, spread.median, 0.0)
+    origin = np.where(np.abs(spread.median) / 16 > width, spread.median, 0.0)
     return Scaling.linear(origin, np.where((width < 1e-2) | (width > 1e12), width, 1.0), TREE_BOUND)
 
 
@@ -141,13 +140,20 @@ def straight_scaling(spread: Spread) -> Scaling:
     return _standardised(spread, replace(unit, low=0 * ones, high=ones, reach=REACH * ones))
 
 
-def tamed_scaling(spread: Spread) -> tuple[Scaling, Array]:
-    """Skewed columns on a log scale and outliers held at a fence, then standardised; and which columns needed either."""
+def tamed_scaling(spread: Spread, keep_peaks: bool) -> tuple[Scaling, Array]:
+    """Skewed columns on a log scale and outliers held at a fence, then standardised; and which needed either.
+
+    With `keep_peaks`, a column that is skewed only because its peaks differ in size is not put on a log scale, which
+    would draw them together.
+    """
     low, high = spread.core()
     skew = _skew(spread, low, high)
     bent = np.abs(skew) > SKEWED + 2 * np.sqrt(6 / (spread.last + 1))
+    for line in np.flatnonzero(bent & keep_peaks):
+        bent[line] = not _has_valley(spread.values[line], low[line], high[line])
     origin = np.where(bent & (skew < 0), high, low)
-    unit = np.where(bent, SOFTNESS * _typical_step(spread, origin, skew > 0), high - low)
+    softness = 1 / np.clip(np.abs(skew), SKEWED, MOST_SKEW) ** 2  # the more skew, the nearer to a plain log
+    unit = np.where(bent, softness * _typical_step(spread, origin, skew > 0), high - low)
     shape = replace(Scaling.linear(origin, unit), bent=bent.astype(float))
     least, low, high, most = shape.apply(np.column_stack([spread.least, low, high, spread.most])).T
     floor, ceiling = np.maximum(least, low - FENCE * (high - low)), np.minimum(most, high + FENCE * (high - low))
@@ -164,6 +170,18 @@ def _skew(spread: Spread, low: Array, high: Array) -> Array:
     values -= spread.mean(values)[:, None]
     squares = values * values
     return spread.mean(squares * values) / np.maximum(spread.mean(squares), 1e-30) ** 1.5
+
+
+def one_peak_outline(counts: Array) -> Array:
+    """The lowest outline with a single peak that covers a histogram."""
+    return np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+
+
+def _has_valley(values: Array, low: float, high: float) -> bool:
+    core = values[(values >= low) & (values <= high)]
+    counts = np.histogram((core - low) / (high - low), bins=min(15, len(np.unique(core))))[0]
+    filled = one_peak_outline(counts) - counts
+    return bool(filled.sum() > 0.02 * len(core) + np.sqrt(len(core)))
 
 
 def _typical_step(spread: Spread, origin: Array, upwards: Array) -> Array:

@@ -1,5 +1,6 @@
 """The report of `cluster`."""
 
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ def render_clusters(result: Json, picture: dict[str, Any]) -> str:
     used = sum(column["used"] for column in result["columns"].values())
     word = "cluster" if result["real_clusters"] else "group"
     return render_page(
-        title=result["source"],
+        title=PurePath(result["source"]).name,
         kind="cluster report",
         subtitle=f"{count(result['rows']['used'], 'row')}, {used:,} of {count(len(result['columns']), 'column')}",
         summary=result["verdict"],
@@ -58,8 +59,9 @@ def _map(picture: dict[str, Any]) -> Card:
     titles = [f"Component {number} ({percent(share)} of the variance)" for number, share in enumerate(shares, 1)]
     if len(shares) == 1:
         places, titles = np.column_stack([places, clusters]), [*titles, "Cluster"]
+    x, y = places.T
     traces = [
-        charts.points(*places[clusters == number].round(3).T, f"Cluster {number}", number - 1, hoverinfo="name")
+        charts.points(x[clusters == number], y[clusters == number], f"Cluster {number}", number - 1, hoverinfo="name")
         for number in np.unique(clusters).tolist()
     ]
     note = f"{count(len(places), 'row')} seen from the directions in which they differ most."
@@ -147,8 +149,8 @@ def _agreement(result: Json) -> list[Card]:
     shown = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:MOST_LABELS])
     rows = [[match["labels"][at], *(f"{rows:,}" for rows in counts[:, at])] for at in shown]
     note = (
-        f"{match['label']} was not used to cluster. Adjusted Rand index {match['adjusted_rand']:.2f} (0 is chance, 1 is "
-        f"the same grouping); {percent(match['purity'])} of rows have their cluster's commonest label."
+        f"{match['label']} was not used to cluster. Adjusted Rand index {match['adjusted_rand']:.2f} (0 is chance, "
+        f"1 is the same grouping); {percent(match['purity'])} of rows have their cluster's commonest label."
     )
     header = [match["label"], *(f"Cluster {each['cluster']}" for each in result["clusters"])]
     return [Card("Rows by label and cluster", note, table=Grid(header, rows), wide=True)]

@@ -1,5 +1,7 @@
 """The report of `rules`."""
 
+from pathlib import PurePath
+
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Grid, Json, Section, Tile
 from foldwise.report.page import render_page
@@ -12,7 +14,7 @@ LAYOUTS = {"baskets": "one basket a row", "pairs": "(transaction, item) rows", "
 def render_rules(result: Json) -> str:
     rules, thresholds = result["rules"][:MOST_RULES], result["thresholds"]
     return render_page(
-        title=result["source"],
+        title=PurePath(result["source"]).name,
         kind="association rules",
         subtitle=f"{count(result['items'], 'different item')}, read as {LAYOUTS[result['layout']]}",
         summary=result["verdict"],

@@ -38,6 +38,16 @@ def test_columns_are_matched_by_name(run):
         run.predict(NEW.drop("x1"))
 
 
+def test_rows_without_a_header_may_lack_the_target(tmp_path):
+    table = labelled().select("x1", "target", "x2", pl.col("x1").reverse().alias("unused"))
+    table.write_csv(tmp_path / "train.csv", include_header=False)
+    table.drop("target").write_csv(tmp_path / "new.csv", include_header=False)
+    run = foldwise.train(tmp_path / "train.csv", "column_2", drop="column_4", **FAST)
+    assert run.predict(tmp_path / "new.csv")[OUTPUT].equals(run.predict(tmp_path / "train.csv")[OUTPUT])
+    with pytest.raises(InputError, match="no header and 3 columns"):
+        run.test(tmp_path / "new.csv")
+
+
 def test_a_row_alone_gets_its_answer_in_the_batch(run):
     assert_frame_equal(pl.concat([run.predict(NEW[row]) for row in range(20)]), run.predict(NEW), abs_tol=1e-6)
 

@@ -47,7 +47,8 @@ def test_blend_weights_approach_inverse_variance():
     rng = np.random.default_rng(0)
     predictions = [rng.normal(0, spread, 20_000) for spread in (1, 3**0.5, 50)]
     weights = blend_weights(Losses.of(predictions, Target("y", np.zeros(20_000)), "rmse"))
-    np.testing.assert_allclose(weights, [0.75, 0.25, 0], atol=0.051)
+    np.testing.assert_allclose(weights, [0.75, 0.25, 0], atol=0.06)
+    assert blend_weights(Losses.of(predictions[::2], Target("y", np.zeros(20_000)), "rmse")) is None
 
 
 def test_bands_cover_nine_in_ten_at_both_ends_of_uneven_noise():

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.options import ReadOptions
+from foldwise.serve.answers import lined_up
 from foldwise.splits.request import sealed_fraction
 from foldwise.tables.conform import conform
 from foldwise.tables.read import read_cells
@@ -23,7 +24,7 @@ def read_like(
     source: Any, options: ReadOptions, columns: dict[str, Column], target: str, needed: Iterable[str]
 ) -> Table:
     """Labelled rows, read with another table's formats. They must have the `needed` columns, and may have the rest."""
-    cells = read_cells(source, options, expected=list(columns))
+    cells = lined_up(read_cells(source, options, expected=list(columns)), list(columns))
     wanted = {target, *needed, *cells.frame.columns}
     return conform(cells, {name: column for name, column in columns.items() if name in wanted}, target=target)
 

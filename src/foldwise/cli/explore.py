@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from foldwise.cli.arguments import Data, Json, Overwrite, given
-from foldwise.cli.listing import print_files, print_listing, unused_folder
+from foldwise.cli.listing import print_files, print_listing, print_some_findings, unused_folder
 from foldwise.cli.terminal import out as console
 from foldwise.cli.terminal import plain, print_json
 from foldwise.discover.profile_options import ExploreOptions
@@ -43,8 +43,6 @@ def explore(
 
 
 def _print_profile(result: dict[str, Any], folder: Path) -> None:
-    from foldwise.cli.summary import print_some_findings
-    from foldwise.report.profile_page import summary
 
     console.print(plain(summary(result), "bold"))
     _print_columns(result)

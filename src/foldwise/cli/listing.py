@@ -1,29 +1,45 @@
-"""What `cluster` and `rules` share: a folder by default, a table with words in it, and the files written."""
+"""What commands share on the screen: tables, findings, and the folder that was written."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from rich.table import Table
 
-from foldwise.cli.terminal import out, plain
+from foldwise.cli.terminal import out, plain, print_findings
+from foldwise.store.output import WORK
+
+_MOST_FINDINGS = 6
 
 
-def unused_folder(name: str) -> Path:
+def unused_folder(about: str) -> Path:
+    """The first that holds no finished work, so that an interrupted run is resumed."""
+    name = re.sub(r"\W+", "-", about).strip("-").lower()[:60] or "run"
     folders = (Path("runs", name if number == 1 else f"{name}-{number}") for number in count(1))
-    return next(folder for folder in folders if not folder.exists())
+    return next(each for each in folders if not each.exists() or [path.name for path in each.glob("*")] == [WORK])
 
 
-def print_listing(headings: Sequence[str], rows: Iterable[Sequence[object]], words: Collection[str]) -> None:
-    """The columns named in `words` wrap; the others are figures."""
+def print_listing(headings: Sequence[str], rows: Iterable[Sequence[object]], words: Collection[str] = ()) -> None:
+    """The columns named in `words`, by default the first, are text; the others are figures."""
     table = Table(box=None, header_style="dim", padding=(0, 0, 0, 2))
-    for heading in headings:
-        is_words = heading in words
-        table.add_column(heading, justify="left" if is_words else "right", no_wrap=not is_words, overflow="fold")
+    for position, heading in enumerate(headings):
+        is_words = heading in words if words else position == 0
+        table.add_column(plain(heading), justify="left" if is_words else "right", overflow="fold")
     for row in rows:
-        table.add_row(*map(plain, row))
+        table.add_row(*(plain("" if cell is None else cell) for cell in row))
     out.print()
     out.print(table)
+
+
+def print_some_findings(findings: list[dict[str, Any]]) -> None:
+    if findings:
+        out.print()
+    shown = max(_MOST_FINDINGS, sum(finding["level"] == "warning" for finding in findings))
+    print_findings(findings[:shown])
+    if len(findings) > shown:
+        out.print(plain(f"{len(findings) - shown} more in the report.", "dim"))
 
 
 def print_files(folder: str | Path, **files: str) -> None:

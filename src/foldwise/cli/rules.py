@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from foldwise.cli.arguments import Data, Json, Overwrite, given
-from foldwise.cli.listing import print_files, print_listing, unused_folder
+from foldwise.cli.listing import print_files, print_listing, print_some_findings, unused_folder
 from foldwise.cli.terminal import out as console
 from foldwise.cli.terminal import plain, print_json
 from foldwise.discover.rule_options import RuleOptions
@@ -35,8 +35,6 @@ def rules(
 
 
 def _print_rules(result: dict[str, Any]) -> None:
-    from foldwise.cli.summary import print_some_findings
-
     console.print(plain(result["verdict"], "bold"))
     rows = [
         (

@@ -1,16 +1,14 @@
 """A run's result as one screen."""
 
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rich.table import Table
-
 from foldwise.assess.wording import figure
-from foldwise.cli.terminal import out, plain, print_findings
+from foldwise.cli.listing import print_files, print_listing, print_some_findings
+from foldwise.cli.terminal import out, plain
 from foldwise.metrics.scores import METRICS
 
-_MOST_CLASSES, _MOST_FINDINGS = 12, 6
+_MOST_CLASSES = 12
 _SPLITS = {
     "random": "random folds",
     "stratified": "stratified folds",
@@ -18,16 +16,6 @@ _SPLITS = {
     "time": "folds forward in time",
     "grouped_time": "folds of new subjects, forward in time",
 }
-
-
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(box=None, header_style="dim", padding=(0, 1, 0, 2))
-    for position, heading in enumerate(headings):
-        table.add_column(plain(heading), justify="right" if position else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(plain("" if cell is None else cell) for cell in row))
-    out.print()
-    out.print(table)
 
 
 def interval(score: dict[str, float] | None) -> tuple[str, str]:
@@ -43,18 +31,7 @@ def print_run(result: dict[str, Any], folder: Path | None) -> None:
         _print_model(result)
     print_some_findings(result["findings"])
     if folder is not None:
-        out.print()
-        for label, name in (("Report", "report.html"), ("Model", "model.foldwise")):
-            out.print(plain(f"{label:7}", "dim"), plain(folder / name), soft_wrap=True)
-
-
-def print_some_findings(findings: list[dict[str, Any]]) -> None:
-    if findings:
-        out.print()
-    shown = max(_MOST_FINDINGS, sum(finding["level"] == "warning" for finding in findings))
-    print_findings(findings[:shown])
-    if len(findings) > shown:
-        out.print(plain(f"{len(findings) - shown} more notes are in the result.", "dim"))
+        print_files(folder, Report="report.html", Model="model.foldwise")
 
 
 def _print_model(result: dict[str, Any]) -> None:
@@ -109,7 +86,7 @@ def _print_scores(result: dict[str, Any]) -> None:
     ]
     sides = [(f"{METRICS[metric].label} {side['name']}", *interval(side)) for side in result["side_scores"]]
     sealed = ("sealed test", "95% interval") if test else ()
-    print_table(("", "on new data", "95% interval", "baseline", *sealed), [*rows, *sides])
+    print_listing(("", "on new data", "95% interval", "baseline", *sealed), [*rows, *sides])
 
 
 def _print_classes(result: dict[str, Any]) -> None:
@@ -127,17 +104,17 @@ def _print_classes(result: dict[str, Any]) -> None:
     counts = [[_count(count) for count in row] for row in result["confusion"]]
     if not wide:
         predicted = [f"predicted {label}" for label in result["classes"]]
-        print_table(
+        print_listing(
             ("actual", *predicted, *headings[1:]),
             [(rate[0], *row, *rate[1:]) for rate, row in zip(rates, counts, strict=True)],
         )
         return
     if matrix:
-        print_table(
+        print_listing(
             ("actual \\ predicted", *map(str, result["classes"])),
             [(rate[0], *row) for rate, row in zip(rates, counts, strict=True)],
         )
-    print_table(headings, rates[: 2 * _MOST_CLASSES])
+    print_listing(headings, rates[: 2 * _MOST_CLASSES])
     if not matrix:
         out.print(plain("The confusion matrix and every class are in the report.", "dim"))
 
@@ -154,4 +131,4 @@ def _print_subsets(result: dict[str, Any]) -> None:
             beaten = "yes" if subset["baseline"]["beaten"] else "no"
             cells = (*interval(subset["estimate"].get(metric)), beaten, subset["model"]["family"])
         rows.append((subset["value"], f"{subset['rows']:,}", *cells))
-    print_table((result["by"], "rows", METRICS[metric].label, "95% interval", "beats baseline", "model"), rows)
+    print_listing((result["by"], "rows", METRICS[metric].label, "95% interval", "beats baseline", "model"), rows)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from foldwise.cli.arguments import Data, Json, given
+from foldwise.cli.listing import print_listing
 from foldwise.cli.terminal import out, plain, print_findings, print_json
 from foldwise.options import ReadOptions
 
@@ -31,7 +32,7 @@ def test(
 
 
 def _print_test(result: dict[str, Any]) -> None:
-    from foldwise.cli.summary import interval, print_table
+    from foldwise.cli.summary import interval
     from foldwise.metrics.scores import METRICS
 
     if "skipped" in result:
@@ -43,6 +44,6 @@ def _print_test(result: dict[str, Any]) -> None:
             (METRICS[name].label, *interval(score), *interval(result["estimate"].get(name)))
             for name, score in result["test"].items()
         ]
-        print_table(("", f"on {result['rows']['used']:,} rows", "95% interval", "promised", "95% interval"), rows)
+        print_listing(("", f"on {result['rows']['used']:,} rows", "95% interval", "promised", "95% interval"), rows)
         out.print()
     print_findings(result["findings"])

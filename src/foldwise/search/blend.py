@@ -1,4 +1,4 @@
-"""Blend weights by greedy forward selection with replacement (Caruana et al., 2004).
+"""Blend weights by bagged greedy selection with replacement (Caruana et al., 2004).
 
 A blend is judged by a smooth loss on each row, which is less noisy than a metric of ranks or labels.
 """
@@ -10,7 +10,9 @@ import numpy as np
 from foldwise.arrays import Array, Rows
 from foldwise.target import Target
 
-_STEPS = 20
+_STEPS, _HALVINGS = 12, 4
+_LEAST_WEIGHT = 0.04  # a lighter member costs a fit and changes nothing
+_LEAST_GAIN = 0.001
 _MOST_ROWS = 40_000
 
 
@@ -19,6 +21,7 @@ class Losses:
     signal: Array  # (candidates, rows): the residual, or the probability given to the right class; both blend linearly
     weights: Array
     kind: str
+    rows: Rows  # those of the target that are judged
 
     @classmethod
     def of(cls, values: list[Array], target: Target, metric: str) -> "Losses":
@@ -26,11 +29,11 @@ class Losses:
         weights = (np.ones(len(rows)) if target.weights is None else target.weights[rows]).astype(np.float32)
         if target.n_classes:
             right = np.array([each[rows, target.values[rows]] for each in values], np.float32)
-            return cls(np.maximum(right, 1e-7), weights, "log")
+            return cls(np.maximum(right, 1e-7), weights, "log", rows)
         residuals = np.array([each[rows] for each in values]) - target.values[rows]
         residuals /= np.abs(residuals).mean(axis=1).min() or 1.0
         return cls(
-            residuals.clip(-1e12, 1e12).astype(np.float32), weights, "absolute" if metric == "mae" else "squared"
+            residuals.clip(-1e12, 1e12).astype(np.float32), weights, "absolute" if metric == "mae" else "squared", rows
         )
 
     def by_row(self, signal: Array) -> Array:
@@ -40,10 +43,12 @@ class Losses:
         return self.by_row(signal) @ self.weights
 
     def take(self, rows: Rows) -> "Losses":
-        return replace(self, signal=np.ascontiguousarray(self.signal[:, rows]), weights=self.weights[rows])
+        return replace(
+            self, signal=np.ascontiguousarray(self.signal[:, rows]), weights=self.weights[rows], rows=self.rows[rows]
+        )
 
 
-def blend_weights(losses: Losses) -> Array:
+def greedy_weights(losses: Losses) -> Array:
     counts = np.zeros(len(losses.signal))
     summed = np.zeros_like(losses.signal[0])
     for step in range(1, _STEPS + 1):
@@ -53,12 +58,22 @@ def blend_weights(losses: Losses) -> Array:
     return counts / _STEPS
 
 
-def blending_pays(losses: Losses) -> bool:
-    """Whether blending beats picking the best candidate, when each is done on some rows and judged on the others."""
-    rows = np.arange(len(losses.weights))
-    gain = 0.0
-    for judged in np.array_split(rows, 4):  # in runs, as rows come split by split and so group by group
-        seen, unseen = losses.take(np.delete(rows, judged)), losses.take(judged)
-        single = unseen.signal[np.argmin(seen.total(seen.signal))]
-        gain += float(unseen.total(single) - unseen.total(blend_weights(seen) @ unseen.signal))
-    return gain > 1e-4 * float(losses.total(losses.signal).min())
+def blend_weights(losses: Losses, groups: Array | None = None) -> Array | None:
+    """Weights averaged over random halves of the rows or groups, or None if blending does not pay.
+
+    It pays if, on the half that was not used, the blend beats the candidate that the used half would pick.
+    """
+    units = losses.rows if groups is None else np.unique(groups[losses.rows], return_inverse=True)[1]
+    rng, found = np.random.default_rng(0), []
+    single = blended = 0.0
+    for _ in range(_HALVINGS):
+        first = rng.permutation(units.max() + 1)[units] % 2 == 0
+        halves = losses.take(np.flatnonzero(first)), losses.take(np.flatnonzero(~first))
+        for used, other in (halves, halves[::-1]):
+            found.append(greedy_weights(used))
+            single += float(other.total(other.signal[np.argmin(used.total(used.signal))]))
+            blended += float(other.total(found[-1] @ other.signal))
+    weights = np.mean(found, axis=0)
+    weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
+    pays = blended < (1 - _LEAST_GAIN) * single and np.count_nonzero(weights) > 1
+    return weights / weights.sum() if pays else None

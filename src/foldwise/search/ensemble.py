@@ -24,19 +24,23 @@ class Rule:
     weights: Array
     calibrations: Array | None = None  # one for each member; none for regression
     prior: Array | None = None
-    recalibration: Array | None = None  # an average of calibrated members is too modest
+    recalibration: Array | None = None  # of a blend's average
     threshold: float | None = None
     bands: Bands | None = None
 
     def values(self, outputs: Sequence[Array]) -> Array:
         """Quantities, or (rows, classes) probabilities, from each member's decoded output."""
-        each = np.stack(outputs)
         if self.calibrations is None or self.prior is None:
-            return np.einsum("m,mr->r", self.weights, each)
-        mixed = np.einsum("m,mrk->rk", self.weights, calibrated(each, self.calibrations, self.prior))
+            return np.einsum("m,mr->r", self.weights, np.stack(outputs))
         if self.recalibration is None:
-            return mixed
-        return calibrated(as_outputs(mixed)[None], self.recalibration, self.prior)[0]
+            return calibrated(np.stack(outputs), self.calibrations, self.prior)[0]
+        return calibrated(self.mixed(outputs), self.recalibration, self.prior)[0]
+
+    def mixed(self, outputs: Sequence[Array]) -> Array:
+        """The members' calibrated log odds, averaged, as the output of one candidate."""
+        assert self.calibrations is not None and self.prior is not None
+        each = as_outputs(calibrated(np.stack(outputs), self.calibrations, self.prior))
+        return np.einsum("m,m...->...", self.weights, each)[None]
 
 
 @dataclass(frozen=True)

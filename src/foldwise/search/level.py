@@ -7,9 +7,9 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.metrics.scores import METRICS, score_many
 from foldwise.metrics.threshold import best_threshold
-from foldwise.search.blend import Losses, blend_weights, blending_pays
+from foldwise.search.blend import Losses, blend_weights
 from foldwise.search.board import Board, Need
-from foldwise.search.calibration import as_outputs, calibrated, fit_calibrations, log_shares
+from foldwise.search.calibration import calibrated, fit_calibrations, log_shares
 from foldwise.search.conformal import fit_bands
 from foldwise.search.ensemble import Rule
 from foldwise.search.plan import Path, simplicity
@@ -46,7 +46,8 @@ class Standing:
 class Level:
     def __init__(self, board: Board, goal: Goal, splits: list[Split], sets: list[int]) -> None:
         self.board, self.goal, self.splits, self.sets = board, goal, splits, sets
-        self.target = board.problem.target.take(np.concatenate([split.test for split in splits]))
+        self._rows = np.concatenate([split.test for split in splits])
+        self.target = board.problem.target.take(self._rows)
         self.ends = np.cumsum([len(split.test) for split in splits])
         self.standings: dict[Path, Standing] = {}
         self.prior = np.zeros(self.target.n_classes)
@@ -108,42 +109,35 @@ class Level:
             scores = self.standings[best[0]].scores[best[1]]
             error = np.nan_to_num(scores.std(ddof=1) / np.sqrt(len(scores)))
             return self.alone(self.best(list(self.standings), float(error)) or best)
-        single, leaders = self.alone(best), self.leaders()
+        leaders, groups = self.leaders(), self.board.problem.dependence.groups
         if not self.goal.blend or len(leaders) < 2:
-            return single
-        losses = self.losses(leaders)
-        weights = blend_weights(losses)
-        if np.count_nonzero(weights) < 2 or not blending_pays(losses):
-            return single
+            return self.alone(best)
+        weights = blend_weights(self.losses(leaders), None if groups is None else groups[self._rows])
+        if weights is None:
+            return self.alone(best)
         order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         picks = [leaders[position] for position in order]
-        rule, values = self._rule(picks, weights[order])
-        beats = self._judge(self._with_offset(values[None]))[1][0] > self.merit(best)
-        return Decision(picks, best, rule) if beats else single
+        return Decision(picks, best, self._rule(picks, weights[order]))
 
     def alone(self, pick: Pick) -> Decision:
-        return Decision([pick], pick, self._rule([pick], np.ones(1))[0])
+        return Decision([pick], pick, self._rule([pick], np.ones(1)))
 
-    def _rule(self, picks: list[Pick], weights: Array) -> tuple[Rule, Array]:
-        """The rule for these members, and its values on this level's rows."""
+    def _rule(self, picks: list[Pick], weights: Array) -> Rule:
         outputs = [self._outputs(path)[at] for path, at in picks]
         if not self.target.n_classes:
-            values = Rule(weights).values(outputs)
             dependence = self.board.problem.dependence
-            bands = fit_bands(values, self.target.learned, dependence.group is None and dependence.time is None)
-            return Rule(weights, bands=bands), values
+            independent = dependence.group is None and dependence.time is None
+            return Rule(weights, bands=fit_bands(Rule(weights).values(outputs), self.target.learned, independent))
         calibrations = np.array([self._calibration(pick) for pick in picks])
         rule = Rule(weights, calibrations, self.prior)
         if len(picks) > 1:
-            mixed = as_outputs(rule.values(outputs))[None]
-            rule = replace(rule, recalibration=fit_calibrations(mixed, self.target, self.prior))
-        values = rule.values(outputs)
+            rule = replace(rule, recalibration=fit_calibrations(rule.mixed(outputs), self.target, self.prior))
         if self.target.positive is None:
-            return rule, values
-        threshold = self._threshold(values)
+            return rule
         if self.goal.own_boundary and not METRICS[self.goal.metric].needs_threshold:
-            threshold = float(calibrated(np.zeros((1, 1)), calibrations, self.prior)[0, 0, self.target.positive])
-        return replace(rule, threshold=threshold), values
+            at_boundary = rule.values([np.zeros(1)])
+            return replace(rule, threshold=float(at_boundary[0, self.target.positive]))
+        return replace(rule, threshold=self._threshold(rule.values(outputs)))
 
     def _outputs(self, path: Path) -> Array:
         parts = [
@@ -164,13 +158,10 @@ class Level:
     def _as_learned(self) -> Target:
         return replace(self.target, values=self.target.learned, offset=None)
 
-    def _with_offset(self, values: Array) -> Array:
-        return values if self.target.offset is None else values + self.target.offset
-
     def _scorable(self, path: Path, outputs: Array, sound: Array) -> Array:
         outputs = outputs[sound]
         if not self.target.n_classes:
-            return self._with_offset(outputs)
+            return outputs if self.target.offset is None else outputs + self.target.offset
         if self.target.n_classes == 2 and self.goal.metric in ("roc_auc", "average_precision"):
             # Only the order of the rows matters, so any rising curve serves.
             slopes = 1 / np.maximum(np.abs(outputs).max(axis=1).astype(np.float64), 1e-9)

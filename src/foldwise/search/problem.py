@@ -25,7 +25,9 @@ def digest(*parts: Any) -> str:
     hashed = hashlib.sha256()
     for part in parts:
         is_array = isinstance(part, np.ndarray)
-        hashed.update(part.tobytes() if is_array else json.dumps(part, sort_keys=True, default=repr).encode())
+        content = part.tobytes() if is_array else json.dumps(part, sort_keys=True, default=repr).encode()
+        hashed.update(len(content).to_bytes(8))  # so that moving a row from one part to the next shows
+        hashed.update(content)
     return hashed.hexdigest()[:24]
 
 

@@ -1,11 +1,12 @@
 """From cells as they were read to the rows that `predict` returns."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from foldwise.errors import some
+from foldwise.errors import InputError, some
 from foldwise.findings import Finding
 from foldwise.serve.files import AnyModel
 from foldwise.serve.model import Model
@@ -43,7 +44,24 @@ def forecasts(model: AnyModel) -> bool:
     return isinstance(model, Model | Routed) and bool(model.settings.get("horizon"))
 
 
+def lined_up(cells: Cells, names: list[str], optional: str | None = None) -> Cells:
+    """Columns without a header are known only by their place, so there must be as many, or all but the `optional`."""
+    given = cells.frame.columns
+    numbered = all(re.fullmatch(r"column_\d+", name) for name in [*names, *given])
+    if cells.format.header or not numbered or not set(names) > set(given):
+        return cells
+    rest = [name for name in names if name != optional]
+    if len(given) != len(rest):
+        raise InputError(
+            f"The rows have no header and {len(given)} columns, where the model's table had {len(names)}. "
+            "Give the same columns in the same order, or a header with their names (column_1, column_2, ...)."
+        )
+    return replace(cells, frame=cells.frame.rename(dict(zip(given, rest, strict=True))))
+
+
 def answer(model: AnyModel, cells: Cells, explain: bool = False) -> Answer:
+    if isinstance(model, Model | Routed):
+        cells = lined_up(cells, list(model.columns), model.target)
     table = conform(cells, needed_columns(model))
     if isinstance(model, Routed):
         return _routed(model, cells, table, explain)

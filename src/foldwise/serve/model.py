@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
+from foldwise.errors import InputError
 from foldwise.families.base import Family
 from foldwise.families.registry import NAMES, family_named
 from foldwise.findings import Finding
@@ -87,6 +88,9 @@ class Model:
         return as_estimator(self)
 
     def to_state(self) -> dict[str, Any]:
+        for member in self.ensemble.members:
+            if "unstorable" in member.state:
+                raise InputError(member.state["unstorable"])
         return {
             "ensemble": self.ensemble.to_state(),
             "columns": {name: asdict(column) for name, column in self.columns.items()},

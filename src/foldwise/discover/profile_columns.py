@@ -47,15 +47,14 @@ def _describe_levels(column: pl.Series) -> Json:
 def _describe_numbers(block: list[pl.Series], charted: set[str]) -> tuple[dict[str, Json], dict[str, Json]]:
     """Many short columns at once, since a call for each would take longer than its arithmetic."""
     dated = [column.dtype == pl.Datetime for column in block]
-    ordered = np.array(
-        [(column.to_physical() / 1e6 if date else column).to_numpy() for column, date in zip(block, dated, strict=True)]
-    )
-    ordered.sort(axis=1)  # missing cells go last
+    numbers = (column.to_physical() / 1e6 if date else column for column, date in zip(block, dated, strict=True))
+    ordered = np.array([column.sort(nulls_last=True, multithreaded=False).to_numpy() for column in numbers])
     present = np.array([len(column) - column.null_count() for column in block])
     least, lower, median, upper, most = quartiles = _quartiles(ordered, present)
     distinct = np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1) + (present > 0)
-    reach = np.where(upper > lower, FENCE * (upper - lower), np.inf)
-    outliers = np.count_nonzero((ordered < (lower - reach)[:, None]) | (ordered > (upper + reach)[:, None]), axis=1)
+    with np.errstate(over="ignore"):
+        reach = np.where(upper > lower, FENCE * (upper - lower), np.inf)
+        outliers = np.count_nonzero((ordered < (lower - reach)[:, None]) | (ordered > (upper + reach)[:, None]), axis=1)
     mean, deviation = _moments(ordered, present, np.fmax(np.abs(least), np.abs(most)))
 
     figures = plain(np.array([least, lower, median, upper, most, mean, deviation]).T, 12)

@@ -43,6 +43,7 @@ class Bench:
     outcome: Outcome
     features: Features
     target: Target
+    metric: str
     splits: list[Split]  # each `test` is a sample of the split's held-out rows
     fit_seconds: float  # for all the training rows of one split
     share: float  # of its training rows that a fit can afford
@@ -61,15 +62,10 @@ class Bench:
         # Further splits make a small table's charts steadier, but each repeats every fit and every call.
         calls = (1 - FITTING_SHARE) * budget / (2 * _CALL_SECONDS * min(len(features.names), ALL_COLUMNS))
         taken = offered[: max(1, int(min(affordable, calls, round(MOST_ROWS / 2 / len(offered[0].test)))))]
-        splits = [Split(split.train, split.test[sampled(len(split.test), MOST_ROWS)]) for split in taken]
+        metric = _steady_metric(outcome.metric, target)
+        splits = [Split(split.train, split.test[to_score(split.test, MOST_ROWS, target, metric)]) for split in taken]
         share = 1 if affordable > 0.6 else affordable  # a last step of the learning curve must be worth taking
-        return cls(outcome, features, target, splits, fit_seconds, share, budget, workers, deadline)
-
-    @property
-    def metric(self) -> str:
-        """Counts of right labels move in steps, which hide small changes."""
-        tuned = self.outcome.metric
-        return choose_metric(None, self.target) if METRICS[tuned].needs_threshold else tuned
+        return cls(outcome, features, target, metric, splits, fit_seconds, share, budget, workers, deadline)
 
     @property
     def rows(self) -> Rows:
@@ -115,6 +111,20 @@ class Bench:
             flat = models[position](pool.take(np.arange(len(copies))))
             outputs.append(flat.reshape(len(donors), -1, *flat.shape[1:]))
         return np.concatenate(outputs, axis=1)
+
+
+def to_score(rows: Rows, most: int, target: Target, metric: str) -> Rows:
+    """Positions of a sample of the rows. ROC AUC does not depend on the classes' shares, so a rare one is topped up."""
+    positions = sampled(len(rows), most)
+    if metric != "roc_auc" or target.n_classes != 2:
+        return positions
+    members = (np.flatnonzero(target.values[rows] == code) for code in range(2))
+    return reduce(np.union1d, [own[sampled(len(own), most // 10)] for own in members], positions)
+
+
+def _steady_metric(tuned: str, target: Target) -> str:
+    """Counts of right labels move in steps, which hide small changes."""
+    return choose_metric(None, target) if METRICS[tuned].needs_threshold else tuned
 
 
 def _merged_splits(layout: Layout) -> list[Split]:

@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 
-from foldwise.arrays import Rows
+from foldwise.arrays import Array, Rows
 from foldwise.assess.chart_data.bench import Bench
 from foldwise.assess.chart_data.learning import Stage
 from foldwise.assess.chart_data.summaries import FEWEST_ROWS_SHOWN, Json, moments, plain, quantiles, sampled, spaced
 from foldwise.tables.table import Table
+from foldwise.target import Target
 
 BUDGET_SHARE = 0.1
 MOST_COLUMNS, MOST_VALUES, MOST_LEVELS, MOST_CLASSES = 6, 12, 8, 4
@@ -21,6 +22,7 @@ def column_effects(bench: Bench, stage: Stage, table: Table, importance: Json) -
     rows = int(np.clip((each - bench.call_seconds) / bench.row_seconds / MOST_VALUES, FEWEST_ROWS, MOST_ROWS))
     entries = sampled(len(bench.rows), rows)
     development = bench.outcome.layout.development
+    weights = _restoring_shares(bench.target, bench.rows[entries], development)
     pool = development[sampled(len(development), 5000)]
 
     def effect(name: str) -> Json | None:
@@ -29,7 +31,7 @@ def column_effects(bench: Bench, stage: Stage, table: Table, importance: Json) -
         if len(donors) < 2:
             return None
         lenders = np.repeat(pool[donors][:, None], len(entries), axis=1)
-        means = bench.altered(stage.models, entries, [name], lenders).mean(axis=1)
+        means = np.average(bench.altered(stage.models, entries, [name], lenders), axis=1, weights=weights)
         if means.ndim == 1:
             lines = {bench.target.name: plain(means)}
         else:
@@ -39,6 +41,14 @@ def column_effects(bench: Bench, stage: Stage, table: Table, importance: Json) -
         return {"name": name, "kind": kind, "values": values, "lines": lines}
 
     return [found for found in bench.run(effect, names, each) if found]
+
+
+def _restoring_shares(target: Target, rows: Rows, whole: Rows) -> Array | None:
+    """Weights that undo the topping up of a rare class."""
+    if not target.classes:
+        return None
+    codes = target.values[rows]
+    return (np.bincount(target.values[whole], minlength=target.n_classes)[codes] + 1) / np.bincount(codes)[codes]
 
 
 def _levels(column: pl.Series) -> tuple[list[str], Rows]:

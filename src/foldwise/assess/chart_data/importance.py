@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.assess.chart_data.bench import ALL_COLUMNS, Bench
+from foldwise.assess.chart_data.bench import ALL_COLUMNS, Bench, to_score
 from foldwise.assess.chart_data.learning import Stage
 from foldwise.assess.chart_data.relations import Coded, target_strengths
 from foldwise.assess.chart_data.summaries import Json, plain, sampled
@@ -23,7 +23,7 @@ def permutation_importance(bench: Bench, stage: Stage, table: Table) -> Json | N
     inputs = _inputs_by_column(bench, table, most)
     tried = list(inputs)[: most if len(inputs) > ALL_COLUMNS else None]
     predictions = max(FEWEST_ROWS, int((budget / len(tried) - bench.call_seconds) / bench.row_seconds))
-    entries = sampled(held_out, predictions)
+    entries = to_score(bench.rows, predictions, bench.target, bench.metric)
     shuffles = int(np.clip(predictions // len(entries), 1, MOST_SHUFFLES))
 
     rows, random = bench.rows[entries], np.random.default_rng(0)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.arrays import Array, Rows
-from foldwise.assess.chart_data.bench import Bench, Model
-from foldwise.assess.chart_data.summaries import Json, plain, sampled
+from foldwise.assess.chart_data.bench import Bench, Model, to_score
+from foldwise.assess.chart_data.summaries import Json, plain
 from foldwise.assess.intervals import difference
 from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.scores import decide, score
@@ -55,7 +55,7 @@ def fit_stage(bench: Bench, share: float) -> Stage | None:
         rows = nested_subset(split.train, share, bench.target, dependence)
         if len(rows) < min(FEWEST_ROWS, len(split.train)) or np.ptp(bench.target.values[rows]) == 0:
             return None
-        seen = rows[sampled(len(rows), int(np.clip(affordable, *TRAINING_SAMPLE)))]
+        seen = rows[to_score(rows, int(np.clip(affordable, *TRAINING_SAMPLE)), bench.target, bench.metric)]
         try:
             model = bench.outcome.probe.fit(rows)
             outputs = model(bench.features.take(np.concatenate([split.test, seen])))

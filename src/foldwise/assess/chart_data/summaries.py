@@ -10,6 +10,7 @@ from foldwise.arrays import Array, Rows
 Json: TypeAlias = dict[str, Any]
 
 FEWEST_ROWS_SHOWN = 3  # a text that fewer rows share may point to a person, so no chart names it
+_LARGEST = 1e307  # differences stay finite
 
 
 def plain(values: Any, digits: int = 8) -> Any:
@@ -38,6 +39,8 @@ def quantiles(ordered: Array, shares: Any) -> Array:
 
 def histogram(ordered: Array, bins: int = 30) -> Json:
     """Counts of sorted values. A thin tail that would squash the others into one bar is counted as `outside`."""
+    if max(-ordered[0], ordered[-1]) > _LARGEST:
+        ordered = ordered.clip(-_LARGEST, _LARGEST)
     low, high = ordered[0], ordered[-1]
     near_low, near_high = quantiles(ordered, [0.005, 0.995])
     if near_high > near_low:

@@ -15,7 +15,9 @@ def findings_card(title: str, findings: list[Json], otherwise: str) -> Card:
 
 def cleaning_card(result: Json) -> Card:
     return findings_card(
-        "Cleaning", [each for each in result["findings"] if each["code"] == "cleaned"], "No cell needed cleaning."
+        "Cleaning",
+        [each for each in result.get("findings", ()) if each["code"] == "cleaned"],
+        "No cell needed cleaning.",
     )
 
 
@@ -70,4 +72,5 @@ def repeat_section(result: Json) -> Section:
     rows = [[name, str(value)] for name, value in facts.items() if value not in (None, "")]
     cards = [Card("Command", code=details["command"], wide=True)] if details.get("command") else []
     cards.append(Card("Record", table=Grid([], rows, 9), wide=True))
-    return Section("Repeat", "How to repeat this run", cards, "The same data, options and seed give the same result.")
+    lead = "The same data, options and seed give the same result, unless a time limit cuts the search."
+    return Section("Repeat", "How to repeat this run", cards, lead)

@@ -61,9 +61,8 @@ def _importance(importance: Json, metric: str) -> Card:
 
 def _effect(effect: Json, result: Json) -> Figure:
     name, values, lines = effect["name"], effect["values"], effect["lines"]
-    y: Json = {
-        "title": f"Predicted {'change in ' if result['split'].get('horizon') else ''}{shorten(result['target'])}"
-    }
+    change = "change in " if result.get("split", {}).get("horizon") else ""
+    y: Json = {"title": f"Predicted {change}{shorten(result['target'])}"}
     if result.get("classes"):
         what = f" of {quoted(shorten(result['positive']))}" if len(result["classes"]) == 2 else ""
         y = {"title": f"Probability{what}", "tickformat": ".0%", "hoverformat": ".1%", "rangemode": "tozero"}

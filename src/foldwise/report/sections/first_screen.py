@@ -10,7 +10,7 @@ from foldwise.report.wording import capital, count, listed, number, percent, sho
 
 MOST_FINDINGS = 3
 _SHAPING_THE_SCORE = ("leak", "groups", "time_order", "duplicates", "time_limit")
-_SHARES = ("roc_auc", "accuracy", "balanced_accuracy", "precision", "recall", "r2")
+_SHARES = ("roc_auc", "accuracy", "balanced_accuracy", "precision", "recall")
 
 
 def first_screen(result: Json, evidence: Json) -> Json:
@@ -91,7 +91,6 @@ def _claim(result: Json, metric: str, amount: str) -> str:
         "balanced_accuracy": f"the right answer for {value} of a typical class {interval}",
         "rmse": f"a typical error of {amount}",
         "mae": f"an average error of {amount}",
-        "r2": f"the model to explain {value} of the variation {interval}",
     }
     if len(result.get("classes") or ()) == 2:
         positive, negative = (quoted(each) for each in sorted(result["classes"], key=lambda c: c != result["positive"]))

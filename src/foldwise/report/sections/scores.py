@@ -16,7 +16,7 @@ _SHARE_AXIS = {"range": [-0.02, 1.02], "tickformat": ".0%", "hoverformat": ".1%"
 
 def scores_section(result: Json, evidence: Json) -> Section:
     cards = _score_tables(result)
-    if result.get("confusion"):
+    if result.get("confusion") and result.get("per_class"):
         matrix, rates = _confusion(result), _per_class(result)
         cards += [replace(matrix, table=rates.table)] if len(result["classes"]) <= 3 else [matrix, rates]
     if slider := evidence.get("slider"):

@@ -18,7 +18,9 @@ _ROLES = {
 def validation_section(result: Json, evidence: Json) -> Section:
     picture = evidence.get("folds")
     cards = (
-        [Card("This run's folds", _caption(picture, result["split"]), _picture(picture), wide=True)] if picture else []
+        [Card("This run's folds", _caption(picture, result.get("split", {})), _picture(picture), wide=True)]
+        if picture
+        else []
     )
     cards.append(Card("Methods", "Ready to paste into a paper.", text=methods(result, evidence), wide=True))
     lead = "Every choice was made without the rows that then scored it, so the estimate includes the cost of choosing."
@@ -41,7 +43,7 @@ def _caption(picture: Json, split: Json) -> str:
         sentences.append(f"Every outer fold has its own inner folds; those of fold {picture['opened']} are shown.")
     if "groups" in picture:
         lines = ", between thin lines," if picture["group_edges"] else ""
-        sentences.append(f"The {picture['groups']:,} values of {quoted(split['group'])}{lines} are never split.")
+        sentences.append(f"The {picture['groups']:,} values of {quoted(split.get('group'))}{lines} are never split.")
     if len(picture["outer"]) < picture["outer_folds"]:
         sentences.append(f"These are {len(picture['outer'])} of {picture['outer_folds']:,} outer folds.")
     if picture["repeats"] > 1:
@@ -92,7 +94,7 @@ def methods(result: Json, evidence: Json) -> str:
     if horizon := result.get("split", {}).get("horizon"):
         sentences.append(f"Each value was forecast {count(horizon, 'step')} ahead, from what was known at the time.")
     if picture := evidence.get("folds"):
-        sentences += _design(picture, result["split"])
+        sentences += _design(picture, result.get("split", {}))
     if views := evidence.get("tuning"):
         tried = count(sum(view["candidates"] for view in views), "candidate")
         sentences.append(

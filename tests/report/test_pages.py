@@ -1,0 +1,153 @@
+import html
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from made import labelled
+from report_runs import trained
+
+import foldwise
+from foldwise.report.run_page import render_run
+from foldwise.report.sections.drivers import more_data
+from foldwise.report.sections.first_screen import key_findings
+from foldwise.report.sections.tuning import idle_parameters
+from foldwise.report.sections.validation import methods
+from foldwise.report.wording import amount, listed, number, percent, shorten
+
+
+def words(page, part="body"):
+    inside = re.search(f"<{part}>(.*?)(</{part}>|<script>)", page, re.S)[1]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", inside)).split())
+
+
+def test_the_first_screen_states_the_conclusion():
+    run = trained("binary")
+    first, found = words(run.report(), "header"), run.result["estimate"]["roc_auc"]
+    assert "Predicting target" in first
+    assert "240 rows" in first
+    assert f"{found['value']:.0%} of the time (95% interval {found['low']:.0%} to {found['high']:.0%})" in first
+    assert "against 50%" in first
+    assert "Beats the baseline" in first
+    assert "Relies most on x1" in first
+
+
+def test_noise_is_not_dressed_up():
+    page = words(trained("noise").report())
+    assert "Does not beat the baseline" in page
+    assert "relies most on" not in page.lower()
+
+
+@pytest.mark.parametrize(
+    ("kind", "phrases"),
+    [
+        ("binary", ["5 outer and 4 inner folds", "stratified", "48 rows that had been sealed"]),
+        ("multiclass", ["repeated 2 times"]),
+        ("regression", ["training, validation and test rows (144, 48 and 48)"]),
+        ("grouped", ["share a value of “subject”"]),
+        ("forecast", ["forecast 1 step ahead", "followed “date”", "last known value"]),
+        ("loo", ["30 outer and 2 inner folds"]),
+    ],
+)
+def test_the_methods_paragraph_describes_this_run(kind, phrases):
+    run = trained(kind)
+    paragraph = methods(run.result, run.evidence)
+    assert [phrase for phrase in phrases if phrase not in paragraph] == []
+    assert paragraph in words(run.report())
+
+
+def test_every_check_and_the_command_are_on_the_page():
+    result, page = trained("grouped").result, words(trained("grouped").report())
+    for finding in result["findings"] + result["passed"]:
+        assert finding["message"] in page
+    assert result["reproduce"]["command"] in page
+    assert result["reproduce"]["fingerprint"] in page
+
+
+def test_sections_cope_with_any_absent_part():
+    run = trained("binary")
+    needed = ("task", "target", "rows", "metric", "estimate", "classes", "positive")
+    assert "Predicting target" in render_run({key: run.result[key] for key in needed}, {})
+    for key in run.result.keys() - needed:
+        assert "ROC curve" in render_run({k: v for k, v in run.result.items() if k != key}, run.evidence)
+    assert "Predicting target" in render_run(run.result | {"estimate": {}}, run.evidence)
+
+
+def test_the_page_says_what_a_deadline_left_out():
+    skipped = {"skipped": {"parts": ["the learning curve"], "why": "the time limit left no room"}}
+    page = words(render_run(trained("binary").result, skipped))
+    assert "Left out because the time limit left no room: the learning curve." in page
+
+
+def test_no_page_holds_a_row():
+    rows = labelled(300).with_columns(
+        customer=pl.format("Person {} Surname", pl.int_range(300)),
+        town=pl.Series(["Tinyville"] + ["A", "B"] * 149 + ["A"]),
+    )
+    run = foldwise.train(rows, "target", models="linear", effort="quick")
+    for page in (run.report(), foldwise.explore(rows, "target").report()):
+        own = page[: page.index("<script>")]
+        assert "Surname" not in own
+        assert "Tinyville" not in own
+        numbers = set(re.findall(r"-?\d+\.\d+", own))
+        assert sum(str(x1) in numbers for x1 in rows["x1"]) < 30  # the ends of bands, and the effects' grid
+
+
+def test_a_wide_run_gives_a_small_page():
+    x = np.random.default_rng(0).normal(size=(60, 2000))
+    frame = pl.DataFrame(x).with_columns(target=x[:, 1500] > 0)
+    run = foldwise.train(frame, "target", models="linear", grid={"linear.C": [1]}, folds=3)
+    assert run.evidence["importance"]["columns"][0]["name"] == "column_1500"
+    assert len(json.dumps(run.evidence)) < 50_000
+    assert len(run.report().encode()) < 6e6
+
+
+def test_rendering_imports_no_plotly():
+    code = (
+        "import sys; from foldwise.report.page import render_page; render_page(title='t', kind='k');"
+        "sys.exit('plotly' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_comparison_links_to_each_subset(tmp_path):
+    trained("by").save(tmp_path / "run")
+    links = re.findall('href="(\\./[^"]+)"', (tmp_path / "run" / "report.html").read_text(encoding="utf-8"))
+    assert len(links) == 3
+    assert all((tmp_path / "run" / link).is_file() for link in links)
+
+
+@pytest.mark.parametrize(
+    ("low", "value", "high", "answer"),
+    [
+        (0.01, 0.03, 0.05, "Probably"),
+        (-0.002, 0, 0.002, "Hardly"),
+        (-0.02, 0.03, 0.08, "Perhaps"),
+        (-0.05, 0, 0.05, "No sign"),
+    ],
+)
+def test_whether_more_data_would_help(low, value, high, answer):
+    curve = {"rows": [100, 200], "held_out": [0.8 - value, 0.8], "gain": {"value": value, "low": low, "high": high}}
+    assert more_data(curve, "roc_auc").startswith(answer)
+
+
+def test_a_parameter_is_idle_only_within_the_noise():
+    result = {"metric": "rmse", "estimate": {"rmse": {"value": 10, "low": 9, "high": 11}}}
+    view = {"parameters": [{"name": "a", "spread": 0.1}, {"name": "b", "spread": 1}, {"name": "c", "spread": None}]}
+    assert idle_parameters(view, result) == ["a"]
+
+
+def test_warnings_that_do_not_fit_the_first_screen_are_counted():
+    findings = [{"code": "leak", "level": "warning", "message": str(n)} for n in range(5)]
+    assert key_findings({"findings": findings})[-1]["message"].startswith("And 2 more")
+
+
+def test_numbers_read_as_people_write_them():
+    assert [number(value) for value in (0.84912, 12345.6, 3.0, None)] == ["0.849", "12,346", "3", "–"]
+    assert [amount(value) for value in (0.17, 2001, 512.3292, 1234567)] == ["0.17", "2001", "512.3", "1,234,567"]
+    assert [percent(share) for share in (0.0002, 0.052, 0.9996, 1)] == ["<0.1%", "5.2%", ">99.9%", "100%"]
+    assert listed(["a", "b", "c"], 2) == "a, b and 1 more"
+    assert shorten("sensor_reading_at_the_inlet_1") != shorten("sensor_reading_at_the_inlet_2")

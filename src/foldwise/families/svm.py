@@ -9,7 +9,6 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.families import svm_grid
 from foldwise.families.base import Effort, Family, Params, Shape, State, TrainingSet
-from foldwise.families.parameters import by_path
 from foldwise.families.svm_model import KernelFunction, as_raw, coupled_logits, decision_values
 from foldwise.families.svm_params import DEFAULTS, KERNELS, check_params, cost_of, kernel_of, path_of
 from foldwise.families.svm_seconds import path_seconds
@@ -17,6 +16,8 @@ from foldwise.families.svm_seconds import path_seconds
 if TYPE_CHECKING:
     from foldwise.families.svm_exact import ExactSolver
     from foldwise.families.svm_landmarks import LandmarkSolver
+
+_Paths = dict[tuple, tuple[Params, dict[float, list[int]]]]  # that share a solver, each with its positions by C
 
 
 class SupportVectorMachine(Family):
@@ -55,15 +56,12 @@ class SupportVectorMachine(Family):
     def predict_grid(self, train: TrainingSet, x: Array, candidates: Sequence[Params]) -> Iterator[tuple[int, Array]]:
         for paths in _by_solver(candidates):
             solver = None
-            for positions in paths:
-                path = path_of(candidates[positions[0]])
-                kernel = kernel_of(path, train)
+            for path, positions in paths.values():
+                kernel, costs = kernel_of(path, train), sorted(positions)
                 solver = solver or _solver(train, x, kernel, path, len(paths))
-                costs = sorted({cost_of(candidates[position]) for position in positions})
                 for cost, values in zip(costs, solver.decisions(kernel, path, np.array(costs)), strict=True):
-                    for position in positions:
-                        if cost_of(candidates[position]) == cost:
-                            yield position, as_raw(values, train.n_classes)
+                    for position in positions[cost]:
+                        yield position, as_raw(values, train.n_classes)
 
     def fit(self, train: TrainingSet, params: Params) -> State:
         path = path_of(params)
@@ -78,12 +76,13 @@ class SupportVectorMachine(Family):
         return coupled_logits(raw, n_classes)
 
 
-def _by_solver(candidates: Sequence[Params]) -> Iterable[list[list[int]]]:
-    """The positions of each path's candidates, for the paths that can share a solver."""
-    solvers = defaultdict(list)
-    for positions in by_path(FAMILY, candidates):
-        path = path_of(candidates[positions[0]])
-        solvers[path["kernel"], path["landmarks"]].append(positions)
+def _by_solver(candidates: Sequence[Params]) -> Iterable[_Paths]:
+    solvers: dict[tuple, _Paths] = defaultdict(dict)
+    for position, params in enumerate(candidates):
+        path = path_of(params)
+        paths = solvers[path["kernel"], path["landmarks"]]
+        _, positions = paths.setdefault(tuple(path.values()), (path, {}))
+        positions.setdefault(cost_of(params), []).append(position)
     return solvers.values()
 
 

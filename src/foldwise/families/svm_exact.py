@@ -11,8 +11,9 @@ from foldwise.families.base import Params, State, TrainingSet
 from foldwise.families.svm_model import KernelFunction
 from foldwise.families.svm_params import centre_of, cost_weights, require_finite, unfinished_message
 from foldwise.solvers.design import slices
+from foldwise.solvers.svm_decide import Decisions, decide
 from foldwise.solvers.svm_factor import make_free_set
-from foldwise.solvers.svm_kernel import BATCH, FEWEST_SLOTS, Kernel, Models, add_decisions, make_cache, store_products
+from foldwise.solvers.svm_kernel import BATCH, FEWEST_SLOTS, Kernel, make_cache, store_products
 from foldwise.solvers.svm_lanes import LANES, aligned, padded
 from foldwise.solvers.svm_pair import make_pair
 from foldwise.solvers.svm_path import Path, Problem, advance, make_path
@@ -36,6 +37,7 @@ class ExactSolver:
         self.train, self.wanted = train, len(x)
         self.centre = centre_of(function, train.x)
         self._place_rows()
+        self.quantities = self._placed(train.y)
         self._prepare_points(function, x)
         self._make_room(paths)
 
@@ -100,7 +102,7 @@ class ExactSolver:
             classes=self.classes,
             bounds=self.bounds,
             regression=regression,
-            quantities=self._placed(train.y),
+            quantities=self.quantities,
             weights=self._placed(cost_weights(params, train)),
             epsilon=float(params["epsilon"]) if regression else 0.0,
             tolerance=float(params["tol"]),
@@ -120,25 +122,17 @@ class ExactSolver:
         """The (rows, pairs) decision values for each of the rising `costs`."""
         kernel = self._kernel(function)
         path = self._solve(kernel, params, costs)
-        together = 1 + self.train.memory // (160 * path.scales.shape[1] * max(self.wanted, 1))
-        sums: Array | float = 0.0
-        for steps in slices(len(costs), together):
-            outputs = self._outputs(kernel, path.changes[steps])
-            for output, scale in zip(outputs, path.scales[steps, :, None], strict=True):
-                output += scale * sums
-                sums = output
-            yield from (outputs[:, :, : self.wanted] + path.intercepts[steps, :, None]).transpose(0, 2, 1)
-
-    def _outputs(self, kernel: Kernel, coefficients: Array) -> Array:
-        width = padded(self.wanted)
-        out = aligned((len(coefficients), self.classes * (self.classes - 1) // 2, width), np.float64)
-        out[:] = 0.0
+        pairs, width = path.scales.shape[1], padded(self.wanted)
+        room = self.classes, self.bounds, width, np.zeros((pairs, width))
         scratch = self.cache.values, self.pair.starts, self.pair.factors
-        models = Models(len(coefficients), self.classes, self.bounds, coefficients, width, out, *scratch)
-        for rows in slices(width, min(_WIDEST, padded(1 + _WORK // (2 * coefficients.size + kernel.rows.size)))):
-            self.train.checkpoint()
-            add_decisions(kernel, models, rows.start, rows.stop)
-        return out
+        for steps in slices(len(costs), 1 + self.train.memory // (80 * pairs * max(width, 1))):
+            count, changes = steps.stop - steps.start, path.changes[steps]
+            out = aligned((count, pairs, width), np.float64)
+            decisions = Decisions(count, path.scales[steps], changes, path.intercepts[steps], *room, out, *scratch)
+            for rows in slices(width, min(_WIDEST, padded(1 + _WORK // (2 * changes.size + kernel.rows.size)))):
+                self.train.checkpoint()
+                decide(kernel, decisions, rows.start, rows.stop)
+            yield from out[:, :, : self.wanted].transpose(0, 2, 1)
 
     def model(self, function: KernelFunction, params: Params, cost: float) -> State:
         path = self._solve(self._kernel(function), params, np.array([cost]))

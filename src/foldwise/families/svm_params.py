@@ -25,6 +25,7 @@ DEFAULTS: Params = {
     "tol": 1e-3,
     "landmarks": None,
 }
+_UNUSED = {"linear": ("C", "gamma", "degree", "coef0"), "poly": ("C",), "rbf": ("C", "degree", "coef0")}
 
 
 def check_params(params: Params, n_classes: int) -> None:
@@ -57,9 +58,10 @@ def cost_of(params: Params) -> float:
 
 def path_of(params: Params) -> Params:
     """All that matters to a fit but C."""
-    unused = {"linear": ("gamma", "degree", "coef0"), "rbf": ("degree", "coef0"), "poly": ()}
     full = DEFAULTS | params
-    return {name: full[name] for name in DEFAULTS if name != "C" and name not in unused[full["kernel"]]}
+    for name in _UNUSED[full["kernel"]]:
+        del full[name]
+    return full
 
 
 def kernel_of(path: Params, train: TrainingSet) -> KernelFunction:

@@ -20,7 +20,8 @@ _EDITION = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file_
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function that only compiled code calls."""
-    return njit(**_OPTIONS | {"no_cpython_wrapper": True})(function)
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+    return njit(**options)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -11,8 +11,9 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.solvers.svm_compile import ZERO, entry, helper, inlined, pointers
+from foldwise.solvers.svm_decide import pair_number
 from foldwise.solvers.svm_factor import SLACK, FreeSet
-from foldwise.solvers.svm_kernel import BATCH, Cache, fetch, pair_number
+from foldwise.solvers.svm_kernel import BATCH, Cache, fetch
 from foldwise.solvers.svm_lanes import LANES, load, store
 from foldwise.solvers.svm_newton import pivot, step_work
 from foldwise.solvers.svm_pair import Pair, choose, lend, rate, survey, take_back
@@ -53,7 +54,7 @@ class Path(NamedTuple):
     steps: int
     costs: Array  # rising values of C
     scales: Array  # (steps, pairs)
-    changes: Array  # (steps, classes - 1, points)
+    changes: Array  # (steps, classes - 1, points): as in LIBSVM, a line for each rival of the point's class
     intercepts: Array  # (steps, pairs)
     unfinished: Array  # for each step, whether a pair ran out of work
     cursor: Any

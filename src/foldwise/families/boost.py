@@ -42,10 +42,11 @@ LIGHTGBM_NAMES = {
     "bins": "max_bin",
 }
 SMALL_TABLE = 4_000  # rows, below which random thresholds tend to beat the best ones
+BINNING_SAMPLE = 50_000  # rows
 FIXED = {
+    "bin_construct_sample_cnt": BINNING_SAMPLE,
     "num_threads": 1,
     "deterministic": True,
-    "force_col_wise": True,  # otherwise LightGBM chooses by the clock
     "feature_pre_filter": False,  # so that the bins serve every min_leaf
     "min_data_in_bin": 1,
     "min_data_per_group": 10,
@@ -64,7 +65,7 @@ class Boost(staged.StagedFamily):
         count, pace = {"quick": (2 if shape.rows < SMALL_TABLE else 1, 0.35), "normal": (3, 1.0), "thorough": (6, 1.0)}[
             effort
         ]
-        allowance = 0.6 * pace * max(1.0, shape.rows / 5_000) ** 0.8  # seconds for a path
+        allowance = pace * max(0.6, 0.6 * (shape.rows / 5_000) ** 0.8, _binning_seconds(shape))  # for a path
         candidates = []
         for path in _portfolio(shape)[:count]:
             wanted = min(max(8 * shape.rows**0.5, 250), 1_200)
@@ -79,8 +80,7 @@ class Boost(staged.StagedFamily):
         return full["rounds"] * _leaves(full) * full["learning_rate"], -full["min_leaf"], -full["l2"]
 
     def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
-        binning = shape.columns * (2e-5 + 3e-8 * shape.rows + 1.5e-7 * min(shape.rows, 200_000))
-        return 2e-3 + binning + self.length(candidates) * _round_seconds(shape, self.defaults | candidates[0])
+        return _binning_seconds(shape) + self.length(candidates) * _round_seconds(shape, self.defaults | candidates[0])
 
     def predict_paths(
         self, train: TrainingSet, x: Array, paths: Sequence[dict[int, Params]]
@@ -113,13 +113,15 @@ class Boost(staged.StagedFamily):
         return staged.margin_logits(raw)
 
 
-def lightgbm_settings(params: Params, n_classes: int, seed: int) -> Params:
+def _settings(params: Params, n_classes: int, seed: int) -> Params:
     """What LightGBM is told for a candidate, but for the number of rounds."""
     objective = "multiclass" if n_classes > 2 else "binary" if n_classes else "regression"
+    # Left to itself, LightGBM would choose this by the clock.
+    layout = "force_row_wise" if params["tree_column_share"] >= 0.8 else "force_col_wise"
     return (
         FIXED
         | {theirs: params[ours] for ours, theirs in LIGHTGBM_NAMES.items() if params[ours] is not None}
-        | {"objective": objective, "num_class": staged.n_outputs(n_classes), "seed": seed % 2**31}
+        | {"objective": objective, "num_class": staged.n_outputs(n_classes), "seed": seed % 2**31, layout: True}
         | {"extra_trees": bool(params["extra_trees"]), "bagging_freq": int(params["row_share"] < 1)}
     )
 
@@ -147,12 +149,17 @@ def _portfolio(shape: Shape) -> list[Params]:
     ]
 
 
+def _binning_seconds(shape: Shape) -> float:
+    return 2e-3 + shape.columns * (6e-5 + 5e-8 * shape.rows + 1.5e-7 * min(shape.rows, BINNING_SAMPLE))
+
+
 def _round_seconds(shape: Shape, params: Params) -> float:
     rows, columns = shape.rows * params["row_share"], max(1, shape.columns * params["tree_column_share"])
     leaves = max(2, min(_leaves(params), rows / params["min_leaf"] / 2))
-    bins = min(params["bins"], shape.rows) * (0.5 if params["extra_trees"] else 1)
-    filling = math.log2(leaves) * (1e-8 * shape.rows + 4e-10 * rows * columns)
-    scanning = leaves * (2.3e-6 + columns * (2.5e-7 + 1e-9 * bins) + 1e-7 * shape.columns)
+    care = 0.6 if params["extra_trees"] else 1.3  # random thresholds are not searched for, and split unevenly
+    bins = care * min(params["bins"], shape.rows)
+    filling = care * math.log2(leaves) * (1e-8 * shape.rows + 4e-10 * rows * columns)
+    scanning = leaves * (2.3e-6 + columns * (2.5e-7 + 1e-9 * bins) + 3e-8 * shape.columns)
     return staged.n_outputs(shape.n_classes) * (4e-5 + filling + scanning)
 
 
@@ -179,7 +186,7 @@ def _boost(
     """The trees, and how many there were after each round in `stops`: a round that finds no split adds none."""
     from lightgbm import Booster
 
-    booster = Booster(lightgbm_settings(params, train.n_classes, train.seed), binned)
+    booster = Booster(_settings(params, train.n_classes, train.seed), binned)
     ends = {}
     for done in range(1, params["rounds"] + 1):
         train.checkpoint()

@@ -12,9 +12,7 @@ from foldwise.families.base import State
 
 COLUMN, THRESHOLD, LEFT, RIGHT, RULE = range(5)
 MISSING_RIGHT, MISSING_LEFT = -1, -2
-# Up to this many (row, tree) pairs numpy is done before numba would have loaded.
-FEW_PAIRS = 300_000
-PAIRS_PER_CALL = 4_000_000  # between checkpoints
+PAIRS_PER_CALL = 4_000_000  # of a row and a tree, between checkpoints
 
 
 @dataclass(frozen=True)
@@ -57,16 +55,11 @@ class Trees:
 
     def add_to(self, sums: Array, x: Array, checkpoint: Callable[[], None] = lambda: None) -> None:
         """Add every tree's leaf for each row of `x` to that row of `sums`, a float64 (rows, outputs) array."""
-        if self.leaves.shape[1] not in (1, sums.shape[1]) or len(self.roots) * self.leaves.shape[1] % sums.shape[1]:
-            raise _damaged()
         x = np.ascontiguousarray(x, np.float32)
-        slow_to_load = "foldwise.solvers.tree_walk" not in sys.modules
-        few = len(x) * len(self.roots) * self.leaves.shape[1] <= FEW_PAIRS
-        add = add_with_numpy if few and slow_to_load else add_with_numba
         step = max(256, PAIRS_PER_CALL // max(1, len(self.roots)))
         for start in range(0, len(x) if len(self.roots) else 0, step):
             checkpoint()
-            add(self, sums[start : start + step], x[start : start + step])
+            add_with_numba(self, sums[start : start + step], x[start : start + step])
 
     def sharing_pure_leaves(self) -> "Trees":
         """The same trees, with one stored leaf for all those that are certain of the same class."""
@@ -79,13 +72,29 @@ class Trees:
         return Trees(splits, roots, np.concatenate([np.eye(width, dtype=np.float32), self.leaves[~pure]]))
 
 
+class _NumpyAllowance:
+    """Loading numba takes as long as numpy needs for about a million pairs of a row and a tree, so a process starts
+    with numpy and changes over when it has spent that."""
+
+    left = 1_000_000
+
+    @classmethod
+    def covers(cls, pairs: int) -> bool:
+        cls.left -= pairs + 2_000  # a call costs about this many
+        return cls.left > 0 and "foldwise.solvers.tree_walk" not in sys.modules
+
+
 def predict_sums(state: State, x: Array) -> Array:
     """The sum of a saved model's trees, in the shape of a raw output."""
     trees, outputs = Trees.from_state(state), state.get("outputs")
-    if not isinstance(outputs, int) or not 1 <= outputs <= trees.roots.size * trees.leaves.shape[1]:
+    n_trees, width = len(trees.roots), trees.leaves.shape[1]
+    if not isinstance(outputs, int) or outputs < 1 or width not in (1, outputs) or n_trees * width % outputs:
         raise _damaged()
     sums = np.zeros((len(x), outputs))
-    trees.add_to(sums, x)
+    if len(x) and _NumpyAllowance.covers(len(x) * n_trees * width):
+        add_with_numpy(trees, sums, np.asarray(x, np.float32))
+    else:
+        trees.add_to(sums, x)
     return as_raw(sums)
 
 

@@ -43,7 +43,7 @@ def _questions(study: Study) -> Iterator[Question]:
         new = replace(dependence, groups=group_codes(study.table, name), group=name)
         yield from _resplit(study, f"for new values of {name!r}", [each for each in study.inputs if each != name], new)
     if study.suspicious and (rest := [name for name in study.inputs if name not in study.suspicious]):
-        yield Question(f"without {some(study.suspicious)}", "leak", rest, study.layout)
+        yield Question(f"without {some(study.suspicious)}", "suspicious", rest, study.layout)
 
 
 def _resplit(study: Study, name: str, inputs: list[str], dependence: Dependence) -> Iterator[Question]:

@@ -4,9 +4,17 @@ import time
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
-from foldwise.options import TrainOptions
+from foldwise.options import (
+    ColumnOptions,
+    GoalOptions,
+    PrepareOptions,
+    ReadOptions,
+    ResourceOptions,
+    SearchOptions,
+    SplitOptions,
+)
 
 STARTED = time.time() - 0.1  # a time limit covers the interpreter's own start too
 
@@ -19,27 +27,57 @@ Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print only th
 Overwrite = Annotated[bool, Parameter(negative=(), help="Replace what is at --out.")]
 
 
-@dataclass(kw_only=True)
-class TrainArguments(TrainOptions):
-    """As typed: options that take richer values in Python are text here."""
+# As typed: options that take richer values in Python are text here.
 
-    models: str | None = None
-    """Families to try, from linear,knn,svm,forest,boost,mlp. All that suit the table by default."""
-    grid: list[str] = field(default_factory=list)
-    """Values to try for a parameter, as in svm.C=1,10,100. Repeatable."""
+
+@dataclass(kw_only=True)
+class _Goal(GoalOptions):
+    positive: str | None = None
+    """The label that counts as positive, when there are two."""
+
+
+@dataclass(kw_only=True)
+class _Split(SplitOptions):
     ratios: str | None = None
     """One split in place of folds: train/validation/test shares such as 60/20/20."""
     test: str | None = None
     """Rows sealed until the model is fixed: a fraction, or a second file."""
-    positive: str | None = None
-    """The label that counts as positive, when there are two."""
+
+
+@dataclass(kw_only=True)
+class _Search(SearchOptions):
+    models: str | None = None
+    """Families to try, from linear,knn,svm,forest,boost,mlp. All that suit the table by default."""
+    grid: list[str] = field(default_factory=list)
+    """Values to try for a parameter, as in svm.C=1,10,100. Repeatable."""
+
+
+@dataclass(kw_only=True)
+class _Resources(ResourceOptions):
     scheduler: str | None = None
     """The address of a Dask scheduler to run the fits on."""
+
+
+def _under(heading: str) -> Parameter:
+    return Parameter(name="*", group=Group.create_ordered(heading))
+
+
+@dataclass(kw_only=True)
+class TrainArguments:
+    goal: Annotated[_Goal | None, _under("What to learn")] = None
+    columns: Annotated[ColumnOptions | None, _under("Which columns")] = None
+    reading: Annotated[ReadOptions | None, _under("How to read")] = None
+    split: Annotated[_Split | None, _under("How to split")] = None
+    prepare: Annotated[PrepareOptions | None, _under("How to prepare")] = None
+    search: Annotated[_Search | None, _under("What to try")] = None
+    resources: Annotated[_Resources | None, _under("Resources")] = None
 
 
 def given(options: Any) -> dict[str, Any]:
     """The options that are not at their defaults."""
     if options is None:
         return {}
+    if isinstance(options, TrainArguments):
+        return {name: value for part in vars(options).values() for name, value in given(part).items()}
     defaults = type(options)()
     return {name: value for name, value in vars(options).items() if value != getattr(defaults, name)}

@@ -43,6 +43,7 @@ def explore(
 
 
 def _print_profile(result: dict[str, Any], folder: Path) -> None:
+    from foldwise.report.profile_page import summary
 
     console.print(plain(summary(result), "bold"))
     _print_columns(result)

@@ -11,7 +11,7 @@ from rich.table import Table
 from foldwise.cli.terminal import out, plain, print_findings
 from foldwise.store.output import WORK
 
-_MOST_FINDINGS = 6
+_MOST_FINDINGS = 4
 
 
 def unused_folder(about: str) -> Path:

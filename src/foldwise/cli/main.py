@@ -21,7 +21,7 @@ def build_app(arguments: list[str]) -> App:
         help="From a table to a tuned model and a score you can believe.\n\n"
         "Every command also takes its options from a TOML file, with `--config FILE`.",
         version=__version__,
-        default_parameter=Parameter(negative_iterable=(), allow_leading_hyphen=False),
+        default_parameter=Parameter(negative_iterable=(), show_default=False),
     )
     asked = [name for name in COMMANDS if arguments[:1] == [name]]
     for name in asked or COMMANDS:

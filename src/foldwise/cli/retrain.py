@@ -19,7 +19,10 @@ def retrain(
     as_json: Json = False,
     options: Annotated[TrainArguments | None, Parameter(name="*")] = None,
 ) -> None:
-    """Renew a model when data has arrived. Options of `train` replace the saved ones."""
+    """Renew a model when data has arrived.
+
+    The options of `train` replace the saved ones.
+    """
     from foldwise.api.retraining import retrain_with
     from foldwise.cli.progress import progress_bar
     from foldwise.cli.summary import print_run

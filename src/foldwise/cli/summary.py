@@ -39,7 +39,8 @@ def _print_model(result: dict[str, Any]) -> None:
     out.print()
     split, used = result["split"], sum(column["used"] for column in result["columns"].values())
     task = result["task"] + (f", positive label {result['positive']!r}" if result["positive"] is not None else "")
-    task += "" if "--task" in result["reproduce"]["command"] else " (--task changes this)"
+    if result["positive"] is None and "--task" not in result["reproduce"]["command"]:
+        task += " (see --task)"
     how = f"{split['folds']} {_SPLITS[split['kind']]}" if split["folds"] > 1 else f"one {split['kind']} split"
     lines = {
         "Data": f"{result['rows']['used']:,} rows, {used:,} of {len(result['columns']):,} columns; {task}",

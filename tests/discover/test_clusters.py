@@ -43,6 +43,7 @@ def found():
         ([60] * 4, [[0, 0], [7, 7], [60, 0], [0, 60]]),  # two lie much nearer than the rest
         ([25] * 13, 15 * np.eye(13)),  # more than are tried at first
         ([1000] * 3, 9 * np.eye(3)),  # more rows than the sample
+        ([40, 30], [[0] * 1000, [3] * 60 + [0] * 940]),  # few of the many columns matter
     ],
 )
 def test_k_is_found_on_separated_blobs(sizes, centres):
@@ -60,6 +61,7 @@ NOISE = {
     "a long bell": lambda rng: rng.normal(size=(300, 4)) @ rng.normal(size=(4, 4)),
     "a wide bell": lambda rng: rng.normal(size=(50, 400)),
     "skew": lambda rng: rng.lognormal(size=(300, 3)),
+    "gaps": lambda rng: np.where(rng.random((400, 2)) < [0.4, 0], np.nan, rng.normal(size=(400, 2))),
     "a coin beside noise": lambda rng: {"x": rng.normal(size=300), "coin": rng.choice(["heads", "tails"], 300)},
 }
 

@@ -22,18 +22,21 @@ class Parts:
 
     numbers: Array
     bundles: list[Array]
+    flags: dict[int, int]  # for each number with gaps, the column that marks them
 
     @classmethod
     def of(cls, encoding: Encoding) -> "Parts":
         numbers: list[int] = []
+        flags: dict[int, int] = {}
         for encoder, span in encoding.spans():
             if isinstance(encoder, Numbers):
                 numbers += range(span.start, span.start + len(encoder.columns))
+                flags |= {span.start + int(at): flag for flag, at in enumerate(encoder.flagged, numbers[-1] + 1)}
         bundles: dict[str, list[int]] = {}
         sources = encoding.sources()
         for output in np.setdiff1d(np.arange(len(sources)), numbers):
             bundles.setdefault(sources[output], []).append(output)
-        return cls(np.array(numbers, np.intp), [np.array(outputs) for outputs in bundles.values()])
+        return cls(np.array(numbers, np.intp), [np.array(outputs) for outputs in bundles.values()], flags)
 
 
 def one_peak(x: Array, parts: Parts, random: np.random.Generator) -> Array:
@@ -41,8 +44,10 @@ def one_peak(x: Array, parts: Parts, random: np.random.Generator) -> Array:
     table, numbers = _shuffled(x, parts, random), x[:, parts.numbers]
     ranks = _correlated(numbers, random).argsort(axis=0).argsort(axis=0)
     for position, output in enumerate(parts.numbers):
-        table[:, output] = np.sort(_without_valleys(numbers[:, position], random))[ranks[:, position]]
-    return table
+        known = _known(x, parts, output)
+        values = np.sort(_without_valleys(known, random))
+        table[:, output] = values[ranks[:, position] * len(known) // len(x)]
+    return _with_gaps(table, x, parts)
 
 
 def flat(x: Array, parts: Parts, random: np.random.Generator) -> Array:
@@ -50,6 +55,18 @@ def flat(x: Array, parts: Parts, random: np.random.Generator) -> Array:
     table, numbers = _shuffled(x, parts, random), x[:, parts.numbers]
     spreads, axes = _principal(numbers - numbers.mean(axis=0))
     table[:, parts.numbers] = random.uniform(-1, 1, numbers.shape) * np.sqrt(3) * spreads @ axes
+    return _with_gaps(table, x, parts)
+
+
+def _known(x: Array, parts: Parts, output: int) -> Array:
+    known = x[x[:, parts.flags[output]] == 0, output] if output in parts.flags else x[:, output]
+    return known if len(known) else x[:, output]
+
+
+def _with_gaps(table: Array, x: Array, parts: Parts) -> Array:
+    """Filled gaps pile up on one value. That pile is no cluster, so the reference gets one too."""
+    for output, flag in parts.flags.items():
+        table[table[:, flag] > 0, output] = x[x[:, flag] > 0, output]
     return table
 
 
@@ -81,4 +98,4 @@ def _without_valleys(values: Array, random: np.random.Generator) -> Array:
     counts, edges = np.histogram(standard, bins=int(np.sqrt(len(values))))
     outline = one_peak_outline(counts)
     drawn = np.interp(random.random(len(values)), np.append(0, outline.cumsum()) / outline.sum(), edges)
-    return drawn / drawn.std() * values.std()
+    return (drawn - drawn.mean()) / drawn.std() * values.std() + values.mean()

@@ -27,6 +27,7 @@ FEWEST_ROWS = 6
 WEAK, APART = 0.25, 0.5  # silhouettes
 WIDE = 300  # prepared columns past which k is chosen on the leading components
 WIDE_COMPONENTS = 50
+ABOVE_NOISE = 2.0  # times their median variance
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,9 @@ def _judge(sample: Array, prepared: Array, parts: Parts, options: ClusterOptions
     if prepared.shape[1] <= WIDE:
         return Judge(sample, prepared, parts, options.pca, options.seed)
     sample = Components.fit(sample, WIDE_COMPONENTS, options.seed).apply(sample)
-    return Judge(sample, sample, Parts(np.arange(sample.shape[1]), []), None, options.seed)
+    variances = sample.var(axis=0)  # the many directions of mere noise would drown every silhouette
+    sample = sample[:, : max(2, (variances > ABOVE_NOISE * np.median(variances)).sum())]
+    return Judge(sample, sample, Parts(np.arange(sample.shape[1]), [], {}), None, options.seed)
 
 
 def _fit_all(x: Array, rows: Array, chosen: Trial, seed: int) -> tuple[Array, Array]:

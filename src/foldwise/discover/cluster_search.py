@@ -130,9 +130,8 @@ def _scores(trial: Trial) -> dict[str, float]:
 def _verdict(trials: list[Trial], chosen: Trial) -> str:
     against = f"silhouette {chosen.silhouette:.2f}, where similar data with no clusters gets {chosen.reference:.2f}"
     if chosen.real:
-        overlap = ", though they overlap" if chosen.silhouette >= WEAK else ", but weak ones that overlap heavily"
-        touching = "" if chosen.silhouette >= APART else overlap
-        return f"The rows form {chosen.k} real clusters{touching}: {against}."
+        strength = "" if chosen.silhouette >= APART else ", but loose" if chosen.silhouette >= WEAK else ", but weak"
+        return f"The rows form {chosen.k} real clusters{strength}: {against}."
     why = against if chosen.silhouette <= chosen.needed else "they change when the rows are resampled"
     if any(trial.real for trial in trials):
         return f"These {chosen.k} groups are not real clusters: {why}."

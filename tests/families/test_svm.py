@@ -223,3 +223,10 @@ state = {"kernel": {"name": "rbf", "gamma": 1.0, "degree": 1, "coef0": 0.0}, "n_
 print(FAMILY.predict(state, np.zeros((1, 1))), {"numba", "sklearn", "scipy"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[2.] set()"
+
+
+def test_one_huge_column_does_not_drown_the_others_in_a_linear_kernel():
+    train, x, _ = problem(2)
+    params, stretch = [{"kernel": "linear", "C": 100}], np.array([1, 1, 1, 1e4])
+    raw = outputs(replace(train, x=train.x * stretch, warn=pytest.fail), x * stretch, params)
+    np.testing.assert_allclose(raw, outputs(train, x, params), atol=0.02)

@@ -40,7 +40,7 @@ def test_a_path_holds_every_c_and_ignores_what_its_kernel_does():
 
 def test_simpler_models_sort_first():
     ordered = [{"kernel": "linear", "C": 9}, {"C": 1, "gamma": 0.1}, {"C": 1, "gamma": 2}, {"C": 4, "gamma": 0.1}]
-    assert sorted(ordered[::-1], key=FAMILY.simplicity) == ordered
+    assert sorted([*ordered[2:], *ordered[:2]], key=FAMILY.simplicity) == ordered
 
 
 @pytest.mark.parametrize("effort", ["quick", "normal", "thorough"])

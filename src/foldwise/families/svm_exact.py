@@ -22,7 +22,7 @@ from foldwise.solvers.svm_smo import make_block
 _LARGEST_BLOCK = 4096
 _WORK = 2**31  # multiplications between checkpoints
 _WIDEST = 1024  # rows predicted at a time
-_FEW_FEATURES = 10  # up to here, computing a product again is as quick as reading it from memory
+_FEW_FEATURES = 20  # up to here, computing a value again is about as quick as reading it from memory
 
 
 def most_work(rows: int) -> float:
@@ -36,6 +36,8 @@ class ExactSolver:
     def __init__(self, train: TrainingSet, x: Array, function: KernelFunction, paths: int) -> None:
         self.train, self.wanted = train, len(x)
         self.centre = centre_of(function, train.x)
+        # RBF values lie between 0 and 1. The others have no bound, and one large column would drown the rest.
+        self.dtype, self.rounding = (np.float32, 1e-7) if function.name == "rbf" else (np.float64, 1e-14)
         self._place_rows()
         self.quantities = self._placed(train.y)
         self._prepare_points(function, x)
@@ -61,7 +63,7 @@ class ExactSolver:
         training = both[: self.size]
         training[self.places] = self.train.x - self.centre
         both[self.size : self.size + len(x)] = x - self.centre
-        # Products are kept in float32, so they are measured in a unit near the data's own.
+        # Products may be kept in float32, so they are measured in a unit near the data's own.
         self.unit = 2.0 ** math.frexp(max(training.max(initial=0), -training.min(initial=0)))[1]
         both /= self.unit
         lengths = np.einsum("ij,ij->i", training, training)
@@ -70,7 +72,7 @@ class ExactSolver:
         tiles = aligned((len(both) // LANES, rows.shape[1], LANES), np.float64)
         tiles[:] = function.right(both).reshape(len(tiles), LANES, rows.shape[1]).transpose(0, 2, 1)
         wanted, places = np.zeros((2, BATCH), np.intp)
-        products = np.empty(0, np.float32)
+        products = np.empty(0, self.dtype)
         self.points = Kernel(0.0, 0.0, 0, rows.shape[1], len(both), False, rows, tiles, products, wanted, places)
 
     def _make_room(self, paths: int) -> None:
@@ -78,13 +80,16 @@ class ExactSolver:
         n, features, columns = self.longest_pair, self.points.features, self.points.columns
         affordable = min(math.isqrt(self.train.memory // 24), 4 * _WORK // (n * features))  # in memory, and in time
         side = self.side = min(n, _LARGEST_BLOCK, max(256, padded(affordable)))
-        spare = (int(0.9 * self.train.memory) - 3 * self.points.tiles.nbytes) // 4 - 3 * side * side
-        cells = max(min(n * n, spare), side * side, FEWEST_SLOTS * n, BATCH * _WIDEST)
-        self.pair, self.cache = make_pair(n), make_cache(n, cells)
-        self.block, self.free = make_block(side), make_free_set(side)
+        spare = (int(0.9 * self.train.memory) - 3 * self.points.tiles.nbytes) // np.dtype(
+            self.dtype
+        ).itemsize - 3 * side * side
+        worth_keeping = n if features > _FEW_FEATURES else min(n, side + side // 4)
+        cells = max(min(n * worth_keeping, spare), side * side, FEWEST_SLOTS * n, BATCH * _WIDEST)
+        self.pair, self.cache = make_pair(n), make_cache(n, cells, self.dtype)
+        self.block, self.free = make_block(side, self.dtype), make_free_set(side)
         reused = paths > 1 or self.classes > 2 or n * features > _WORK // 256
         if reused and features > _FEW_FEATURES and self.size * columns <= spare - cells:
-            self.points = self.points._replace(stored=True, products=aligned((self.size * columns,), np.float32))
+            self.points = self.points._replace(stored=True, products=aligned((self.size * columns,), self.dtype))
             for rows in slices(self.size, padded(1 + _WORK // (columns * features))):
                 self.train.checkpoint()
                 store_products(self.points, rows.start, rows.stop)
@@ -106,6 +111,7 @@ class ExactSolver:
             weights=self._placed(cost_weights(params, train)),
             epsilon=float(params["epsilon"]) if regression else 0.0,
             tolerance=float(params["tol"]),
+            rounding=self.rounding,
             largest_block=self.side,
             most_work=most_work(self.longest_pair),
         )

@@ -86,7 +86,7 @@ def cost_weights(path: Params, train: TrainingSet) -> Array:
 
 
 def require_finite(kernel: KernelFunction, squared_length: float) -> None:
-    """Refuse a kernel whose values, on rows of up to this squared length, leave no room in float32."""
+    """Refuse a kernel whose values, on rows of up to this squared length, are too large for the solver."""
     largest_base = kernel.gamma * squared_length + abs(kernel.coef0)
     if kernel.name != "rbf" and largest_base > 1e24 ** (1 / max(kernel.degree, 1)):
         raise InputError(f"The SVM's {kernel.name} kernel overflows on these numbers. Scale them, or use rbf.")

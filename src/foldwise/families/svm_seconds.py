@@ -12,11 +12,11 @@ def path_seconds(shape: Shape, path: Params, costs: list[float]) -> float:
     rivals = max(shape.n_classes - 1, 1)
     if path["landmarks"]:
         return _approximate(shape, min(path["landmarks"], shape.rows), len(costs), rivals)
-    kernel = (1.0 + shape.columns / 60) * min(max(shape.rows / _ROWS_THAT_FIT, 1) ** 2, 1 + len(costs) / 2)
+    kernel = 1.0 + shape.columns / 60 * min(max(shape.rows / _ROWS_THAT_FIT, 1) ** 2, 1 + len(costs) / 2)
     solving = 0.1 * len(costs) + _hardness(shape, path, costs[-1]) / math.sqrt(rivals)
     pairs = rivals * (rivals + 1) / 2
     small = 2e-4 + 4e-6 * pairs * len(costs) + 1e-7 * shape.rows * (8 + len(costs) * (2 + 0.4 * rivals))
-    return small + 1e-9 * shape.rows**2 * (kernel + solving) + 3e-9 * shape.rows * shape.columns
+    return small + 1e-9 * shape.rows**2 * (kernel + solving) + 1e-8 * shape.rows * shape.columns
 
 
 def _hardness(shape: Shape, path: Params, cost: float) -> float:

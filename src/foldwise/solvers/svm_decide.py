@@ -20,7 +20,7 @@ class Decisions(NamedTuple):
     width: int
     sums: Array  # (pairs, width): the latest step's values, without intercepts
     out: Array  # (steps, pairs, width)
-    values: Array  # float32: room for a batch of kernel rows
+    values: Array  # room for a batch of kernel rows
     starts: Array
     factors: Array
 

@@ -1,8 +1,8 @@
 """Rows of the kernel matrix: computing them, keeping as many as fit, and summing them.
 
 A kernel value is a function of one product of two prepared points (for RBF, their squared distance). Products are
-summed in float64 and kept in float32. Each value has the same bits whether it was stored or computed again, so the
-memory at hand never changes a result.
+summed in float64; they and the kernel are kept in float32 or float64, as the caller's arrays are. Each value has the
+same bits whether it was stored or computed again, so the size of the cache never changes a result.
 """
 
 from typing import NamedTuple
@@ -31,7 +31,7 @@ class Kernel(NamedTuple):
     stored: bool  # whether `products` is filled in
     rows: Array  # (training points, features)
     tiles: Array  # (columns / LANES, features, LANES)
-    products: Array  # float32 (training points, columns)
+    products: Array  # (training points, columns)
     wanted: Array  # a batch of points to compute rows for
     places: Array  # and where each of those rows goes
 
@@ -40,7 +40,7 @@ class Cache(NamedTuple):
     """Kernel rows of one problem."""
 
     cells: int
-    values: Array  # float32: slots of one row each
+    values: Array  # slots of one row each
     members: Array  # the point behind each row
     slot_of: Array  # -1 for a row that is not held
     row_in: Array
@@ -48,9 +48,9 @@ class Cache(NamedTuple):
     clock: Array  # rows asked for, and the last slot given out
 
 
-def make_cache(n: int, cells: int) -> Cache:
+def make_cache(n: int, cells: int, dtype: type) -> Cache:
     members, slot_of, row_in, last_used, clock = np.zeros((5, n), np.intp)
-    return Cache(cells, aligned((cells,), np.float32), members, slot_of, row_in, last_used, clock)
+    return Cache(cells, aligned((cells,), dtype), members, slot_of, row_in, last_used, clock)
 
 
 @helper
@@ -69,10 +69,10 @@ def _multiply(kernel: Kernel, count: int, first: int, last: int, out: Array, off
                     sum_a, sum_b = sum_a + tile * rows[a + f], sum_b + tile * rows[b + f]
                     sum_c, sum_d = sum_c + tile * rows[c + f], sum_d + tile * rows[d + f]
                 at = offset + column - first
-                store(out, places[k] + at, narrow(sum_a))
-                store(out, places[k1] + at, narrow(sum_b))
-                store(out, places[k2] + at, narrow(sum_c))
-                store(out, places[k3] + at, narrow(sum_d))
+                store(out, places[k] + at, sum_a)
+                store(out, places[k1] + at, sum_b)
+                store(out, places[k2] + at, sum_c)
+                store(out, places[k3] + at, sum_d)
 
 
 @helper
@@ -89,10 +89,10 @@ def fill_rows(kernel: Kernel, count: int, first: int, last: int, out: Array, off
                 base, power = widen(load(source, start + t)) * kernel.gamma + kernel.shift, repeat(1.0)
                 for _ in range(kernel.degree):
                     power = power * base
-                store(out, at + t, narrow(power))
+                store(out, at + t, power)
             continue
         for t in range(0, last - first, LANES):
-            z = larger(larger(load(source, start + t), 0.0) * -kernel.gamma, -50.0)  # denormal numbers are slow
+            z = larger(larger(narrow(load(source, start + t)), 0.0) * -kernel.gamma, -50.0)  # no slow denormals
             whole = (z * 1.4426950408889634 + 12582912.0) - 12582912.0  # adding 1.5 * 2**23 rounds to a whole number
             r = z - whole * 0.6931471805599453
             square = r * r
@@ -144,7 +144,7 @@ def fetch(kernel: Kernel, cache: Cache, n: int, split: int, rows: Array, first: 
 
 @helper
 def add_rows(out: Array, at: int, width: int, values: Array, starts: Array, factors: Array, count: int) -> None:
-    """Add factors[k] times the float32 row at starts[k] to float64 out[at : at + width], in order."""
+    """Add factors[k] times the row at starts[k] to float64 out[at : at + width], in order."""
     for k in range(0, count - 3, 4):
         a, b, c, d = starts[k], starts[k + 1], starts[k + 2], starts[k + 3]
         fa, fb, fc, fd = factors[k], factors[k + 1], factors[k + 2], factors[k + 3]

@@ -76,6 +76,13 @@ def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -
     return value if isinstance(kind, Lanes) else _repeated(builder, context.cast(builder, value, kind, lanes.dtype))
 
 
+def _converted(builder: Any, lanes: Any, element: Any) -> Any:
+    if lanes.type.element == element:
+        return lanes
+    convert = builder.fpext if element == ir.DoubleType() else builder.fptrunc
+    return convert(lanes, ir.VectorType(element, LANES))
+
+
 def _address(builder: Any, pointer: Any, at: Any, vector: Any) -> Any:
     builder.function.attributes.add("optsize")  # unrolling these loops only lengthens compilation
     return builder.bitcast(builder.gep(pointer, [at]), vector.as_pointer())
@@ -93,9 +100,10 @@ def load(typing: Any, pointer: Any, at: Any) -> Any:
 @intrinsic
 def store(typing: Any, pointer: Any, at: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(builder, values[0], values[1], values[2].type), align=4)
+        converted = _converted(builder, values[2], context.get_value_type(pointer.dtype))
+        builder.store(converted, _address(builder, values[0], values[1], converted.type), align=4)
 
-    return types.void(pointer, types.intp, Lanes(pointer.dtype)), emit
+    return types.void(pointer, types.intp, lanes), emit
 
 
 @intrinsic
@@ -140,6 +148,7 @@ def positions(builder: Any, first: Any) -> Any:
 
 @_elementwise
 def power_of_two(builder: Any, whole: Any) -> Any:
+    """Of float32 lanes."""
     exponent = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * LANES))
     return builder.bitcast(builder.shl(exponent, _INTEGERS([23] * LANES)), whole.type)
 
@@ -147,18 +156,19 @@ def power_of_two(builder: Any, whole: Any) -> Any:
 @_elementwise
 def rough_reciprocal(builder: Any, positive: Any) -> Any:
     """Within 13%: negating a float32's bits negates its exponent."""
-    negated = builder.sub(_INTEGERS([0x7F000000] * LANES), builder.bitcast(positive, _INTEGERS))
-    return builder.bitcast(negated, positive.type)
+    bits = builder.bitcast(narrow(builder, positive), _INTEGERS)
+    negated = builder.bitcast(builder.sub(_INTEGERS([0x7F000000] * LANES), bits), ir.VectorType(ir.FloatType(), LANES))
+    return _converted(builder, negated, positive.type.element)
 
 
 @_operation(lambda lanes: Lanes(types.float64))
 def widen(builder: Any, lanes: Any) -> Any:
-    return builder.fpext(lanes, ir.VectorType(ir.DoubleType(), LANES))
+    return _converted(builder, lanes, ir.DoubleType())
 
 
 @_operation(lambda lanes: Lanes(types.float32))
 def narrow(builder: Any, lanes: Any) -> Any:
-    return builder.fptrunc(lanes, ir.VectorType(ir.FloatType(), LANES))
+    return _converted(builder, lanes, ir.FloatType())
 
 
 @_operation(lambda lanes: types.intp)

@@ -16,7 +16,6 @@ from foldwise.solvers.svm_lanes import (
     largest,
     load,
     lowest_bit,
-    narrow,
     repeat,
     store,
     total,
@@ -69,8 +68,8 @@ def survey(pair: Pair, n: int) -> tuple[float, float, int, int]:
 def rate(pair: Pair, n: int, middle: float) -> None:
     for t in range(0, n, LANES):
         r = load(pair.residual, t) - middle
-        store(pair.gains, t, larger(narrow(load(pair.rise, t) + r), _HOPELESS))
-        store(pair.gains, n + t, larger(narrow(load(pair.fall, t) - r), _HOPELESS))
+        store(pair.gains, t, larger(load(pair.rise, t) + r, _HOPELESS))
+        store(pair.gains, n + t, larger(load(pair.fall, t) - r, _HOPELESS))
 
 
 @helper

@@ -24,7 +24,7 @@ _SMALL_BLOCK, _SMALL_PROBLEM = 128, 256  # rows; a small problem is one block
 _ON_OFFER = 48  # bounded rows that a round of Newton steps may choose from
 _MOVE_WORK = 300  # for one SMO move, besides one for each row of its block
 _PATIENCE, _PATIENCE_AFTER_NEWTON = 0.35, 0.15  # SMO's work at one C, as a share of the price of Newton steps
-_LEAST_RIDGE, _MOST_RIDGE = 1e-7, 1e-4  # from float32 rounding, to where the kernel itself must be indefinite
+_MOST_RIDGE = 1e-4  # past this the kernel itself must be indefinite, which only SMO can deal with
 _CURSOR = np.dtype(
     [(name, np.intp) for name in ("first", "second", "step", "rounds", "newton", "needed_newton")]
     + [("work", np.float64), ("smo_work", np.float64)]
@@ -44,6 +44,7 @@ class Problem(NamedTuple):
     weights: Array
     epsilon: float
     tolerance: float
+    rounding: float  # of a kernel value, relative to its size
     largest_block: int
     most_work: float  # for one pair at one C
 
@@ -209,7 +210,7 @@ def advance(*given: Any) -> bool:
         n = split + bounds[cursor.second + 1] - bounds[cursor.second]
         if cursor.step == 0 and cursor.rounds == 0:
             _begin_pair(problem, path, pair, cache, n, split)
-            held.state.ridge = _LEAST_RIDGE
+            held.state.ridge = problem.rounding
         gap, middle, free, bound = survey(pair, n)
         if gap >= problem.tolerance and cursor.work < problem.most_work:
             work += _round((kernel, problem, path, pair, block, cache, held), n, split, gap, middle, free)

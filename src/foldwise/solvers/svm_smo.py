@@ -22,7 +22,6 @@ from foldwise.solvers.svm_lanes import (
     larger,
     largest,
     load,
-    repeat,
     rough_reciprocal,
     store,
     where_largest,
@@ -35,7 +34,7 @@ class Block(NamedTuple):
     """The part of a problem that is being worked on."""
 
     rows: Array
-    matrix: Array  # float32, as are the next four
+    matrix: Array  # in the kernel's precision, as are the next four
     diagonal: Array
     residual: Array
     rise: Array
@@ -46,10 +45,10 @@ class Block(NamedTuple):
     upper: Array
 
 
-def make_block(side: int) -> Block:
-    diagonal, residual, rise, fall = aligned((4, side), np.float32)
+def make_block(side: int, dtype: type) -> Block:
+    diagonal, residual, rise, fall = aligned((4, side), dtype)
     exact, beta, lower, upper = aligned((4, side), np.float64)
-    matrix = aligned((side * side + LANES,), np.float32)
+    matrix = aligned((side * side + LANES,), dtype)
     return Block(np.zeros(side, np.intp), matrix, diagonal, residual, rise, fall, exact, beta, lower, upper)
 
 
@@ -65,11 +64,11 @@ def slopes(beta: float, lower: float, upper: float, epsilon: float) -> tuple[flo
 def descend(block: Block, matrix: Array, size: int, epsilon: float, tolerance: float, most: int) -> int:
     """Move pairs of coefficients until the gap is below `tolerance`, or `most` times. Return the number of moves."""
     residual, rise, fall, beta, diagonal = block.residual, block.rise, block.fall, block.beta, block.diagonal
-    zero, nothing = repeat(np.float32(0)), repeat(np.float32(-np.inf))
+    zero = load(diagonal, 0) * 0.0
     i = j = ZERO
     step = 0.0
     for moves in range(most):
-        best, where, here = nothing, zero, zero
+        best, where, here = zero - np.inf, zero, zero
         for t in range(0, size, LANES):
             r = load(residual, t) - (load(matrix, i * size + t) - load(matrix, j * size + t)) * step
             store(residual, t, r)
@@ -95,7 +94,7 @@ def descend(block: Block, matrix: Array, size: int, epsilon: float, tolerance: f
         bend = max(np.float64(own) + diagonal[j] - 2.0 * matrix[i * size + j], _FLAT)
         room_i, room_j = ceiling - beta[i], beta[j] - floor
         step = min((fall[j] - residual[j] + top) / bend, room_i, room_j)
-        if not step > 0:  # the gains were too small for float32
+        if not step > 0:  # the gains were too small to tell apart
             return moves
         beta[i] = ceiling if step >= room_i * (1 - 1e-12) else beta[i] + step
         beta[j] = floor if step >= room_j * (1 - 1e-12) else beta[j] - step

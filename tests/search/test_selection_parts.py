@@ -55,7 +55,7 @@ def test_bands_cover_nine_in_ten_at_both_ends_of_uneven_noise():
     rng = np.random.default_rng(0)
     predicted = rng.uniform(1, 10, 40_000)
     actual = predicted + predicted * rng.exponential(size=40_000)
-    low, high = fit_bands(predicted[:8000], actual[:8000], independent=True).around(predicted[8000:])
+    low, high = fit_bands(predicted[:8000], actual[:8000]).around(predicted[8000:])
     inside = (low <= actual[8000:]) & (actual[8000:] <= high)
     for part in (predicted[8000:] < 4, predicted[8000:] > 7):
         assert 0.88 <= inside[part].mean() <= 0.96

@@ -22,12 +22,18 @@ class Bands:
         return predicted - self.below[band], predicted + self.above[band]
 
 
-def fit_bands(predicted: Array, actual: Array, independent: bool) -> Bands:
-    """Rows that depend on each other hold too little evidence for several bands or for lopsided ones."""
+def fit_bands(predicted: Array, actual: Array, blocks: list[Array] | None = None) -> Bands:
+    """`blocks` are the rows of each split, where rows depend on each other.
+
+    Such rows hold too little evidence for several bands, and a new subject or period can be harder than the
+    average one, so their one band reaches halfway to the worst block's.
+    """
     residuals = actual - predicted
-    count = min(len(actual) // _ROWS_A_BAND, _MOST_BANDS) if independent else 0
+    count = 0 if blocks else min(len(actual) // _ROWS_A_BAND, _MOST_BANDS)
     if not count:
-        reach = np.array([_upper(np.abs(residuals), LEVEL)])
+        pooled = _upper(np.abs(residuals), LEVEL)
+        worst = max([pooled, *(_upper(np.abs(residuals[rows]), LEVEL) for rows in blocks or [])])
+        reach = np.array([(pooled + worst) / 2])
         return Bands(np.empty(0), reach, reach)
     edges = np.quantile(predicted, np.arange(1, count) / count)
     band = np.searchsorted(edges, predicted)

@@ -126,8 +126,8 @@ class Level:
         outputs = [self._outputs(path)[at] for path, at in picks]
         if not self.target.n_classes:
             dependence = self.board.problem.dependence
-            independent = dependence.group is None and dependence.time is None
-            return Rule(weights, bands=fit_bands(Rule(weights).values(outputs), self.target.learned, independent))
+            blocks = [rows for rows, _ in self._parts] if dependence.group or dependence.time else None
+            return Rule(weights, bands=fit_bands(Rule(weights).values(outputs), self.target.learned, blocks))
         calibrations = np.array([self._calibration(pick) for pick in picks])
         rule = Rule(weights, calibrations, self.prior)
         if len(picks) > 1:

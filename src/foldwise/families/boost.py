@@ -62,9 +62,11 @@ class Boost(staged.StagedFamily):
     longest = 10_000
 
     def grid(self, shape: Shape, effort: Effort) -> list[Params]:
-        count, pace = {"quick": (2 if shape.rows < SMALL_TABLE else 1, 0.35), "normal": (3, 1.0), "thorough": (6, 1.0)}[
-            effort
-        ]
+        count, pace = {
+            "quick": (2, 0.35) if shape.rows < SMALL_TABLE else (1, 0.5),
+            "normal": (3, 1.0),
+            "thorough": (6, 1.0),
+        }[effort]
         allowance = pace * max(0.6, 0.6 * (shape.rows / 5_000) ** 0.8, _binning_seconds(shape))  # for a path
         candidates = []
         for path in _portfolio(shape)[:count]:

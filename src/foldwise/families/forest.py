@@ -50,8 +50,9 @@ class Forest(staged.StagedFamily):
         candidates = []
         for path in _portfolio(shape)[:count]:
             full = self.defaults | path
-            # A split takes 20 bytes, and a leaf 4 for each output.
-            size = _leaves(shape, full) * (20 + 4 * staged.n_outputs(shape.n_classes))
+            # A split takes 20 bytes, and a leaf 4 for each output unless it is of one class.
+            pure = shape.n_classes > 2 and full["min_leaf"] == 1
+            size = _leaves(shape, full) * (20 if pure else 20 + 4 * staged.n_outputs(shape.n_classes))
             most = min(allowance / _tree_seconds(shape, full), SAVED_BYTES / size, 400)
             trees = max(20, int(most) // 10 * 10)
             candidates += [path | {"trees": trees, "depth": depth} for depth in (4, 7, 11, None)]
@@ -150,17 +151,16 @@ class _Growth:
 
 def _portfolio(shape: Shape) -> list[Params]:
     drawn = min(shape.rows, ROWS_PER_TREE)
-    least = 1 + drawn * (5 + staged.n_outputs(shape.n_classes)) // 60_000
+    compact = 1 + drawn * (5 + staged.n_outputs(shape.n_classes)) // 60_000
+    least = 1 if shape.n_classes > 2 and drawn <= 30_000 else compact
     half = 0.5 if shape.columns <= 100 else float(f"{5 / shape.columns**0.5:.2g}")
+    # Quantities want more columns to choose from than classes do, and larger leaves.
+    extra, random, more = (half, "sqrt", 0) if shape.n_classes else (round(1.5 * half, 4), half, 2)
     paths: list[Params] = [
-        {"kind": "extra", "column_share": half if shape.n_classes else 1.5 * half, "min_leaf": least},
-        {
-            "kind": "random",
-            "column_share": "sqrt" if shape.n_classes else half,
-            "min_leaf": least + 2 * (not shape.n_classes),
-        },
+        {"kind": "extra", "column_share": extra, "min_leaf": least},
+        {"kind": "random", "column_share": random, "min_leaf": least + more},
         {"kind": "extra", "column_share": "sqrt", "min_leaf": least},
-        {"kind": "random", "column_share": half, "min_leaf": 5 * least},
+        {"kind": "random", "column_share": half, "min_leaf": 5 * compact},
     ]
     return [path | {"row_share": float(f"{drawn / shape.rows:.2g}")} for path in paths]
 
@@ -181,8 +181,9 @@ def _tree_seconds(shape: Shape, params: Params) -> float:
     leaves, tried = _leaves(shape, params), _tried(params, shape.columns)
     visits = _drawn(shape, params) * math.log2(leaves)
     scans = 1 if params["kind"] == "extra" else 1.3 + staged.n_outputs(shape.n_classes) / 6
+    leaf = 2e-7 + 3e-8 * tried + 4e-9 * shape.n_classes
     cache_misses = min(1 + shape.rows * shape.columns / 3e6, 3)
-    return 3e-9 * shape.rows + cache_misses * visits * (8e-9 + 2.5e-9 * tried * scans) + leaves * (2e-7 + 3e-8 * tried)
+    return 3e-9 * shape.rows + cache_misses * visits * (8e-9 + 2.5e-9 * tried * scans) + leaves * leaf
 
 
 def _tried(params: Params, columns: int) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from foldwise.assess.chart_data.summaries import Json
-from foldwise.assess.wording import counted, percent
+from foldwise.assess.wording import counted
 from foldwise.errors import some
 from foldwise.findings import Finding
 
@@ -14,9 +14,7 @@ _FEWEST_ROWS = 30  # below this, strong relations and all-different values are o
 def profile_findings(result: Json) -> Iterator[Finding]:
     rows = result["rows"]["used"]
     if copies := result["duplicate_rows"]:
-        message = (
-            f"The table has {counted(copies, 'repeated row')} ({percent(copies / rows)}), the same in every column."
-        )
+        message = f"The table has {counted(copies, 'repeated row')}, the same in every column."
         yield Finding("duplicates", "warning" if copies > 0.05 * rows else "info", message)
     yield from _column_findings(result["columns"], rows)
     if rows >= _FEWEST_ROWS:

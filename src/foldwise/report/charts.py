@@ -142,7 +142,8 @@ def cell_labels(labels: Sequence[Sequence[str]]) -> Json:
 
 def _axis(axis: str | Json) -> Json:
     settings = {"title": axis} if isinstance(axis, str) else axis
-    return settings | {"title": {"text": shorten(settings.get("title", ""), 44)}}
+    title = settings.get("title")
+    return settings | {"title": {"text": shorten(title, 44)} if title else {"standoff": 0, "font": {"size": 1}}}
 
 
 def _escape(text: str) -> str:

@@ -58,7 +58,7 @@ def _order(layout: Layout, outer: list[Split], inner: list[Split], rows: int) ->
 
 
 def _scored_in(splits: list[Split], rows: int) -> Array:
-    fold = np.full(rows, -1)
+    fold = np.full(rows, -1, np.min_scalar_type(-len(splits) - 1))  # short integers sort in one pass
     for position, split in enumerate(splits):
         fold[split.test] = position
     return fold

@@ -40,7 +40,8 @@ def nested_subset(rows: Rows, share: float, target: Target, dependence: Dependen
         groups, group_of = np.unique(dependence.groups[rows], return_inverse=True)
         return rows[random.permutation(len(groups))[group_of] < share * len(groups)]
     strata = target.values[rows] if target.classes else np.zeros(len(rows), np.intp)
-    order = np.lexsort([random.random(len(rows)), strata])
+    shuffled = random.permutation(len(rows))
+    order = shuffled[np.argsort(strata[shuffled].astype(np.int16), kind="stable")]  # short integers sort in one pass
     sizes = np.bincount(strata)
     rank = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[strata[order]]
     return np.sort(rows[order[rank < share * sizes[strata[order]]]])

@@ -29,7 +29,7 @@ class Coded:
         ranks, codes = np.full((len(columns), rows), np.nan), np.empty((len(columns), rows), np.intp)
         for position, column in enumerate(columns):
             if numeric[position]:
-                ranks[position] = column.to_physical().to_numpy()
+                ranks[position] = (column.to_physical() if column.dtype == pl.Datetime else column).to_numpy()
             else:
                 codes[position] = level_codes(column.rank("dense").fill_null(0).to_numpy())
         ranks[numeric] = shared_ranks(ranks[numeric])

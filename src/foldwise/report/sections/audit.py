@@ -26,10 +26,10 @@ def checks_section(result: Json) -> Section:
     if not findings:
         return Section("Checks", "")
     checks = [each for each in findings if each["code"] != "cleaned"]
-    levels = Counter(each["level"] for each in checks)
+    levels = Counter(each["level"] for each in findings)
     nouns = {"warning": "warning", "info": "note", "passed": "passed check"}
     counts = [count(levels[level], noun) for level, noun in nouns.items() if levels[level]]
-    lead = f"{listed(counts)}." if checks else "There were no warnings."
+    lead = f"{listed(counts)}."
     cards = [findings_card("Checks", checks, "")] if checks else []
     if result.get("columns") or len(checks) < len(findings):
         cards.append(cleaning_card(result))

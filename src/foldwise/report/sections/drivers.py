@@ -5,7 +5,7 @@ from foldwise.report import charts
 from foldwise.report.blocks import Card, Figure, Grid, Json, Section
 from foldwise.report.sections import names
 from foldwise.report.sections.names import quoted
-from foldwise.report.wording import capital, count, listed, number, shorten
+from foldwise.report.wording import amount, capital, count, listed, number, shorten
 
 
 def drivers_section(result: Json, evidence: Json) -> Section:
@@ -68,18 +68,21 @@ def _effect(effect: Json, result: Json) -> Figure:
         y = {"title": f"Probability{what}", "tickformat": ".0%", "hoverformat": ".1%", "rangemode": "tozero"}
     traces = []
     for position, (label, means) in enumerate(lines.items()):
+        size = 12 if effect["kind"] == "category" else 7
+        marker = {"color": charts.colour(position), "symbol": charts.SYMBOLS[position], "size": size}
         if effect["kind"] == "category":
             texts = [
                 f"{shorten(level, 60)}\n{shorten(label)}: {number(mean)}"
                 for level, mean in zip(values, means, strict=True)
             ]
-            marker = {"color": charts.colour(position), "symbol": charts.SYMBOLS[position], "size": 12}
-            traces.append(charts.points(list(range(len(values))), means, label, marker=marker, **charts.tips(texts)))
+            dots = charts.points(list(range(len(values))), means, label, marker=marker, **charts.tips(texts))
+            bars = {"type": "bar", "marker": {"color": marker["color"]}}  # only a probability starts from zero
+            traces.append(dots | bars if result.get("classes") else dots)
         else:
             tooltip = charts.hover(shorten(name), y["title"], shorten(label) if len(lines) > 1 else "")
-            traces.append(charts.line(values, means, label, position, mode="lines+markers", **tooltip))
+            traces.append(charts.line(values, means, label, position, mode="lines+markers", marker=marker, **tooltip))
     x = charts.named_axis(values, name, 16, range=[-0.5, len(values) - 0.5]) if effect["kind"] == "category" else name
-    return charts.figure(traces, x, y, 340)
+    return charts.figure(traces, x, y, bargap=0.4)
 
 
 def _learning(learning: Json, metric: str, result: Json) -> Card:
@@ -100,9 +103,10 @@ def more_data(learning: Json, metric: str) -> str:
     if gain is None:
         return "There are too few held-out rows to tell."
     slight = 0.02 * (1 - score if METRICS[metric].higher_is_better else score)
+    change = float(f"{abs(gain['value']):.2g}")
     step = (
         f"Going from {learning['rows'][-2]:,} to {learning['rows'][-1]:,} rows made the {names.metric_name(metric)} "
-        f"{'better' if gain['value'] >= 0 else 'worse'} by {number(abs(gain['value']))}"
+        f"{'better' if gain['value'] >= 0 else 'worse'} by {amount(change)}"
     )
     if gain["high"] <= slight or (gain["low"] > 0 and gain["value"] <= slight):
         return f"Hardly: the curve has levelled off. {step}. Better columns are the likelier gain."

@@ -22,7 +22,7 @@ MEANINGS = {
     "precision": "Of the rows given a label, the share that really have it.",
     "recall": "Of the rows that really have a label, the share that are given it.",
     "f1": "Precision and recall in one figure; 1 is perfect.",
-    "roc_auc": "How well rows are ranked by their chances: 0.5 is guessing and 1 is perfect.",
+    "roc_auc": "How well it ranks the rows: 0.5 is guessing and 1 is perfect.",
     "average_precision": "How clean the top of the ranking is; 1 is perfect.",
     "log_loss": "The penalty for wrong probabilities, heaviest when they are confident; 0 is perfect.",
     "brier": "The squared error of the probabilities; 0 is perfect.",

@@ -28,7 +28,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-TABLES = ["cancer", "credit", "svmguide3", "svmguide1", "vowel", "digits", "energy"]
+TABLES = ["cancer", "credit", "svmguide3", "svmguide1", "vowel", "energy"]
 COSTS, GAMMAS = np.logspace(-2, 3, 8), np.logspace(-4, 0, 8)
 PEERS = ["scikit-learn", "intelex", "precomputed"]
 

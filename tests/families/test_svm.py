@@ -230,3 +230,9 @@ def test_one_huge_column_does_not_drown_the_others_in_a_linear_kernel():
     params, stretch = [{"kernel": "linear", "C": 100}], np.array([1, 1, 1, 1e4])
     raw = outputs(replace(train, x=train.x * stretch, warn=pytest.fail), x * stretch, params)
     np.testing.assert_allclose(raw, outputs(train, x, params), atol=0.02)
+
+
+def test_one_wild_cell_does_not_blur_the_distances_between_other_rows():
+    train, x, _ = problem(2)
+    train.x[0, 0], params = 1e13, {"gamma": 0.3, "tol": 1e-6}
+    np.testing.assert_allclose(outputs(train, x, [params])[0], libsvm(train, x, params), atol=1e-3)

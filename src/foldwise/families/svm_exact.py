@@ -37,7 +37,7 @@ class ExactSolver:
         self.train, self.wanted = train, len(x)
         self.centre = centre_of(function, train.x)
         # RBF values lie between 0 and 1. The others have no bound, and one large column would drown the rest.
-        self.dtype, self.rounding = (np.float32, 1e-7) if function.name == "rbf" else (np.float64, 1e-14)
+        self.dtype: type = np.float32 if function.name == "rbf" else np.float64
         self._place_rows()
         self.quantities = self._placed(train.y)
         self._prepare_points(function, x)
@@ -72,7 +72,7 @@ class ExactSolver:
         tiles = aligned((len(both) // LANES, rows.shape[1], LANES), np.float64)
         tiles[:] = function.right(both).reshape(len(tiles), LANES, rows.shape[1]).transpose(0, 2, 1)
         wanted, places = np.zeros((2, BATCH), np.intp)
-        products = np.empty(0, self.dtype)
+        products: Array = np.empty(0, self.dtype)
         self.points = Kernel(0.0, 0.0, 0, rows.shape[1], len(both), False, rows, tiles, products, wanted, places)
 
     def _make_room(self, paths: int) -> None:
@@ -80,9 +80,8 @@ class ExactSolver:
         n, features, columns = self.longest_pair, self.points.features, self.points.columns
         affordable = min(math.isqrt(self.train.memory // 24), 4 * _WORK // (n * features))  # in memory, and in time
         side = self.side = min(n, _LARGEST_BLOCK, max(256, padded(affordable)))
-        spare = (int(0.9 * self.train.memory) - 3 * self.points.tiles.nbytes) // np.dtype(
-            self.dtype
-        ).itemsize - 3 * side * side
+        room = int(0.9 * self.train.memory) - 3 * self.points.tiles.nbytes
+        spare = room // np.dtype(self.dtype).itemsize - 3 * side * side  # the block and its factorisation
         worth_keeping = n if features > _FEW_FEATURES else min(n, side + side // 4)
         cells = max(min(n * worth_keeping, spare), side * side, FEWEST_SLOTS * n, BATCH * _WIDEST)
         self.pair, self.cache = make_pair(n), make_cache(n, cells, self.dtype)
@@ -111,7 +110,7 @@ class ExactSolver:
             weights=self._placed(cost_weights(params, train)),
             epsilon=float(params["epsilon"]) if regression else 0.0,
             tolerance=float(params["tol"]),
-            rounding=self.rounding,
+            rounding=1e-7 if self.dtype is np.float32 else 1e-14,
             largest_block=self.side,
             most_work=most_work(self.longest_pair),
         )

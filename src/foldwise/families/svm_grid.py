@@ -23,7 +23,7 @@ _LEAST_EPSILON = 0.01
 
 
 def default_grid(shape: Shape, effort: Effort) -> list[Params]:
-    unit = 2.0 ** -round(math.log2(shape.spread))
+    unit = 2.0 ** -round(math.log2(shape.spread or 1.0))
     exact = shape.rows <= _MOST_EXACT_ROWS[effort]
     common: Params = {} if shape.n_classes else {"epsilon": DEFAULTS["epsilon"]}
     common |= {} if exact else {"landmarks": _LANDMARKS[effort]}

@@ -76,7 +76,10 @@ def kernel_of(path: Params, train: TrainingSet) -> KernelFunction:
 
 def centre_of(kernel: KernelFunction, x: Array) -> Array:
     """Moving the origin to the data saves digits, and changes only a polynomial model."""
-    return np.zeros(x.shape[1]) if kernel.name == "poly" else x.mean(axis=0, dtype=np.float64)
+    if kernel.name == "poly":
+        return np.zeros(x.shape[1])
+    some = np.sort(x[:: 1 + len(x) // 32], axis=0)
+    return some[len(some) // 2].astype(np.float64)  # a median: one wild cell would drag a mean away from the rest
 
 
 def cost_weights(path: Params, train: TrainingSet) -> Array:

@@ -12,38 +12,80 @@ from foldwise.metrics.scores import METRICS, score
 from foldwise.search.nested import predictions_on
 from foldwise.search.refit import refitted
 from foldwise.serve.model import Model
+from foldwise.serve.routed import Routed, models_of
 from foldwise.serve.scoring import Scored
+from foldwise.tables.texts import fold
 
 _FEWEST_ROWS = 10
 _ALLOWANCE = 0.02  # of the old model's error: the new one is judged by a stand-in trained on fewer rows
 
 
-def compare(old: Model, on_new_rows: Scored | None, new: Trained) -> dict[str, Any]:
+def judged(
+    model: Model | Routed, before: dict[str, Scored], trained: dict[str, Trained], force: bool
+) -> dict[str, Any]:
+    """Whether to promote, and why. Subsets vote by their rows. `before` holds the old predictions for new rows."""
+    parts = {
+        value: {"old_on_new_rows": _scores(before.get(value)), "comparison": _compare(old, before.get(value), new)}
+        for value, old in models_of(model).items()
+        if (new := trained.get(value))
+    }
+    rows = {value: len(trained[value].study.table) for value in parts}
+
+    def mostly(flag: str) -> bool:
+        return 2 * sum(rows[value] for value, part in parts.items() if part["comparison"][flag]) > sum(rows.values())
+
+    if mostly("worse"):
+        reason = "The new model is clearly worse than the old one on rows that neither was fitted on."
+    elif mostly("lost_skill"):
+        reason = (
+            "Unlike the old model, the new one does not beat its baseline. Check the new labels or, if things have "
+            "really changed, keep only the latest rows with --window."
+        )
+    elif any(part["comparison"]["rows"] for part in parts.values()):
+        reason = "The new model is not clearly worse than the old one."
+    else:
+        reason = "The two models could not be compared on enough new rows."
+    return {
+        "promoted": force or not (mostly("worse") or mostly("lost_skill")),
+        "reason": reason,
+        "new_rows": sum(len(each.table) for each in before.values()),
+        **parts.get("", {"subsets": parts}),
+    }
+
+
+def _scores(found: Scored | None) -> dict[str, Any] | None:
+    return None if found is None else found.scores()
+
+
+def _compare(old: Model, on_new_rows: Scored | None, new: Trained) -> dict[str, Any]:
     """Both models' scores on the same rows, which neither was fitted on, and whether the new one is clearly worse."""
     comparison: dict[str, Any] = {"rows": 0, "old": None, "new": None, "difference": None}
-    pair = _paired(on_new_rows, new) if on_new_rows is not None else None
+    pair = _paired(on_new_rows, old.classes, new) if on_new_rows is not None else None
     metric, worse = new.study.metric, False
     if pair is not None and np.isfinite(before := score(metric, pair[0])):
         gap = difference(pair[1], pair[0], new.study.layout.dependence, metric)
         error = abs(1 - before) if METRICS[metric].higher_is_better else before
         worse = gap is not None and gap["high"] < 0 and gap["value"] < -_ALLOWANCE * error
         comparison = {"rows": len(pair[0].rows), "old": before, "new": score(metric, pair[1]), "difference": gap}
-    return comparison | {"worse": bool(worse), "lost_skill": _lost_skill(old.result, new.run.result)}
+    behind = _clearly_behind(old.result, new.run.result)
+    if old.result["reproduce"]["fingerprint"] == new.run.result["reproduce"]["fingerprint"] and pair is None:
+        worse = behind and old.result["split"] == new.run.result["split"]  # only the settings changed
+    # Spoilt labels make both models look equally bad on the new rows; it shows as a table with nothing to learn.
+    lost_skill = behind and old.result["baseline"]["beaten"] and not new.run.result["baseline"]["beaten"]
+    return comparison | {"worse": bool(worse), "lost_skill": bool(lost_skill)}
 
 
-def _lost_skill(old: dict[str, Any], new: dict[str, Any]) -> bool:
-    """Spoilt labels make both models look equally bad on the new rows; it shows as a table with nothing to learn."""
+def _clearly_behind(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """Whether the whole of the new estimate's interval is worse than the old one's."""
     metric = new["metric"]
     before, after = old["estimate"].get(metric), new["estimate"].get(metric)
-    if not before or not after or not old["baseline"]["beaten"] or new["baseline"]["beaten"]:
+    if not before or not after:
         return False
     return bool(after["high"] < before["low"] if METRICS[metric].higher_is_better else after["low"] > before["high"])
 
 
-def _paired(old: Scored, new: Trained) -> tuple[HeldOut, HeldOut] | None:
+def _paired(old: Scored, old_classes: tuple[Any, ...], new: Trained) -> tuple[HeldOut, HeldOut] | None:
     study = new.study
-    if old.held_out.target.classes != study.target.classes:
-        return None
     challenger = new.searched.outcome.held_out
     times = study.layout.dependence.times
     if times is not None:
@@ -61,4 +103,23 @@ def _paired(old: Scored, new: Trained) -> tuple[HeldOut, HeldOut] | None:
     if len(ours) < _FEWEST_ROWS:
         return None
     challenger = challenger.take(ours)
-    return replace(old.held_out.take(theirs), rows=challenger.rows, fold=challenger.fold), challenger
+    champion = _in_terms_of(challenger, old.held_out.take(theirs), old_classes)
+    return None if champion is None else (champion, challenger)
+
+
+def _in_terms_of(challenger: HeldOut, old: HeldOut, old_classes: tuple[Any, ...]) -> HeldOut | None:
+    """The old predictions beside the new target, whose classes may be more, or be spelt otherwise."""
+    classes = challenger.target.classes
+    if bool(classes) != bool(old_classes):
+        return None
+    if old.probabilities is None:
+        return replace(challenger, predicted=old.predicted)
+    names = [fold(str(label)) for label in classes]
+    if not {fold(str(label)) for label in old_classes} <= set(names):
+        return None
+    places = np.array(
+        [classes.index(label) if label in classes else names.index(fold(str(label))) for label in old_classes]
+    )
+    probabilities = np.zeros((len(old.rows), len(classes)))
+    probabilities[:, places] = old.probabilities[:, : len(old_classes)]
+    return replace(challenger, predicted=places[old.predicted], probabilities=probabilities)

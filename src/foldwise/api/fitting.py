@@ -85,6 +85,9 @@ def fit_study(
         evidence = gather_evidence(
             outcome, study.table, features, study.target, workers=workers, deadline=deadline, baselines=study.baselines
         )
+    if study.known_share < 1:
+        accuracy = assessment["test"]["accuracy"]
+        assessment["test"]["accuracy"] = {name: study.known_share * value for name, value in accuracy.items()}
     findings = [*with_scores(study.findings, sides, study.metric), *searched.findings, *_thinning(problem), *checks]
     scores = [score for _, score in sides if "value" in score]
     result = result_of(study, searched, assessment, findings, scores, provenance)
@@ -98,7 +101,7 @@ def fit_study(
         result,
         saved_settings(provenance.options),
     )
-    run = Run(model, evidence, validation_of(study, outcome), trials_of(outcome), study.source)
+    run = Run(model, evidence, validation_of(study, outcome), trials_of(outcome))
     return Trained(run, study, problem, searched)
 
 
@@ -123,4 +126,13 @@ def _memory(study: Study, features: Features, evidence: dict[str, Any]) -> Memor
         hashed=hashed,
         hashes=np.sort(row_hashes(seen, hashed)),
         typical=typical_values(trained, list(dict.fromkeys([*important, *study.inputs]))),
+        recent=_recent(study),
     )
+
+
+def _recent(study: Study) -> dict[str, Any] | None:
+    if study.forecast is None:
+        return None
+    from foldwise.serve.recent import recent_rows
+
+    return recent_rows(study.forecast, study.source)

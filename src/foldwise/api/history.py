@@ -2,18 +2,17 @@
 
 import filecmp
 import json
-import re
-import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from foldwise.api.keywords import with_config
 from foldwise.api.run import Run, load
-from foldwise.errors import InputError
-from foldwise.store.output import MODEL, Content, claimed, publish
-
-HISTORY, LOG = "history", "history.json"
+from foldwise.errors import InputError, unknown
+from foldwise.store.output import MODEL, Content, claimed
+from foldwise.store.run_folder import HISTORY, LOG, install
+from foldwise.tables.sources import describe
 
 
 def read_log(folder: Path) -> list[dict[str, Any]]:
@@ -34,7 +33,9 @@ def logged(folder: Path, entry: dict[str, Any]) -> dict[str, Content]:
 
 
 def versions(folder: Path) -> list[int]:
-    return sorted(int(path.name) for path in (folder / HISTORY).glob("*") if path.name.isdigit())
+    return sorted(
+        int(path.parent.name) for path in (folder / HISTORY).glob(f"*/{MODEL}") if path.parent.name.isdecimal()
+    )
 
 
 def serving_version(folder: Path) -> int:
@@ -49,41 +50,34 @@ def replace_run(folder: Path, current: Run, files: Mapping[str, Content], entry:
     """Keep the serving run in the history and put these files in its place, in one step."""
     version = serving_version(folder)
     kept = {f"{HISTORY}/{version}/{name}": content for name, content in current.files().items()}
-    outdated = outdated_subsets(folder, files)
-    publish(folder, {**kept, **files, **logged(folder, entry)})
-    remove_all(outdated)
-
-
-def outdated_subsets(folder: Path, files: Mapping[str, Content]) -> list[Path]:
-    """The folders of the present run's subsets that these new files will not renew."""
-    try:
-        subsets = json.loads((folder / "result.json").read_bytes())["subsets"]
-        names = [subset["folder"] for subset in subsets if "folder" in subset]
-    except (OSError, ValueError, LookupError, TypeError):
-        return []
-    return [folder / name for name in names if re.fullmatch(r"\d+[\w-]*", name) and f"{name}/{MODEL}" not in files]
-
-
-def remove_all(folders: Iterable[Path]) -> None:
-    for folder in folders:
-        shutil.rmtree(folder, ignore_errors=True)
+    install(folder, {**kept, **files, **logged(folder, entry | {"replaced": version})}, keep_history=True)
 
 
 def run_folder(run: Any) -> Path:
     folder = run.folder if isinstance(run, Run) else Path(run)
     if folder is None or not folder.is_dir():
-        raise InputError(f"{str(run)!r} is not a run folder. Give the folder that `train` or `save` wrote.")
+        name = (
+            "This run has not been saved, so it"
+            if folder is None
+            else repr(describe(folder if isinstance(run, Run) else run))
+        )
+        raise InputError(f"{name} is not a run folder. Give the folder that `train` or `save` wrote.")
     return folder
 
 
-def rollback(run: Any, to: int | None = None) -> Run:
-    """Serve an earlier version again: by default the one before the present. The present one stays in the history."""
+def rollback(run: Any, to: int | None = None, **options: Any) -> Run:
+    """Serve an earlier version again: by default the one that the present one replaced, which stays in the history."""
+    settings = with_config(options)
+    configured = settings.pop("to", None)
+    if settings:
+        raise unknown("option", next(iter(settings)), ["to"])
+    to = configured if to is None else to
     with claimed(run_folder(run)) as folder:
         current = load(folder)
         present = serving_version(folder)
         others = [version for version in versions(folder) if version != present]
-        version = to if to is not None else max((each for each in others if each < present), default=None)
-        if version is None or version not in others:
+        version = _predecessor(folder, present) if to is None else to
+        if version not in others:
             kept = f"Choose --to from {', '.join(map(str, others))}." if others else "It has not been retrained."
             raise InputError(
                 f"{str(folder)!r} has no {'earlier version' if to is None else f'other version {to}'}. {kept}"
@@ -91,3 +85,8 @@ def rollback(run: Any, to: int | None = None) -> Run:
         earlier = load(folder / HISTORY / str(version))
         replace_run(folder, current, earlier.files(), {"action": "rollback", "serving": version})
         return load(folder)
+
+
+def _predecessor(folder: Path, version: int) -> int | None:
+    promotions = [entry for entry in read_log(folder) if entry.get("promoted") and entry.get("serving") == version]
+    return promotions[-1].get("replaced") if promotions else None

@@ -2,7 +2,9 @@
 
 import tomllib
 import types
+from collections.abc import Iterable
 from dataclasses import fields
+from datetime import date
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -23,8 +25,10 @@ def read_config(path: str | Path) -> dict[str, Any]:
 def with_config(keywords: dict[str, Any]) -> dict[str, Any]:
     """Keywords over the settings of the file that `config` names."""
     given = dict(keywords)
-    path = given.pop("config", None)
-    return given if path is None else read_config(path) | given
+    if (path := given.pop("config", None)) is not None:
+        given = read_config(path) | given
+    given.pop("json", None)  # a function returns what the command would print
+    return given
 
 
 def build(kind: type[Options], keywords: dict[str, Any]) -> Options:
@@ -34,14 +38,20 @@ def build(kind: type[Options], keywords: dict[str, Any]) -> Options:
     for name, value in with_config(keywords).items():
         if name not in names:
             raise unknown("option", name, names)
-        if value is None:
-            continue
-        if get_origin(hints[name]) is list:
-            value = [str(item) for item in ([value] if isinstance(value, str | Real) else value)]
-        elif not _fits(value, hints[name]):
-            raise InputError(f"The option {name} cannot be {value!r}: it takes {_wanted(hints[name])}.")
-        values[name] = value
+        if value is not None:
+            values[name] = _checked(name, value, hints[name])
     return kind(**values)
+
+
+def _checked(name: str, value: Any, hint: Any) -> Any:
+    if get_origin(hint) is list:
+        several = isinstance(value, Iterable) and not isinstance(value, str)
+        return [str(item) for item in (value if several else [value])]
+    if _fits(value, hint):
+        return value
+    if isinstance(value, Integral | date) and _fits(str(value), hint):  # as the command line would take it
+        return str(value)
+    raise InputError(f"The option {name} cannot be {value!r}: it takes {_wanted(hint)}.")
 
 
 def as_arguments(settings: dict[str, Any]) -> list[str]:

@@ -2,7 +2,8 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,10 @@ from foldwise.serve.model import Model
 from foldwise.serve.routed import Routed
 from foldwise.tables.frames import like
 from foldwise.tables.read import iter_cells, read_cells
+from foldwise.tables.sources import describe, is_url, location
 
 _BATCH_CELLS = 1_000_000
+_TYPED_FILES = frozenset({".parquet", ".xlsx", ".json", ".jsonl", ".ndjson", ".sqlite", ".db", ".arff"})
 
 
 def predict(run: Any, data: Any, **options: Any) -> Any:
@@ -30,61 +33,68 @@ def predict(run: Any, data: Any, **options: Any) -> Any:
     rows stream to that file instead, and its path is returned. `explain=True` adds the columns that most moved
     each prediction. Anything in the rows that is unlike the training data is an InputWarning.
     """
-    settings = with_config(options)
+    return predict_with(as_run(run), data, options)
+
+
+def predict_with(run: Run, data: Any, keywords: dict[str, Any]) -> Any:
+    settings = with_config(keywords)
     out, overwrite, explain = (settings.pop(name, None) for name in ("out", "overwrite", "explain"))
-    opened, reading = as_run(run), reading_for(settings)
-    findings: list[Finding] = []
-    if out is not None:
-        write_predictions(opened, data, reading, Path(out), bool(overwrite), bool(explain), findings.append)
-        result: Any = Path(out)
-    else:
-        model = opened.model
+    model, reading = run.model, build(ReadOptions, settings) if settings else ReadOptions()
+    if out is None:
         found = answer(model, read_cells(data, reading, expected=_expected(model)), bool(explain))
         findings, result = found.findings, _as_given(found, data, forecasts(model))
+    else:
+        stream = Stream(model, data, reading, bool(explain))
+        stream.write(out, bool(overwrite))
+        findings, result = stream.findings, Path(out)
     for finding in findings:
-        warnings.warn(finding.message, InputWarning, stacklevel=2)
+        warnings.warn(finding.message, InputWarning, stacklevel=3)
     return result
 
 
-def reading_for(settings: dict[str, Any]) -> ReadOptions:
-    return build(ReadOptions, settings) if settings else ReadOptions()
+@dataclass
+class Stream:
+    """Predictions for a source of any size, a batch at a time. `rows` and `findings` grow as it is read."""
 
+    model: AnyModel
+    data: Any
+    reading: ReadOptions
+    explain: bool
+    rows: int = 0
+    findings: list[Finding] = field(default_factory=list)
 
-def write_predictions(
-    run: Run,
-    data: Any,
-    reading: ReadOptions,
-    out: Path | None,
-    overwrite: bool,
-    explain: bool,
-    notice: Callable[[Finding], None],
-) -> int:
-    """Stream predictions to a file, or to standard output, and return how many there were."""
-    from foldwise.tables.write import write_batches
-
-    if out is not None and out.exists() and (out.is_dir() or not overwrite):
-        remedy = "Give --out a file name." if out.is_dir() else "Choose another --out, or add --overwrite."
-        raise InputError(f"{str(out)!r} already exists. {remedy}")
-    model, count, said = run.model, 0, set[object]()
-
-    def frames() -> Iterator[pl.DataFrame]:
-        nonlocal count
-        expected = _expected(model)
-        if forecasts(model):  # it needs each series whole
-            batches = iter([read_cells(data, reading, expected=expected)])
+    def frames(self, as_written: bool) -> Iterator[pl.DataFrame]:
+        expected = _expected(self.model)
+        if forecasts(self.model):  # it needs each series whole
+            batches = iter([read_cells(self.data, self.reading, expected=expected)])
         else:
-            batches = iter_cells(data, reading, max(_BATCH_CELLS // len(expected), 100), expected=expected)
+            batches = iter_cells(self.data, self.reading, max(_BATCH_CELLS // len(expected), 100), expected=expected)
         for cells in batches:
-            found = answer(model, cells, explain)
-            for finding in found.findings:
-                if (finding.code, finding.columns) not in said:
-                    notice(finding)
-            said.update((finding.code, finding.columns) for finding in found.findings)
-            count += len(found.predicted)
+            found = answer(self.model, cells, self.explain, as_written)
+            said = {(finding.code, finding.columns) for finding in self.findings}
+            self.findings += [finding for finding in found.findings if (finding.code, finding.columns) not in said]
+            self.rows += len(found.predicted)
             yield found.frame()
 
-    write_batches(frames(), sys.stdout if out is None else out)
-    return count
+    def write(self, out: str | Path, overwrite: bool) -> None:
+        """To a file, or to standard output for `-`."""
+        from foldwise.tables.write import write_batches
+
+        if out != "-":
+            _require_writable(out, self.data, overwrite)
+        write_batches(self.frames(as_written=_TYPED_FILES.isdisjoint(Path(str(out).lower()).suffixes)), out)
+
+
+def _require_writable(out: str | Path, data: Any, overwrite: bool) -> None:
+    path, source = Path(out), location(data)
+    if is_url(str(out)) or path.is_dir():
+        raise InputError(f"--out must name a file, such as predictions.csv, and {describe(out)!r} is not one.")
+    if not path.is_file():
+        return
+    if source is not None and Path(source).expanduser().is_file() and path.samefile(Path(source).expanduser()):
+        raise InputError(f"{str(out)!r} is the file being read, and would be lost. Choose another --out.")
+    if not overwrite:
+        raise InputError(f"{str(out)!r} already exists. Choose another --out, or add --overwrite.")
 
 
 def _expected(model: AnyModel) -> list[str]:

@@ -13,10 +13,9 @@ from foldwise.errors import InputError
 from foldwise.serve.files import AnyModel, open_model, save_model
 from foldwise.serve.model import Model
 from foldwise.serve.routed import Routed
-from foldwise.store.output import MODEL, Content, write_folder
+from foldwise.store.output import MODEL, Content, claimed, require_free
+from foldwise.store.run_folder import REPORT, RESULT, ROWS, RUN_FILES, TRIALS, VALIDATION, install, subset_folder
 from foldwise.tables.table import Table
-
-RESULT, REPORT, VALIDATION, TRIALS, ROWS = "result.json", "report.html", "validation.csv", "trials.csv", "rows.parquet"
 
 
 @dataclass(repr=False)
@@ -42,9 +41,9 @@ class Run:
 
     def predict(self, data: Any, **options: Any) -> Any:
         """The rows with their predictions, as the kind of frame that was given."""
-        from foldwise.api.predicting import predict
+        from foldwise.api.predicting import predict_with
 
-        return predict(self, data, **options)
+        return predict_with(self, data, options)
 
     def test(self, data: Any, **options: Any) -> dict[str, Any]:
         """Score the model on new labelled rows."""
@@ -58,14 +57,17 @@ class Run:
         return self.model.to_sklearn()
 
     def save(self, path: str | Path, overwrite: bool = False) -> Path:
-        write_folder(path, self.files(), overwrite)
-        self.folder = Path(path)
-        return self.folder
+        require_free(path, overwrite)
+        with claimed(path) as folder:
+            same = self.folder is not None and self.folder.resolve() == folder.resolve()
+            install(folder, self.files(), keep_history=same)
+        self.folder = folder
+        return folder
 
     def report(self) -> str:
         """The report's HTML."""
         if self.evidence is None:
-            if self.folder is None:
+            if self.folder is None or not (self.folder / REPORT).exists():
                 raise InputError("A model file holds no report. Load its run folder instead.")
             return (self.folder / REPORT).read_text(encoding="utf-8")
         if self.subsets:
@@ -106,8 +108,7 @@ class Run:
 
     @staticmethod
     def _saved_files(folder: Path) -> dict[str, Content]:
-        names = (RESULT, REPORT, VALIDATION, TRIALS, ROWS, MODEL)
-        return {name: partial(shutil.copyfile, folder / name) for name in names if (folder / name).exists()}
+        return {name: partial(shutil.copyfile, folder / name) for name in RUN_FILES if (folder / name).exists()}
 
     def __repr__(self) -> str:
         about = self.result["headline"] if isinstance(self.model, Model | Routed) else "clusters"
@@ -116,7 +117,10 @@ class Run:
     def _repr_html_(self) -> str | None:
         from foldwise.report.page import notebook_html
 
-        return None if self.evidence is None and self.folder is None else notebook_html(self.report())
+        try:
+            return notebook_html(self.report())
+        except InputError:  # with no report, a notebook shows the plain form
+            return None
 
 
 def load(path: str | Path) -> Run:
@@ -133,12 +137,6 @@ def load(path: str | Path) -> Run:
                     model.models[subset["value"]], folder=folder and folder / subset["folder"]
                 )
     return run
-
-
-def subset_folder(position: int, value: str) -> str:
-    """Safe and distinct on every file system."""
-    safe = "".join(letter if letter.isalnum() else "-" for letter in value)[:40].strip("-")
-    return f"{position}-{safe}".rstrip("-")
 
 
 def as_run(run: Any) -> Run:

@@ -14,7 +14,7 @@ from foldwise.splits.design import make_layout
 from foldwise.splits.layout import Dependence, Layout
 from foldwise.structure.dependence import Found, find_dependence
 from foldwise.structure.screen import screen_columns
-from foldwise.tables.labels import make_target
+from foldwise.tables.labels import encode_labels, make_target
 from foldwise.tables.table import Table
 from foldwise.target import Target
 
@@ -41,10 +41,44 @@ class Study:
     doubtful_group: str | None = None
     forecast: "Spec | None" = None
     baselines: dict[str, Array] | None = None
+    known_share: float = 1.0  # of a test file's rows, by weight, whose label the training rows have too
+
+    @property
+    def needs(self) -> list[str | None]:
+        """The columns that a test file must have."""
+        return [*(self.forecast.columns if self.forecast else self.inputs), self.layout.dependence.time]
 
 
 def pose(table: Table, target_name: str, options: TrainOptions, first_sealed: int | None = None) -> Study:
     """Rows numbered `first_sealed` and up came from a test file."""
+    known, share = with_known_labels(table, target_name, options, first_sealed)
+    return replace(_pose(known, target_name, options, first_sealed), known_share=share)
+
+
+def with_known_labels(table: Table, name: str, options: TrainOptions, first_sealed: int | None) -> tuple[Table, float]:
+    """Without the test rows whose label no training row has, since it would change the task; and the share left."""
+    if first_sealed is None:
+        return table, 1.0
+    sealed = table.row_numbers >= first_sealed
+    classes = target_of(table.take(np.flatnonzero(~sealed)), name, options).classes
+    if not classes or not (strange := encode_labels(table, name, classes) < 0).any():
+        return table, 1.0
+    labels = some(table.values[name].filter(strange).unique().sort())
+    if strange[sealed].all():
+        raise InputError(
+            f"The --test file's labels ({labels}) are not those of training ({some(classes)}). Match them."
+        )
+    message = (
+        f"{strange.sum():,} of the {sealed.sum():,} test rows have labels that no training row has ({labels}). They "
+        "count as errors in the test accuracy, and are left out of the other test scores."
+    )
+    weights = table.values[options.weight].to_numpy()[sealed] if options.weight else np.ones(sealed.sum())
+    finding = Finding("unseen_label", "warning", message, (name,))
+    known = replace(table.take(np.flatnonzero(~strange)), findings=(*table.findings, finding))
+    return known, float(1 - weights[strange[sealed]].sum() / weights.sum())
+
+
+def _pose(table: Table, target_name: str, options: TrainOptions, first_sealed: int | None) -> Study:
     inputs, unused = allowed_inputs(table, target_name, options)
     target = target_of(table, target_name, options, first_sealed)
     metric = choose_metric(options.metric, target)

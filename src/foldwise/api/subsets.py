@@ -10,11 +10,13 @@ from typing import Any
 import polars as pl
 
 from foldwise.api.fitting import Trained, fit_study
+from foldwise.api.joining import Joined
 from foldwise.api.provenance import Provenance, saved_settings
 from foldwise.api.results import about, listed
-from foldwise.api.run import Run, subset_folder
-from foldwise.api.study import pose, target_of
+from foldwise.api.run import Run
+from foldwise.api.study import pose, target_of, with_known_labels
 from foldwise.arrays import Rows
+from foldwise.assess.wording import figure
 from foldwise.errors import InputError
 from foldwise.findings import Finding
 from foldwise.limits import MAX_SUBSETS
@@ -24,6 +26,7 @@ from foldwise.search.outcome import Candidate
 from foldwise.search.session import Session
 from foldwise.serve.model import Model
 from foldwise.serve.routed import Routed, subsets_of
+from foldwise.store.run_folder import subset_folder
 from foldwise.tables.table import Table
 
 FEWEST_ROWS = 20
@@ -31,18 +34,19 @@ _AT_ONCE = 2  # enough that one subset's fits fill the gaps in another's
 
 
 def fit_subsets(
-    table: Table,
+    joined: Joined,
     request: Request,
     session: Session,
     provenance: Provenance,
-    first_sealed: int | None,
     winners: Mapping[str, Sequence[Candidate]],
 ) -> tuple[Run, dict[str, Trained]]:
     start, options = time.perf_counter(), provenance.options
+    table, first_sealed = joined.table, joined.first_sealed
     by = table.require(options.by or "")
     subsets = _subsets(table, by, provenance.target)
     # Settled on the whole table, so that the subsets can be compared.
-    target = target_of(table, provenance.target, options, first_sealed)
+    known, _ = with_known_labels(table, provenance.target, options, first_sealed)
+    target = target_of(known, provenance.target, options, first_sealed)
     common: Any = about(target, provenance)
     options = replace(
         options, task=common["task"], positive=common["positive"], metric=choose_metric(options.metric, target)
@@ -59,6 +63,7 @@ def fit_subsets(
         own = replace(session.within(turns), share=1 / min(_AT_ONCE, len(subsets)), memory=session.memory // _AT_ONCE)
         try:
             study = pose(replace(table.take(rows), rows_read=len(rows)), provenance.target, options, first_sealed)
+            joined.require_in_test(study.needs)
             return fit_study(study, request, own, provenance, f"{by}={value}", winners.get(value, ()))
         except InputError as error:
             return str(error)
@@ -77,7 +82,7 @@ def fit_subsets(
         raise InputError(f"No subset of {by!r} could be trained. For {value!r}: {reason}")
     result = common | _comparison(table, by, subsets, outcomes, options.metric or "")
     result |= {"reproduce": provenance.to_json(), "seconds": round(time.perf_counter() - start, 3)}
-    runs = {value: replace(each.run, table=None) for value, each in trained.items()}
+    runs = {value: each.run for value, each in trained.items()}
     models = {value: run.model for value, run in runs.items() if isinstance(run.model, Model)}
     routed = Routed(by, models, table.columns, result, saved_settings(provenance.options))
     validation, trials = (_stacked(runs, name) for name in ("validation", "trials"))
@@ -112,7 +117,7 @@ def _comparison(
         result = outcome.run.result
         used += result["rows"]["used"]
         entry["folder"] = subset_folder(position, value)
-        entries.append(entry | {key: result[key] for key in ("estimate", "baseline", "model")})
+        entries.append(entry | {key: result[key] for key in ("estimate", "baseline", "test", "model")})
         if metric in result["estimate"]:
             scores[value] = result["estimate"][metric]["value"]
         findings += [
@@ -120,10 +125,13 @@ def _comparison(
             for each in result["findings"]
             if each["level"] == "warning" and each["code"] != "cleaned"
         ]
-    headline = f"{sum('folder' in entry for entry in entries)} models, one for each value of {by!r}."
-    if scores:
+    count = sum("folder" in entry for entry in entries)
+    which = "each value" if count == len(entries) else f"{count:,} of the {len(entries):,} values"
+    headline = f"There is a model for {which} of {by!r}."
+    if len(scores) > 1:
         low, high = min(scores, key=scores.__getitem__), max(scores, key=scores.__getitem__)
-        headline += f" The {METRICS[metric].label} runs from {scores[low]:.3g} ({low}) to {scores[high]:.3g} ({high})."
+        span = f"{figure(scores[low])} ({low}) to {figure(scores[high])} ({high})"
+        headline += f" The {METRICS[metric].label} runs from {span}."
     return {
         "rows": {"read": table.rows_read, "used": used},
         "metric": metric,

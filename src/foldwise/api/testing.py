@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.api.joining import read_like
+from foldwise.api.joining import cells_like, typed_like
 from foldwise.api.keywords import build
 from foldwise.api.provenance import fingerprint
 from foldwise.api.results import FORMAT, listed
 from foldwise.api.run import as_run
 from foldwise.api.wear import count_test, worn
 from foldwise.assess.drift import drifted
-from foldwise.assess.intervals import estimate
+from foldwise.assess.verdict import class_results
+from foldwise.assess.wording import figure
 from foldwise.errors import InputError, some
 from foldwise.findings import Finding
-from foldwise.metrics.scores import METRICS, applicable
+from foldwise.metrics.scores import METRICS
 from foldwise.options import ReadOptions
 from foldwise.serve.model import Model
 from foldwise.serve.routed import parts_of
@@ -26,7 +27,8 @@ def test(run: Any, data: Any, **options: Any) -> dict[str, Any]:
     """Score a model on new labelled rows, beside what its validation promised. `run` is a Run, folder or model file."""
     opened = as_run(run)
     model = opened.supervised()
-    table = read_like(data, build(ReadOptions, options), model.columns, model.target, model.needs)
+    cells = cells_like(data, build(ReadOptions, options), model.columns)
+    table = typed_like(cells, model.columns, model.target, model.needs)
     if not len(table):
         raise InputError(f"No row has a value in {model.target!r}, so there is nothing to score. Use `predict`.")
     findings = list(table.findings)
@@ -35,14 +37,27 @@ def test(run: Any, data: Any, **options: Any) -> dict[str, Any]:
     result = {"format": FORMAT, "target": model.target, "metric": model.result["metric"]}
     if isinstance(model, Model):
         return result | _tested(model, table, findings)
-    subsets = [
-        {"value": value, **(_tested(own, part, []) if own else {"skipped": "No model was trained for it."})}
-        for value, own, part in parts_of(model, table)
-    ]
-    return result | {"rows": {"read": table.rows_read}, "by": model.by, "subsets": subsets, **listed(findings)}
+    subsets = [{"value": value, **_subset_tested(own, part)} for value, own, part in parts_of(model, table)]
+    inside = [each["inside_interval"] for each in subsets if each.get("inside_interval") is not None]
+    label = METRICS[result["metric"]].label
+    return result | {
+        "rows": {"read": table.rows_read, "used": sum(each["rows"]["used"] for each in subsets if "rows" in each)},
+        "by": model.by,
+        "subsets": subsets,
+        "inside_interval": all(inside) if inside else None,
+        "verdict": f"The {label} is inside the promised interval for {sum(inside)} of {len(subsets)} subsets.",
+        **listed(findings),
+    }
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # so that pytest leaves it alone in users' test files
+
+
+def _subset_tested(model: Model | None, table: Table) -> dict[str, Any]:
+    try:
+        return _tested(model, table, []) if model else {"skipped": "No model was trained for it."}
+    except InputError as error:
+        return {"skipped": str(error)}
 
 
 def _tested(model: Model, table: Table, findings: list[Finding]) -> dict[str, Any]:
@@ -51,7 +66,7 @@ def _tested(model: Model, table: Table, findings: list[Finding]) -> dict[str, An
     found = fresh or scored(model, table, np.ones(len(table), bool))
     if found is None:
         raise InputError("These rows are too few to forecast any of them. Include the rows that came before.")
-    scores = estimate(found.held_out, found.dependence, applicable(found.held_out.target), sealed=True)
+    scores = found.scores()
     metric = model.result["metric"]
     promised, got = model.result["estimate"].get(metric), scores.get(metric)
     findings = [*findings, *_about_rows(model, table, found, int(seen.sum()), fresh is not None)]
@@ -62,6 +77,7 @@ def _tested(model: Model, table: Table, findings: list[Finding]) -> dict[str, An
         "estimate": model.result["estimate"],
         "inside_interval": promised["low"] <= got["value"] <= promised["high"] if promised and got else None,
         "verdict": _verdict(metric, promised, got),
+        **class_results(found.held_out),
         **listed(findings),
     }
 
@@ -85,8 +101,8 @@ def _verdict(metric: str, promised: dict[str, float] | None, got: dict[str, floa
     label = METRICS[metric].label
     if not promised or not got:
         return f"The {label} is undefined on these rows, so it cannot be compared with the promise."
-    stated = f"The {label} is {got['value']:.3g}"
-    interval = f"the promised interval of {promised['low']:.3g} to {promised['high']:.3g}"
+    stated = f"The {label} is {figure(got['value'])}"
+    interval = f"the promised interval of {figure(promised['low'])} to {figure(promised['high'])}"
     if promised["low"] <= got["value"] <= promised["high"]:
         return f"{stated}, inside {interval}."
     if (got["value"] > promised["high"]) == METRICS[metric].higher_is_better:

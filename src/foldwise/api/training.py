@@ -1,13 +1,12 @@
 """`foldwise.train`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from foldwise.api.fitting import Trained, fit_study
-from foldwise.api.history import outdated_subsets, remove_all
-from foldwise.api.joining import appended, is_table, read_like
+from foldwise.api.joining import Joined, with_test_rows
 from foldwise.api.keywords import build, with_config
 from foldwise.api.provenance import Provenance, fingerprint
 from foldwise.api.run import Run
@@ -15,15 +14,15 @@ from foldwise.api.study import pose
 from foldwise.api.subsets import fit_subsets
 from foldwise.api.wear import count_sealed
 from foldwise.api.workspace import Workspace, workspace
-from foldwise.errors import InputError, some
+from foldwise.errors import InputError
 from foldwise.options import TrainOptions
 from foldwise.recipe.fit import check_options
 from foldwise.search.grids import Request, read_request
 from foldwise.search.outcome import Candidate
 from foldwise.search.session import Progress
-from foldwise.store.output import WORK, publish, require_free
+from foldwise.store.output import WORK, require_free
+from foldwise.store.run_folder import RESULT, install, read_record
 from foldwise.tables.read import read_table
-from foldwise.tables.table import Table
 
 
 def train(data: Any, target: str | None = None, **options: Any) -> Run:
@@ -43,6 +42,10 @@ def train_with(
     target, out, overwrite = (settings.pop(name, None) for name in ("target", "out", "overwrite"))
     if target is None:
         raise InputError("Name the column to predict with --target.")
+    if isinstance(target, Sized) and not isinstance(target, str):
+        raise InputError(
+            "`target` is the name of a column, not its values. Put them in the table, and name the column."
+        )
     options = build(TrainOptions, settings)
     check_options(options)
     if out is not None:
@@ -50,53 +53,37 @@ def train_with(
     with workspace(options, out, progress, started) as space:
         request = read_request(options.models, options.grid)
         table = read_table(data, options, target=str(target))
-        table, first_sealed, absent = _with_test_rows(table, str(target), options)
-        provenance = Provenance(table.name, str(target), options, fingerprint(table), space.cores)
-        space.open_journal(provenance, request)
+        joined = with_test_rows(table, str(target), options)
+        provenance = Provenance(table.name, str(target), options, fingerprint(joined.table), space.cores)
         if space.folder is not None:
-            require_free(space.folder, overwrite or bool(space.journal and space.journal.resumed))
-        run, _ = fit_table(table, request, space, provenance, first_sealed, absent)
+            require_free(space.folder, overwrite or _was_finishing(space.folder, provenance))
+        space.open_journal(provenance, request)
+        run, _ = fit_table(joined, request, space, provenance)
         if space.folder is not None:
             count_sealed(run.result, space.folder)
-            files = run.files()
-            outdated = outdated_subsets(space.folder, files)
-            publish(space.folder, files)
-            remove_all(outdated)
+            install(space.folder, run.files(), keep_history=False)
             space.finish()
             run.folder = space.folder
     return run
 
 
+def _was_finishing(folder: Path, provenance: Provenance) -> bool:
+    """Whether the files in a folder with unfinished work are this very run's, killed as it put them there."""
+    return read_record(folder / RESULT).get("reproduce") == provenance.to_json()
+
+
 def fit_table(
-    table: Table,
+    joined: Joined,
     request: Request,
     space: Workspace,
     provenance: Provenance,
-    first_sealed: int | None = None,
-    absent: Sequence[str] = (),
     winners: Mapping[str, Sequence[Candidate]] | None = None,
 ) -> tuple[Run, dict[str, Trained]]:
-    """The run, and what was trained for each subset; a run without `by` has one, named "". `absent` are the
-    columns that the test file lacks."""
-    options = provenance.options
+    """The run, and what was trained for each subset; a run without `by` has one, with an empty name."""
+    options, winners = provenance.options, winners or {}
     if options.by is not None:
-        _require_in_test(absent, [name for name in table.columns if name not in options.drop])
-        return fit_subsets(table, request, space.session, provenance, first_sealed, winners or {})
-    study = pose(table, provenance.target, options, first_sealed)
-    _require_in_test(absent, study.forecast.columns if study.forecast else study.inputs)
-    trained = fit_study(study, request, space.session, provenance, winners=(winners or {}).get("", ()))
-    return trained.run, {"": trained}
-
-
-def _with_test_rows(table: Table, target: str, options: TrainOptions) -> tuple[Table, int | None, list[str]]:
-    if not is_table(options.test):
-        return table, None, []
-    reading = replace(options, sheet=None, table=None, query=None)  # those point into the first source
-    needed = [options.weight] if options.weight else []
-    test = read_like(options.test, reading, table.columns, target, needed)
-    return appended(table, test), table.rows_read + 1, [name for name in table.columns if name not in test.columns]
-
-
-def _require_in_test(absent: Sequence[str], needed: Sequence[str]) -> None:
-    if lacking := sorted(set(absent) & set(needed)):
-        raise InputError(f"The --test file has no column {some(lacking)}. Add it there, or leave it out with --drop.")
+        return fit_subsets(joined, request, space.session, provenance, winners)
+    study = pose(joined.table, provenance.target, options, joined.first_sealed)
+    joined.require_in_test(study.needs)
+    trained = fit_study(study, request, space.session, provenance, winners=winners.get("", ()))
+    return replace(trained.run, table=joined.table), {"": trained}

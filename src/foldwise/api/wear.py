@@ -5,10 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from foldwise.api.run import RESULT
 from foldwise.findings import Finding
+from foldwise.store.run_folder import RESULT, TESTS, read_record
 
-_TESTS = "tests.json"
 _MOST_NEIGHBOURS = 500
 
 
@@ -27,11 +26,10 @@ def times_tested(fingerprint: str, folder: Path) -> int:
     with suppress(OSError):
         neighbours += sorted(folder.resolve().parent.iterdir())[:_MOST_NEIGHBOURS]
     for neighbour in neighbours:
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            sealed = _read(neighbour / RESULT)["split"]["sealed"]
+        with suppress(LookupError, TypeError):  # a neighbour may hold anything
+            most = max(most, read_record(neighbour / TESTS).get(fingerprint, 0))
+            sealed = read_record(neighbour / RESULT)["split"]["sealed"]
             most = max(most, sealed["times_tested"] if sealed["fingerprint"] == fingerprint else 0)
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            most = max(most, _read(neighbour / _TESTS)[fingerprint])
     return most
 
 
@@ -45,13 +43,7 @@ def count_sealed(result: dict[str, Any], folder: Path) -> None:
 
 def count_test(fingerprint: str, folder: Path) -> int:
     """Record a use of `foldwise test`, where the folder can be written, and return the count with it."""
-    times, counts = times_tested(fingerprint, folder) + 1, {}
-    with suppress(OSError, ValueError, TypeError):
-        counts = dict(_read(folder / _TESTS))
+    times = times_tested(fingerprint, folder) + 1
     with suppress(OSError):
-        (folder / _TESTS).write_text(json.dumps(counts | {fingerprint: times}), encoding="utf-8")
+        (folder / TESTS).write_text(json.dumps(read_record(folder / TESTS) | {fingerprint: times}), encoding="utf-8")
     return times
-
-
-def _read(path: Path) -> Any:
-    return json.loads(path.read_bytes())

@@ -22,12 +22,14 @@ Data = Annotated[
     str,
     Parameter(help="A file, `-` for standard input, a database URL, or sample:NAME.", allow_leading_hyphen=True),
 ]
+ModelPath = Annotated[str, Parameter(help="A run folder, or its model file.")]
 RunPath = Annotated[str, Parameter(help="A run folder.")]
 Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print only the result, as JSON.")]
 Overwrite = Annotated[bool, Parameter(negative=(), help="Replace what is at --out.")]
 
 
-# As typed: options that take richer values in Python are text here.
+# As typed: options that take richer values in Python are text here. None has a default value, so that `retrain`
+# can tell `--seed 0` from silence.
 
 
 @dataclass(kw_only=True)
@@ -42,6 +44,10 @@ class _Split(SplitOptions):
     """One split in place of folds: train/validation/test shares such as 60/20/20."""
     test: str | None = None
     """Rows sealed until the model is fixed: a fraction, or a second file."""
+    repeats: int | None = None  # type: ignore[assignment]
+    """Repeat the cross-validation with new folds."""
+    seed: int | None = None  # type: ignore[assignment]
+    """The seed of every random choice; 0 by default."""
 
 
 @dataclass(kw_only=True)
@@ -50,6 +56,10 @@ class _Search(SearchOptions):
     """Families to try, from linear,knn,svm,forest,boost,mlp. All that suit the table by default."""
     grid: list[str] = field(default_factory=list)
     """Values to try for a parameter, as in svm.C=1,10,100. Repeatable."""
+    blend: bool | None = None  # type: ignore[assignment]
+    """Blend candidates where that beats the best one, which is the default."""
+    one_se: bool | None = None  # type: ignore[assignment]
+    """Choose the simplest candidate within one standard error of the best."""
 
 
 @dataclass(kw_only=True)

@@ -11,7 +11,7 @@ from rich.table import Table
 from foldwise.cli.terminal import out, plain, print_findings
 from foldwise.store.output import WORK
 
-_MOST_FINDINGS = 4
+_MOST_WARNINGS = 6
 
 
 def unused_folder(about: str) -> Path:
@@ -33,10 +33,11 @@ def print_listing(headings: Sequence[str], rows: Iterable[Sequence[object]], wor
     out.print(table)
 
 
-def print_some_findings(findings: list[dict[str, Any]]) -> None:
+def print_some_findings(findings: list[dict[str, Any]], most: int = 4) -> None:
+    """Warnings, and then notes up to `most` findings in all."""
     if findings:
         out.print()
-    shown = max(_MOST_FINDINGS, sum(finding["level"] == "warning" for finding in findings))
+    shown = max(most, min(sum(finding["level"] == "warning" for finding in findings), _MOST_WARNINGS))
     print_findings(findings[:shown])
     if len(findings) > shown:
         out.print(plain(f"{len(findings) - shown} more in the report.", "dim"))

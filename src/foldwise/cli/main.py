@@ -1,5 +1,6 @@
 """The `foldwise` command."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -7,8 +8,10 @@ from importlib import import_module
 from cyclopts import App, CycloptsError, Parameter
 
 from foldwise.api.keywords import as_arguments, read_config
+from foldwise.cli.interrupt import exit_soon_after_ctrl_c
 from foldwise.cli.terminal import complain, notify
 from foldwise.errors import InputError, OutOfTime
+from foldwise.tables.sources import describe, is_url
 from foldwise.version import __version__
 
 # Each is the function of that name in the module of that name, which imports nothing heavy until it is called.
@@ -39,27 +42,51 @@ def with_config(arguments: list[str]) -> list[str]:
         raise InputError("--config needs the name of a TOML file.")
     settings, rest = read_config(words[at + 1]), words[:at] + words[at + 2 :]
     given = {word[2:].partition("=")[0].replace("-", "_") for word in rest if word.startswith("--")}
-    return rest + as_arguments({name: value for name, value in settings.items() if not {name, f"no_{name}"} & given})
+    settings = {name: value for name, value in settings.items() if not {name, f"no_{name}"} & given}
+    # Not every switch has a --no- form.
+    return (
+        rest
+        + as_arguments({name: value for name, value in settings.items() if value is not False})
+        + [f"--{name.replace('_', '-')}=false" for name, value in settings.items() if value is False]
+    )
 
 
 def run(arguments: list[str]) -> int:
     """Run one command and return its exit status."""
+    words = arguments
     try:
         words = with_config(arguments)
-        app = build_app(words)
-        command, bound, _ = app.parse_args(words, exit_on_error=False, print_error=False)
+        command, bound, _ = build_app(words).parse_args(words, exit_on_error=False, print_error=False)
         return command(*bound.args, **bound.kwargs) or 0
     except (InputError, CycloptsError) as error:
-        complain(str(error))
+        complain(_without_passwords(str(error), words))
         return 2
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (OutOfTime, OSError) as error:
+    except OutOfTime as error:
         complain(str(error))
+    except OSError as error:
+        complain(f"{str(error).rstrip('.')}.{_resuming(words)}")
     except KeyboardInterrupt:
-        notify("Interrupted. A training resumes when the same command is run again.")
+        notify(f"Interrupted.{_resuming(words)}")
     return 1
 
 
+def _without_passwords(message: str, words: list[str]) -> str:
+    """A database URL that was given in the wrong place comes back in the complaint."""
+    for word in words:
+        if is_url(value := word.partition("=")[2] if word.startswith("--") else word):
+            message = message.replace(value, describe(value))
+    return message
+
+
+def _resuming(words: list[str]) -> str:
+    return " The same command goes on from the fits that finished." if words[:1] in (["train"], ["retrain"]) else ""
+
+
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # for labels that the terminal's encoding lacks
+    exit_soon_after_ctrl_c(f"Interrupted.{_resuming(sys.argv[1:])}")
     sys.exit(run(sys.argv[1:]))

@@ -1,32 +1,51 @@
 """`foldwise predict`."""
 
-from pathlib import Path
-from typing import Annotated
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from foldwise.cli.arguments import Data, Overwrite
-from foldwise.cli.terminal import err, notify, print_findings
+from foldwise.cli.arguments import Data, Json, ModelPath, Overwrite
+from foldwise.cli.terminal import err, notify, print_findings, print_json
 from foldwise.options import ReadOptions
 
 
 def predict(
-    run: Annotated[str, Parameter(help="A run folder, or its model file.")],
+    run: ModelPath,
     data: Data,
     /,
     *,
-    out: Annotated[Path | None, Parameter(help="The file to write; CSV on standard output by default.")] = None,
+    out: Annotated[
+        str, Parameter(help="The file to write; CSV on standard output by default.", allow_leading_hyphen=True)
+    ] = "-",
     explain: Annotated[bool, Parameter(negative=(), help="Add the columns that most moved each prediction.")] = False,
     overwrite: Overwrite = False,
+    as_json: Json = False,
     options: Annotated[ReadOptions | None, Parameter(name="*")] = None,
 ) -> None:
     """Apply a model to new rows."""
-    from foldwise.api.predicting import write_predictions
+    from foldwise.api.predicting import Stream
     from foldwise.api.run import load
 
-    reading = options or ReadOptions()
-    count = write_predictions(
-        load(run), data, reading, out, overwrite, explain, lambda finding: print_findings([finding.to_json()], err)
-    )
-    if out is not None:
-        notify(f"Wrote {count:,} prediction{'' if count == 1 else 's'} to {out}.")
+    stream = Stream(load(run).model, data, options or ReadOptions(), explain)
+    if as_json and out == "-":
+        _print_records(stream.frames(as_written=False))
+    else:
+        stream.write(out, overwrite)
+    findings = [finding.to_json() for finding in stream.findings]
+    print_findings(findings, err)
+    if out != "-" and as_json:
+        print_json({"rows": stream.rows, "out": out, "findings": findings})
+    elif out != "-":
+        notify(f"Wrote {stream.rows:,} prediction{'' if stream.rows == 1 else 's'} to {out}.")
+
+
+def _print_records(frames: Iterator[Any]) -> None:
+    """One JSON list, with a line for each row."""
+    opening = "["
+    for frame in frames:
+        for line in frame.write_ndjson().split("\n")[:-1]:
+            print(opening, json.dumps(json.loads(line)), sep="\n", end="")  # as ASCII, whatever the terminal's encoding
+            opening = ","
+    print("\n]")

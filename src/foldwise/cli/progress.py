@@ -29,6 +29,8 @@ class Bar(Progress):
     def advance(self, work: float) -> None:
         with self._lock:
             self._done += work
+            if not self._done or not self._total:
+                return
             now = time.monotonic()
             left = (now - (self._began or now)) * max(self._total - self._done, 0) / self._done
             words = f"about {left:.0f} s left" if left < 100 else f"about {left / 60:.0f} min left"
@@ -38,7 +40,7 @@ class Bar(Progress):
                 )
             elif now - self._said > _QUIET_SECONDS:
                 self._said = now
-                notify(f"Tuning: {self._done / self._total:.0%} done, {words}.")
+                notify(f"Tuning: {min(self._done / self._total, 1):.0%} done, {words}.")
 
     def notify(self, message: str) -> None:
         notify(message)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from foldwise.cli.arguments import STARTED, Data, Json, RunPath, TrainArguments, given
-from foldwise.cli.terminal import out, plain, print_json
+from foldwise.cli.terminal import out, plain, print_json, say
 
 
 def retrain(
@@ -14,7 +14,9 @@ def retrain(
     /,
     *,
     append: Annotated[bool, Parameter(negative=(), help="DATA holds only new rows; add them to the old ones.")] = False,
-    window: Annotated[str | None, Parameter(help="Keep only the latest rows: a count, or a span such as 2y.")] = None,
+    window: Annotated[
+        str | None, Parameter(help="Keep only the latest rows: a count, a span such as 2y, or none.")
+    ] = None,
     force: Annotated[bool, Parameter(negative=(), help="Promote the new model even if it is worse.")] = False,
     as_json: Json = False,
     options: Annotated[TrainArguments | None, Parameter(name="*")] = None,
@@ -46,10 +48,10 @@ def _print_decision(report: dict[str, Any], metric: str, append: bool) -> None:
 
     label = METRICS[metric].label
     if before := (report.get("old_on_new_rows") or {}).get(metric):
-        out.print(plain(f"On {report['new_rows']:,} new rows, the old model's {label} is {with_interval(before)}."))
+        say(plain(f"On {report['new_rows']:,} new rows, the old model's {label} is {with_interval(before)}."))
     if (both := report.get("comparison", {})).get("rows"):
         scores = f"{figure(both['old'])} for the old model and {figure(both['new'])} for the new"
-        out.print(plain(f"On {both['rows']:,} rows that neither was fitted on, the {label} is {scores}."))
+        say(plain(f"On {both['rows']:,} rows that neither was fitted on, the {label} is {scores}."))
     if report["promoted"]:
         outcome = f"Version {report['serving']} now serves; `foldwise rollback` undoes this."
     elif "serving" in report:
@@ -58,4 +60,4 @@ def _print_decision(report: dict[str, Any], metric: str, append: bool) -> None:
         )
     else:
         outcome = "The model stays as it is."
-    out.print(plain(f"{report['reason']} {outcome}", "bold"))
+    say(plain(f"{report['reason']} {outcome}", "bold"))

@@ -3,12 +3,17 @@
 from pathlib import Path
 from typing import Any
 
+from rich.table import Table
+
 from foldwise.assess.wording import figure
-from foldwise.cli.listing import print_files, print_listing, print_some_findings
-from foldwise.cli.terminal import out, plain
+from foldwise.cli.listing import print_listing, print_some_findings
+from foldwise.cli.terminal import out, plain, say
+from foldwise.errors import some
 from foldwise.metrics.scores import METRICS
 
-_MOST_CLASSES = 12
+_MOST_CLASSES = 10
+_MOST_FINDINGS = 2
+_RATES = {"precision": "precision", "recall": "recall", "f1": "F1"}
 _SPLITS = {
     "random": "random folds",
     "stratified": "stratified folds",
@@ -23,39 +28,62 @@ def interval(score: dict[str, float] | None) -> tuple[str, str]:
 
 
 def print_run(result: dict[str, Any], folder: Path | None) -> None:
-    out.print()
-    out.print(plain(result["headline"], "bold"))
     if "subsets" in result:
+        say(plain(result["headline"], "bold"))
         _print_subsets(result)
     else:
-        _print_model(result)
-    print_some_findings(result["findings"])
+        # Where the baseline is not beaten, the first warning says so.
+        say(
+            plain(result["headline"], "bold"),
+            plain("The lead is beyond chance." if result["baseline"]["beaten"] else ""),
+        )
+        _print_facts(result)
+        _print_scores(result)
+        if result["classes"]:
+            print_classes(result)
+    print_some_findings(result["findings"], _MOST_FINDINGS)
     if folder is not None:
-        print_files(folder, Report="report.html", Model="model.foldwise")
+        out.print(plain(f"Saved in {folder}; open", "dim"), plain(folder / "report.html", "bold"), soft_wrap=True)
 
 
-def _print_model(result: dict[str, Any]) -> None:
-    out.print(plain(result["verdict"]))
-    out.print()
-    split, used = result["split"], sum(column["used"] for column in result["columns"].values())
-    task = result["task"] + (f", positive label {result['positive']!r}" if result["positive"] is not None else "")
-    if result["positive"] is None and "--task" not in result["reproduce"]["command"]:
-        task += " (see --task)"
-    how = f"{split['folds']} {_SPLITS[split['kind']]}" if split["folds"] > 1 else f"one {split['kind']} split"
+def _print_facts(result: dict[str, Any]) -> None:
     lines = {
-        "Data": f"{result['rows']['used']:,} rows, {used:,} of {len(result['columns']):,} columns; {task}",
-        "Split": f"{how.replace('_', ', ')}, with tuning nested inside",
+        "Data": _data_words(result),
+        "Split": _split_words(result["split"]),
         "Model": _model_words(result["model"]),
     }
     if result["threshold"] not in (None, 0.5):
         lines["Cut-off"] = f"{result['positive']} when its probability is at least {result['threshold']:.3g}"
     if bands := result["prediction_interval"]:
         lines["Ranges"] = f"{bands['level']:.0%} prediction intervals held {bands['coverage']:.0%} of held-out values"
+    facts = Table.grid(padding=(0, 2))
     for label, words in lines.items():
-        out.print(plain(f"{label:7}", "dim"), plain(words))
-    _print_scores(result)
-    if result["classes"]:
-        _print_classes(result)
+        facts.add_row(plain(label, "dim"), plain(words))
+    out.print()
+    out.print(facts)
+
+
+def _data_words(result: dict[str, Any]) -> str:
+    unused = [name for name, column in result["columns"].items() if not column["used"]]
+    columns = f"{len(result['columns']) - len(unused):,} columns" + (f" (not {some(unused, 2)})" if unused else "")
+    if result["positive"] is not None:
+        task = f"positive label {result['positive']!r}"
+    else:
+        task = f"{len(result['classes'])} classes" if result["classes"] else "regression"
+        if "--task" not in result["reproduce"]["command"]:
+            task += " (see --task)"
+    return f"{result['rows']['used']:,} rows, {columns}; {task}"
+
+
+def _split_words(split: dict[str, Any]) -> str:
+    how = (
+        f"{split['folds']} {_SPLITS[split['kind']]}"
+        if split["folds"] > 1
+        else f"one {split['kind'].replace('_', ', ')} split"
+    )
+    repeats = f", {split['repeats']} times" if split["repeats"] > 1 else ""
+    sealed = f"; {split['sealed']['rows']:,} rows sealed" if split["sealed"] else ""
+    return f"{how}{repeats}, with tuning nested inside{sealed}"
 
 
 def _model_words(model: dict[str, Any]) -> str:
@@ -90,34 +118,32 @@ def _print_scores(result: dict[str, Any]) -> None:
     print_listing(("", "on new data", "95% interval", "baseline", *sealed), [*rows, *sides])
 
 
-def _print_classes(result: dict[str, Any]) -> None:
-    matrix = len(result["classes"]) <= _MOST_CLASSES
-    wide = len(result["classes"]) > 3
+def print_classes(result: dict[str, Any]) -> None:
+    """Each class's rates, after its row of the confusion matrix where the screen is wide enough."""
+    classes = result["per_class"]
+    labels = [str(each["label"]) for each in classes]
     rates = [
-        (
-            each["label"],
-            *(None if each[name] is None else f"{each[name]:.2f}" for name in ("precision", "recall", "f1")),
-            _count(each["support"]),
-        )
-        for each in result["per_class"]
+        [*(None if each[name] is None else f"{each[name]:.2f}" for name in _RATES), _count(each["support"])]
+        for each in classes
     ]
-    headings = ("actual", "precision", "recall", "F1", "support")
-    counts = [[_count(count) for count in row] for row in result["confusion"]]
-    if not wide:
-        predicted = [f"predicted {label}" for label in result["classes"]]
-        print_listing(
-            ("actual", *predicted, *headings[1:]),
-            [(rate[0], *row, *rate[1:]) for rate, row in zip(rates, counts, strict=True)],
-        )
+    headings = [*_RATES.values(), "support"]
+    if len(classes) > _MOST_CLASSES:
+        worst = sorted(range(len(classes)), key=lambda at: classes[at]["f1"] or 0)[: _MOST_CLASSES // 2]
+        print_listing(("hardest classes", *headings), [(labels[at], *rates[at]) for at in worst])
         return
-    if matrix:
-        print_listing(
-            ("actual \\ predicted", *map(str, result["classes"])),
-            [(rate[0], *row) for rate, row in zip(rates, counts, strict=True)],
-        )
-    print_listing(headings, rates[: 2 * _MOST_CLASSES])
-    if not matrix:
-        out.print(plain("The confusion matrix and every class are in the report.", "dim"))
+    counts = [[_count(count) for count in row] for row in result["confusion"]]
+    matrices = [["actual", *(f"predicted {label}" for label in labels)], ["actual \\ predicted", *labels]]
+    for top in matrices:
+        rows = [(label, *row, *rate) for label, row, rate in zip(labels, counts, rates, strict=True)]
+        if _width([*top, *headings], rows) <= out.width:
+            print_listing([*top, *headings], rows)
+            return
+    print_listing(matrices[-1], [(label, *row) for label, row in zip(labels, counts, strict=True)])
+    print_listing(("actual", *headings), [(label, *rate) for label, rate in zip(labels, rates, strict=True)])
+
+
+def _width(headings: list[str], rows: list[Any]) -> int:
+    return sum(2 + max(len(cell or "") for cell in column) for column in zip(headings, *rows, strict=True))
 
 
 def _count(count: float) -> str:
@@ -126,10 +152,14 @@ def _count(count: float) -> str:
 
 def _print_subsets(result: dict[str, Any]) -> None:
     metric, rows = result["metric"], []
+    sealed = ("sealed test",) if any(subset.get("test") for subset in result["subsets"]) else ()
     for subset in result["subsets"]:
         cells: tuple[str, ...] = ("skipped",)
         if "skipped" not in subset:
             beaten = "yes" if subset["baseline"]["beaten"] else "no"
             cells = (*interval(subset["estimate"].get(metric)), beaten, subset["model"]["family"])
+            cells += interval((subset["test"] or {}).get(metric))[:1] if sealed else ()
         rows.append((subset["value"], f"{subset['rows']:,}", *cells))
-    print_listing((result["by"], "rows", METRICS[metric].label, "95% interval", "beats baseline", "model"), rows)
+    print_listing(
+        (result["by"], "rows", METRICS[metric].label, "95% interval", "beats baseline", "model", *sealed), rows
+    )

@@ -18,6 +18,11 @@ def plain(value: object, style: str = "") -> Text:
     return Text(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(value)), style)
 
 
+def say(*parts: Text, console: Console = out) -> None:
+    """A paragraph: wrapped between words on a terminal, and one line in a file or pipe."""
+    console.print(*parts, soft_wrap=not console.is_terminal)
+
+
 def notify(message: str) -> None:
     err.print(plain(message), soft_wrap=True)
 
@@ -33,4 +38,4 @@ def print_json(result: dict[str, Any]) -> None:
 def print_findings(findings: Iterable[dict[str, Any]], console: Console = out) -> None:
     for finding in findings:
         label = plain("Warning:", "yellow") if finding["level"] == "warning" else plain("Note:", "dim")
-        console.print(label, plain(finding["message"]))
+        say(label, plain(finding["message"]), console=console)

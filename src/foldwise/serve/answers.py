@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from foldwise.errors import InputError, some
 from foldwise.findings import Finding
+from foldwise.serve.explain import REASONS
 from foldwise.serve.files import AnyModel
 from foldwise.serve.model import Model
 from foldwise.serve.routed import Routed, parts_of
@@ -59,57 +61,79 @@ def lined_up(cells: Cells, names: list[str], optional: str | None = None) -> Cel
     return replace(cells, frame=cells.frame.rename(dict(zip(given, rest, strict=True))))
 
 
-def answer(model: AnyModel, cells: Cells, explain: bool = False) -> Answer:
+def answer(model: AnyModel, cells: Cells, explain: bool = False, as_written: bool = False) -> Answer:
+    """Unless `as_written`, inputs that a text file holds as plain numbers come back as numbers."""
     if isinstance(model, Model | Routed):
         cells = lined_up(cells, list(model.columns), model.target)
     table = conform(cells, needed_columns(model))
+    given = cells.frame if as_written or cells.format.kind != "csv" else _with_numbers(cells.frame, table)
     if isinstance(model, Routed):
-        return _routed(model, cells, table, explain)
-    if not isinstance(model, Model):
-        return Answer(
-            cells.frame, pl.DataFrame({"cluster": model.assign(table)}), [*table.findings, *model.strangers(table)]
-        )
-    found = _single(model, cells.frame, table, explain)
-    return Answer(found.given, found.predicted, [*table.findings, *found.findings])
+        found = _routed(model, given, table, explain)
+    elif isinstance(model, Model):
+        found = _single(model, given, table, explain)
+    else:
+        found = Answer(given, pl.DataFrame({"cluster": model.assign(table)}), model.strangers(table))
+    return replace(found, findings=[*table.findings, *found.findings])
+
+
+def _with_numbers(given: pl.DataFrame, table: Table) -> pl.DataFrame:
+    def typed(text: pl.Series) -> pl.Series:
+        if text.name in table.columns and table.columns[text.name].kind == "number":
+            for dtype in (pl.Int64, pl.Float64):
+                numbers = text.cast(dtype, strict=False)
+                if numbers.null_count() == text.null_count() and (numbers == table.values[text.name]).all():
+                    return numbers
+        return text
+
+    return pl.DataFrame([typed(column) for column in given])
 
 
 def _single(model: Model, given: pl.DataFrame, table: Table, explain: bool) -> Answer:
-    offset = None
-    if model.forecast:
-        table, offset, given = model.forecast.next_rows(table)
-    return Answer(given, *model.predictions(table, offset, explain))
+    if not model.forecast:
+        return Answer(given, *model.predictions(table, None, explain))
+    from foldwise.serve.recent import short_histories
+
+    history = model.with_history(table)
+    inputs, offset, when = model.forecast.next_rows(history)
+    predicted, findings = model.predictions(inputs, offset, explain)
+    return Answer(when, predicted, [*short_histories(model.forecast, history), *findings])
 
 
-def _routed(routed: Routed, cells: Cells, table: Table, explain: bool) -> Answer:
-    findings, given, predicted, orphans = list(table.findings), [], [], {}
-    for value, model, part in parts_of(routed, table):
-        positions = pl.Series("position", np.searchsorted(table.row_numbers, part.row_numbers))
-        if model is None:
-            orphans[value] = len(part)
-            continue
-        found = _single(model, cells.frame, part, explain)
-        findings += found.findings
-        if model.forecast:
-            given.append(found.given.select(pl.lit(value).alias(routed.by), pl.all().exclude(routed.by)))
-        predicted.append(_with_all_classes(routed, found.predicted, None if model.forecast else positions))
-    if orphans:
+def _routed(routed: Routed, given: pl.DataFrame, table: Table, explain: bool) -> Answer:
+    parts = parts_of(routed, table)
+    answers = {value: _single(model, given, part, explain) for value, model, part in parts if model}
+    findings = [finding for each in answers.values() for finding in each.findings]
+    if orphans := {value: len(part) for value, model, part in parts if model is None}:
         message = (
             f"{sum(orphans.values()):,} rows have no prediction, since no model was trained for "
             f"{routed.by} = {some(orphans)}. Retrain with enough such rows."
         )
         findings.append(Finding("no_model", "warning", message, (routed.by,)))
-    if not predicted:
-        return Answer(cells.frame, pl.DataFrame({"prediction": [None] * len(table)}), findings)
-    joined = pl.concat(predicted, how="diagonal_relaxed")
-    if given:
-        return Answer(pl.concat(given, how="diagonal_relaxed"), joined, findings)
-    every = pl.DataFrame({"position": np.arange(len(table))})
-    return Answer(cells.frame, every.join(joined, "position", "left", maintain_order="left").drop("position"), findings)
+    blank = _blank_predictions(routed, explain)
+    # A class that a subset never had has probability zero there.
+    zeros = [name for name in blank.columns if name.startswith("probability_")]
+    filled = [
+        each.predicted.with_columns(pl.lit(0.0).alias(name) for name in zeros if name not in each.predicted.columns)
+        for each in answers.values()
+    ]
+    predicted = pl.concat([blank, *filled], how="diagonal_relaxed")
+    if forecasts(routed) and answers:
+        series = [
+            each.given.select(pl.lit(value).alias(routed.by), pl.all().exclude(routed.by))
+            for value, each in answers.items()
+        ]
+        return Answer(pl.concat(series, how="diagonal_relaxed"), predicted, findings)
+    numbers = np.concatenate([table.row_numbers[:0], *(part.row_numbers for _, model, part in parts if model)])
+    places = pl.Series(table.row_numbers).replace_strict(numbers, np.arange(len(numbers)), default=None)
+    return Answer(given, predicted.select(pl.all().gather(places.cast(pl.Int64))), findings)
 
 
-def _with_all_classes(routed: Routed, predicted: pl.DataFrame, positions: pl.Series | None) -> pl.DataFrame:
-    """A class that a subset never had has probability zero there."""
-    names = [f"probability_{label}" for label in routed.result["classes"] or ()]
-    filled = predicted.with_columns(pl.lit(0.0).alias(name) for name in names if name not in predicted.columns)
-    ordered = filled.select("prediction", *names, pl.all().exclude("prediction", *names))
-    return ordered if positions is None else ordered.with_columns(positions)
+def _blank_predictions(routed: Routed, explain: bool) -> pl.DataFrame:
+    """No rows of every column, so that all batches have the same ones whichever subsets they hold."""
+    classes = routed.result["classes"] or ()
+    figures = [f"probability_{label}" for label in classes] or ["low", "high"]
+    schema: dict[str, Any] = {"prediction": pl.Series(classes or [0.0]).dtype, **dict.fromkeys(figures, pl.Float64)}
+    reasons = min(REASONS, max(len(model.memory.typical) for model in routed.models.values())) if explain else 0
+    for rank in range(1, reasons + 1):
+        schema |= {f"reason_{rank}": pl.String, f"effect_{rank}": pl.Float64}
+    return pl.DataFrame(schema=schema)

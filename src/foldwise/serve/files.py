@@ -11,6 +11,7 @@ from foldwise.serve.model import Model
 from foldwise.serve.routed import Routed
 from foldwise.store.archive import damaged, read_archive, write_archive
 from foldwise.store.output import MODEL, WORK
+from foldwise.tables.sources import describe
 from foldwise.tables.table import Column, Table
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def open_model(path: str | Path) -> AnyModel:
     if not file.exists():
         unfinished = (Path(path) / WORK).exists()
         remedy = "Its training has not finished; run that command again." if unfinished else "Give a run folder."
-        raise InputError(f"There is no model at {str(path)!r}. {remedy}")
+        raise InputError(f"There is no model at {describe(path)!r}. {remedy}")
     kind, state = read_archive(file)
     try:
         return _restored(kind, state)

@@ -24,13 +24,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Memory:
-    """What a model recalls of its training rows, none of which it holds whole."""
+    """What a model recalls of its training rows."""
 
     novelty: dict[str, Any]  # levels and ranges of the inputs
     summary: Any  # distributions, to measure drift against
     hashed: list[str]  # the columns that `hashes` covers
     hashes: Array
     typical: dict[str, Any]  # a middling value of each input that can explain a prediction
+    recent: dict[str, Any] | None  # in a forecast, the last rows of each series
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,13 @@ class Model:
     def needs(self) -> dict[str, Column]:
         """The columns that new rows must have."""
         return {name: self.columns[name] for name in (self.forecast.columns if self.forecast else self.inputs)}
+
+    def with_history(self, table: Table) -> Table:
+        """A forecast's new rows, after the training rows that lead up to them."""
+        from foldwise.serve.recent import with_recent
+
+        assert self.forecast is not None and self.memory.recent is not None
+        return with_recent(self.forecast, self.memory.recent, table)
 
     def decided(self, probabilities: Array) -> Array:
         return decide(probabilities, self.positive, self.ensemble.rule.threshold or 0.5)

@@ -58,6 +58,11 @@ def subsets_of(table: Table, by: str) -> dict[str, Rows]:
     return {name: rows.to_numpy().astype(np.intp) for name, rows in zip(names, grouped["row"], strict=True)}
 
 
+def models_of(model: Model | Routed) -> dict[str, Model]:
+    """By subset. A plain model's has an empty name."""
+    return {"": model} if isinstance(model, Model) else model.models
+
+
 def parts_of(model: Model | Routed, table: Table) -> list[tuple[str, Model | None, Table]]:
     """Each subset of the rows with its model, or None where it has none. A plain model takes them all."""
     if isinstance(model, Model):

@@ -1,14 +1,17 @@
 """A saved model's predictions for labelled rows, in the form that metrics take."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
+from foldwise.assess.intervals import estimate
 from foldwise.assess.rowhash import row_hashes
 from foldwise.errors import InputError
 from foldwise.metrics.heldout import HeldOut
+from foldwise.metrics.scores import applicable
 from foldwise.recipe.features import Features
 from foldwise.serve.model import Model
 from foldwise.splits.layout import Dependence
@@ -23,6 +26,9 @@ class Scored:
     table: Table  # the inputs of each entry
     held_out: HeldOut
     dependence: Dependence
+
+    def scores(self) -> dict[str, Any]:
+        return estimate(self.held_out, self.dependence, applicable(self.held_out.target), sealed=True)
 
 
 def seen_before(model: Model, table: Table) -> Array:
@@ -43,7 +49,7 @@ def scored(model: Model, table: Table, wanted: Array) -> Scored | None:
     """Predictions for the `wanted` rows, or None if none can be made. The others serve a forecast as history."""
     offset, inputs = None, table
     if model.forecast:
-        inputs, offset = model.forecast.known_rows(table)
+        inputs, offset = model.forecast.known_rows(model.with_history(table))
     entries = np.flatnonzero(np.isin(inputs.row_numbers, table.row_numbers[wanted]))
     if not len(entries):
         return None

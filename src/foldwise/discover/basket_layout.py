@@ -49,8 +49,10 @@ def are_baskets(lines: Sequence[Line]) -> bool:
 
 
 def _trimmed(line: Line) -> Line:
-    cells = ["" if cell.strip().lower() in NO_ITEM else cell.strip() for cell in line]
-    return cells[: max((place + 1 for place, cell in enumerate(cells) if cell), default=0)]
+    cells = ["" if cell.lower() in NO_ITEM else cell for cell in map(str.strip, line)]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
 
 
 def _wandering(lines: Sequence[Line]) -> float:

@@ -28,7 +28,7 @@ Lines: TypeAlias = tuple[Array, pl.Series]  # how many cells each line has, and 
 GLANCE_BYTES = 100_000
 MARGIN_LINES = 10  # at each end, where a title or a footer may be
 _ONE_CELL = re.compile(rf'"[^"]*"\s*|[^"{SEPARATORS}]*')
-_NO_BASKET = re.compile(rb'(?i)\A(?:\s*(?:#|"?sep=|```).*\n)+')
+_PREAMBLE = re.compile(rb'(?i)(?:\s*(?:#|"?sep=|```).*\n)+')
 
 
 def read_lines(source: Any, options: RuleOptions) -> Baskets | None:
@@ -44,7 +44,9 @@ def read_lines(source: Any, options: RuleOptions) -> Baskets | None:
         if file_kind(file) != "csv":
             return None
         blocks = file.blocks(options.encoding)
-        first = _NO_BASKET.sub(b"", next(blocks, b""))
+        first = next(blocks, b"")
+        if preamble := _PREAMBLE.match(first):
+            first = first[preamble.end() :]
         head = _decoded(b"".join(first[: first.find(b"\n", GLANCE_BYTES) + 1 or None].splitlines(True)[:GLANCE]))
         blocks = chain([first], blocks)
         if all(map(_ONE_CELL.fullmatch, head)):  # a spreadsheet saved each basket as one cell

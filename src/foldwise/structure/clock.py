@@ -20,8 +20,8 @@ _PART_RANGES = {"month": (1, 12), "day": (1, 31), "hour": (0, 24), "minute": (0,
 class Clock:
     """`parts` maps what a column holds to its name.
 
-    The first is a "date", a "number", a "period" such as 2024-Q1, "digits" such as 20240131, or a "year". Finer ones
-    may follow: "month", "day", "hour", "minute", or a "time" of day such as 18:30.
+    The first is a "date", a "number", a "period" such as 2024-Q1, "digits" such as 20240131, a "year", or the "month"
+    of an unnamed year. Finer ones may follow: "month", "day", "hour", "minute", or a "time" of day such as 18:30.
     """
 
     parts: dict[str, str]
@@ -52,7 +52,8 @@ class Clock:
             digits = _numbers(held["digits"])
             seconds = _midnights(digits // 10_000, digits // 100 % 100, digits % 100)
         else:
-            seconds = _midnights(*(_numbers(held[part]) if part in held else 1.0 for part in ("year", "month", "day")))
+            unstated = {"year": 2000.0, "month": 1.0, "day": 1.0}  # a leap year has every day
+            seconds = _midnights(*(_numbers(held[part]) if part in held else unstated[part] for part in unstated))
         if "time" in held:
             seconds = seconds + _seconds_of_day(held["time"])
         for part, length in (("hour", HOUR), ("minute", 60)):
@@ -69,8 +70,13 @@ def clock_of(table: Table, name: str) -> Clock | None:
     if table.columns[name].kind == "number":
         digits = Clock({"digits": name})
         return digits if _within(column, 18000101, 22001231) and _reads(digits, table) else Clock({"number": name})
-    period = Clock({"period": name})
-    return period if column.drop_nulls().head(5).str.contains(_PERIOD).all() and _reads(period, table) else None
+    return Clock({"period": name}) if holds_periods(table, name) else None
+
+
+def holds_periods(table: Table, name: str) -> bool:
+    column = table.values[name]
+    begins_so = column.dtype == pl.String and column.drop_nulls().head(5).str.contains(_PERIOD).all()
+    return begins_so and _reads(Clock({"period": name}), table)
 
 
 def require_clock(table: Table, name: str) -> Clock:
@@ -103,6 +109,9 @@ def refined(table: Table, clock: Clock, names: list[str]) -> Clock:
 
     if not clock.dated:
         parts = add({"year": clock.column}, *_PART_RANGES) if holds_years(table, clock.column) else {}
+        of_one_year = "year" not in units or table.values[units["year"]].n_unique() == 1
+        if time_unit(clock.column) == "month" and of_one_year and _within(table.values[clock.column], 1, 12):
+            parts = add({"month": clock.column}, "day", "hour", "minute")
         return Clock(parts) if len(parts) > 1 else clock
     if np.nanmax(clock.read(table) % DAY) > 0:
         return clock

@@ -6,10 +6,16 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
+from foldwise.structure.sample import spread
 
 _FEWEST_DISTINCT = 10  # fewer could not fill the folds
 _FEW_LEVELS = 12
 _NATURAL_SHARE = 0.2  # when chance alone repeats this share of the rows, new rows will repeat old ones too
+
+
+def may_repeat(frame: pl.DataFrame) -> bool:
+    """A few columns are usually enough to show that no two rows are the same."""
+    return frame[spread(frame.columns, 8)].hash_rows().n_unique() < frame.height
 
 
 def find_copies(frame: pl.DataFrame) -> Array | None:

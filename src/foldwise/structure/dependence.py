@@ -11,19 +11,22 @@ from foldwise.errors import InputError
 from foldwise.findings import Finding, Level
 from foldwise.options import GoalOptions, SplitOptions
 from foldwise.splits.layout import Dependence
-from foldwise.structure.clock import Clock, refined, require_clock
-from foldwise.structure.copies import find_copies, joined
+from foldwise.structure.clock import Clock, holds_periods, refined, require_clock
+from foldwise.structure.copies import find_copies, joined, may_repeat
 from foldwise.structure.identifiers import find_identifiers
 from foldwise.structure.keys import Key, parts_of
+from foldwise.structure.marks import Marks
+from foldwise.structure.names import names_an_event, role, time_unit
 from foldwise.structure.sample import first_rows
 from foldwise.structure.series import find_series, series_codes
-from foldwise.structure.subjects import Marks, SubjectSearch
+from foldwise.structure.subjects import SubjectSearch
 from foldwise.structure.timelines import candidate_clocks, continue_throughout
 from foldwise.structure.trends import time_effect
 from foldwise.tables.table import Table
 from foldwise.target import Target
 
 _FEWEST_ROWS = 12  # on fewer no test can tell structure from chance
+_LONGEST_FOLLOW_UP = 40_000  # a life in days
 _FEWEST_YEARS = 8  # that fill the folds without their months
 
 
@@ -52,7 +55,7 @@ def find_dependence(table: Table, target: Target | None, inputs: list[str], opti
     key = search.given_subjects(group) if group else marks.key if marks and marks.certain else None
     wanted = options.test_from is not None or options.gap not in (None, 0, "0")
     clock = search.given_clock(time) if time else None if options.time else search.clock(key, wanted)
-    if marks and key and clock and marks.rests_on_effect and continue_throughout(key.codes, clock.read(table)):
+    if marks and key and clock and marks.may_be_fixtures and continue_throughout(key.codes, clock.read(table)):
         key = None  # the same stations or shops go on into the future
     doubtful = marks.key.column if marks and key is None and clock is None else None
     if not options.group:
@@ -106,7 +109,7 @@ class _Search:
         """Rows that a model could not tell apart; where inputs repeat naturally, those that repeat the target too."""
         inputs = set(self.inputs)
         undated = [name for name in self._describing if name in inputs]
-        if not undated:
+        if not undated or not may_repeat(self.table.values[undated]):
             return None
         frames = [self.table.values[undated]]
         if self.dates:
@@ -144,6 +147,7 @@ class _Search:
 
     def likeliest_subjects(self, time: str | None) -> Marks | None:
         candidates = [name for name in self.names if name not in self.dates and name != time]
+        candidates = [name for name in candidates if not (role(name) == "time" and holds_periods(self.table, name))]
         return self._subject_search.best(candidates) if len(self._distinct_rows) >= _FEWEST_ROWS else None
 
     def announce_subjects(self, marks: Marks | None) -> None:
@@ -203,7 +207,7 @@ class _Search:
             return clocks[0]
         for clock in clocks if len(self._distinct_rows) >= _FEWEST_ROWS else ():
             times = clock.read(self.table)
-            if (effect := self._effect(clock, times, subjects)) is None:
+            if self._is_follow_up(clock, times) or (effect := self._effect(clock, times, subjects)) is None:
                 continue
             if self._one_class_early(times):
                 message = (
@@ -247,6 +251,15 @@ class _Search:
             subjects=subjects,
             series=series,
         )
+
+    def _is_follow_up(self, clock: Clock, times: Array) -> bool:
+        """A survival table is often sorted by `time`, which is how long each case lasted and no calendar."""
+        if self.target is None or not self.target.classes or not names_an_event(self.target.name):
+            return False
+        if clock.dated or time_unit(clock.column) != "time" or np.nanmax(times) > _LONGEST_FOLLOW_UP:
+            return False
+        steps = np.diff(np.unique(times[~np.isnan(times)]))
+        return bool(np.isclose(steps, np.median(steps)).mean() < 0.9)
 
     def _one_class_early(self, times: Array) -> bool:
         if self.target is None or not self.target.classes:

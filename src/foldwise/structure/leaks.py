@@ -74,7 +74,8 @@ class LeakSearch:
             return []
         strength = self.strength * (self.sample.filled / len(self.sample.rows)) * ~left_out
         strong = strength >= _NEAR_PERFECT
-        first, second = np.append(np.sort(strength)[::-1], [0, 0])[:2]
+        # A column and its logarithm are equally strong, and count as one.
+        first, second = np.append(np.unique(strength)[::-1], 0)[:2]
         if not strong.any() and first >= _ALONE_STRONG[self.target.task] and second < 0.7 * first:
             strong = strength == first
         return [self.sample.names[at] for at in np.flatnonzero(strong)]
@@ -173,7 +174,9 @@ def _monotone(column: Array, values: Array) -> bool:
 
 def _cut_from(coarse: Array, fine: Array) -> bool:
     """Bands cut from a quantity meet without a gap. Clusters around the levels of a cause leave wide ones."""
-    inside, edges = fine[(coarse == 0) & (fine > 0)], fine[coarse > 0]
+    inside, edges = np.flatnonzero((coarse == 0) & (fine > 0)), np.flatnonzero(coarse > 0)
     if len(inside) <= len(edges):
         return True
-    return bool(np.median(edges) <= 8 * np.quantile(inside, 0.75))
+    nearby = np.clip(np.searchsorted(inside, edges)[:, None] + np.arange(-8, 8), 0, len(inside) - 1)
+    widths = fine[edges] / np.quantile(fine[inside][nearby], 0.75, axis=1)
+    return bool(np.median(widths) <= 3 + 5 / len(edges))  # a single gap is often wide by chance

@@ -17,14 +17,15 @@ _COUNTING = _set("n num number count total avg mean per")  # "num customer" is a
 _SUBJECT = _set(
     "subject subj patient participant person individual speaker customer cust client user member student pupil "
     "employee respondent household family account donor animal mouse rat cow player athlete driver author writer "
-    "volunteer child device visitor pid uid mrn"
+    "volunteer child infant worker rater annotator device visitor pid uid mrn"
 )
 _CATEGORY = _set(
     "region country state city town county district province zip zipcode postcode postal neighborhood neighbourhood "
     "location market territory type category cat class kind segment product item sku store shop branch outlet "
     "merchant brand make manufacturer model department dept channel occupation job industry sector colour color "
     "language genre species breed airline carrier airport origin destination dest plan tier status grade education "
-    "currency nationality campaign reason season weekday dow mnth hr shift"
+    "currency nationality campaign reason season weekday dow mnth hr shift "
+    "nation municipality place birthplace"
 )
 _QUANTITY = _set(
     "age tenure count total amount price cost income salary size area weight height length duration score rank "
@@ -37,6 +38,8 @@ _ATTRIBUTE_DATE = _set(
     "birth born dob birthday birthdate dateofbirth bday built founded established manufactured manufacture "
     "expiry expires expiration maturity"
 )
+_OCCASION = _TIME | _set("age visit wave session occasion trial round years months weeks days hours minutes")
+_EVENT = _set("status event death dead died censor censored survived alive relapse recurrence")
 _KNOWN = _SUBJECT | _CATEGORY | _TIME | {"record", "order", "sample", "case"}
 
 
@@ -68,6 +71,19 @@ def names_an_id(name: str) -> bool:
     found = words(name)
     # "index" and "key" end the names of many measurements, so they count only alone.
     return bool(found) and (found[-1] in _ID - {"index", "key"} or found[0] == "id" or set(found) <= _ID | {"#"})
+
+
+def says_code(name: str) -> bool:
+    """Whether the name has a word such as `id` or `no`: `household_no` does, `size_of_household` does not."""
+    return not (_ID | _LABEL).isdisjoint(words(name))
+
+
+def names_an_occasion(name: str) -> bool:
+    return not _OCCASION.isdisjoint(words(name)[-1:])
+
+
+def names_an_event(name: str) -> bool:
+    return not _EVENT.isdisjoint(words(name))
 
 
 def time_unit(name: str) -> str | None:

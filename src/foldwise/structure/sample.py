@@ -122,6 +122,12 @@ def target_signals(target: Target, rows: Rows, most: int = 8) -> Array:
     return standardised((values == commonest[:, None]).astype(float))
 
 
+def unexplained(outcome: Array, features: Array) -> Array:
+    """What a linear model on the strongest features leaves of the target, standardised."""
+    strongest = np.argsort(-np.abs(features @ outcome.T).max(axis=1), kind="stable")[: outcome.shape[1] // 10]
+    return standardised(residuals(outcome, features[strongest], penalty=0.01))
+
+
 def residuals(signals: Array, causes: Array, penalty: float = 1e-6) -> Array:
     """What a linear fit on `causes` leaves of each signal."""
     gram = causes @ causes.T + penalty * causes.shape[1] * np.eye(len(causes))

@@ -1,7 +1,7 @@
 """Columns that a model must not learn from."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -52,7 +52,9 @@ def screen_columns(
         return Screening(unused, [], findings)
     sample = Sample.of(table, names, _independent_rows(target, dependence, row_budget(len(names), _MOST_ROWS)))
     dates = {name for name in names if table.columns[name].kind == "date"}
-    leaks = _screen_leaks(LeakSearch(sample, target, dependence.groups), keep, dependence.time, dates)
+    search = LeakSearch(sample, target, dependence.groups)
+    found = [_without_lags(leak, table, target, dependence) for leak in _restatements(search, dependence.time, dates)]
+    leaks = _screen_leaks(search, found, keep, dependence.time)
     return Screening(unused | leaks.unused, leaks.suspicious, findings + leaks.findings)
 
 
@@ -97,9 +99,27 @@ def _restatements(search: LeakSearch, time: str | None, dates: set[str]) -> list
     return found
 
 
-def _screen_leaks(search: LeakSearch, keep: Collection[str], time: str | None, dates: set[str]) -> Screening:
+def _without_lags(leak: _Restatement, table: Table, target: Target, dependence: Dependence) -> _Restatement:
+    """Of price = previous price + change, only the change is unknown beforehand."""
+    if len(leak.columns) < 2 or dependence.times is None:
+        return leak
+    rows = np.arange(min(len(table), _MOST_ROWS))
+    if (np.diff(dependence.times[rows]) < 0).mean() > 0.5:  # newest first
+        rows = rows[::-1]
+
+    def is_lag(name: str) -> bool:
+        column = table.values[name]
+        if not column.dtype.is_numeric():
+            return False
+        later, earlier = column.to_numpy()[rows[1:]], target.values[rows[:-1]]
+        moved = earlier != target.values[rows[1:]]
+        return bool(np.isclose(later, earlier)[moved].sum() > 0.7 * moved.sum())
+
+    return replace(leak, columns=tuple(name for name in leak.columns if not is_lag(name)) or leak.columns)
+
+
+def _screen_leaks(search: LeakSearch, found: list[_Restatement], keep: Collection[str], time: str | None) -> Screening:
     names, aim = search.sample.names, search.target.name
-    found = _restatements(search, time, dates)
     leaking = {name for leak in found for name in leak.columns}
     all_there_is = len(leaking) == len(names)
     unused: dict[str, str] = {}

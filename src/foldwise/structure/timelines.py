@@ -78,6 +78,8 @@ def _counts_from_epoch(table: Table, name: str) -> bool:
 def _is_timeline(table: Table, clock: Clock, times: Array, distinct: Array, counts: Array, subjects: bool) -> bool:
     if _in_order(times) or "year" in clock.parts:
         return True
+    if next(iter(clock.parts)) == "month":  # in no order, they could be the days of many years
+        return any(time_unit(name) == "year" for name in table.columns)
     if clock.dated or _counts_from_epoch(table, clock.column):
         # Scattered over generations and in no order: birth dates, whatever the column is called.
         steps = np.diff(distinct)

@@ -8,7 +8,7 @@ import numpy as np
 from foldwise.arrays import Array, Rows
 from foldwise.structure.clock import DAY, HOUR
 from foldwise.structure.likeness import level_sums, likeness, within_levels
-from foldwise.structure.sample import Sample, residuals, shuffled, spread, standardised, target_signals
+from foldwise.structure.sample import Sample, shuffled, spread, target_signals, unexplained
 from foldwise.tables.table import Table
 from foldwise.target import Target
 
@@ -57,8 +57,7 @@ def _signals(features: Array, target: Target | None, rows: Rows) -> Iterator[tup
         yield "the other columns change over time", features
         return
     outcome = target_signals(target, rows)
-    strongest = np.argsort(-np.abs(features @ outcome.T).max(axis=1), kind="stable")[: len(rows) // 10]
-    left = standardised(residuals(outcome, features[strongest], penalty=0.01))
+    left = unexplained(outcome, features)
     yield f"{target.name!r} changes over time", np.vstack([outcome, left])
     # A slope that drifts shows in a column times the errors. A leak leaves no errors, so the target serves as well.
     slopes = [features * factor for factor in (*left[:2], outcome[0])]

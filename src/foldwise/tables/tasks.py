@@ -14,7 +14,7 @@ _CLASS_WORD = re.compile(
 )
 _QUANTITY_WORD = re.compile(
     "counts?|cnt|n|num|number|total|amount|quantity|qty|units|age|price|cost|sales|score|rating|quality|days|hours|"
-    "minutes|weeks|months|years|duration|length|visits|claims|calls|orders|goals|children|rooms|bedrooms|items|"
+    "minutes|weeks|months|years|duration|length|visits|claims|calls|orders|goals|children|kids|rooms|bedrooms|items|"
     "purchases|defects"
 )
 _MOST_UNNAMED_CLASSES = 30
@@ -45,6 +45,9 @@ def are_classes(name: str, distinct: Array, counts: Array, *, signed: bool = Fal
 def _tails_off(counts: Array) -> bool:
     """Counts, grades and rounded measures have one peak and thin out away from it. Class numbers do not."""
     peak = int(counts.argmax())
+    tail = counts[peak:-1]  # the last value may stand for "or more"
+    if len(tail) >= 5 and (np.diff(tail) < 0).all() and tail[-1] < 0.1 * tail[0]:
+        return True
     for side in (counts[peak:], counts[peak::-1]):
         lowest = np.minimum.accumulate(side)
         if (side - lowest > 3 * np.sqrt(side + lowest) + 0.1 * side).any():  # a rise that chance does not explain

@@ -94,3 +94,13 @@ def test_a_strong_column_does_not_hide_behind_its_own_logarithm(rng):
     columns = plain(rng)
     near = columns["y"] + rng.normal(0, 0.35, 400)
     assert look(columns | {"near": np.exp(near), "log_near": near}).suspicious == ["near", "log_near"]
+
+
+def test_two_running_totals_do_not_restate_each_other(rng):
+    cases, tests = rng.gamma(4, 5, (2, 200)).cumsum(axis=1)
+    assert look({"t": np.arange(200), "tests": tests, "log": np.log(cases), "y": cases}).unused == {"log": "leak"}
+
+
+def test_a_fractional_measurement_named_like_a_subject_is_no_subject(rng):
+    level = rng.integers(0, 27, 700)
+    assert look({"child": 52.5 + level} | with_levels(rng, level)).split == (None, None)

@@ -78,6 +78,7 @@ RANDOM = np.random.default_rng(0)
         ("y", RANDOM.integers(18, 30, 900), "regression"),
         ("y", np.arange(12), "regression"),
         ("y", RANDOM.choice([0.5, 1.5, 2.5], 90), "regression"),
+        ("y", np.repeat(range(9), [2100, 1500, 2300, 1400, 800, 380, 200, 100, 160]), "regression"),
         ("visits", RANDOM.integers(0, 6, 900), "regression"),
     ],
 )

@@ -8,7 +8,7 @@ from math import lgamma, log
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.structure.sample import Sample
+from foldwise.structure.sample import Sample, standardised
 from foldwise.target import Target
 
 _FEWEST_ROWS = 8
@@ -28,6 +28,7 @@ class LeakSearch:
     sample: Sample  # its rows are in random order
     target: Target
     groups: Array | None  # of the table's rows
+    times: Array | None
 
     @cached_property
     def _values(self) -> Array:
@@ -95,7 +96,7 @@ class LeakSearch:
         if self.sample.numeric[at] and not self.target.classes:
             if (~np.isclose(column, values, rtol=1e-6, atol=0)).sum() <= 0.05 * (len(values) - outcome_sizes.max()):
                 return Leak(name, f"it is a copy of {aim}")
-            if _monotone(column, values):
+            if _monotone(column, values) and not self._both_just_grow(filled, column, values):
                 return Leak(name, f"it rises or falls exactly with {aim}", could_be_law=True)
         if _relabels(levels, outcomes):
             return Leak(name, f"it is a copy of {aim}, or the same under other labels")
@@ -108,6 +109,18 @@ class LeakSearch:
             if _monotone(means, values):
                 return Leak(name, f"its values are bands of {aim}")
         return None
+
+    def _both_just_grow(self, filled: Array, column: Array, values: Array) -> bool:
+        """Two running totals rise together and neither restates the other. A transform shares every jolt too."""
+        if self.times is None:
+            return False
+        order = np.argsort(self.times[self.sample.rows][filled], kind="stable")
+        steps = np.diff([column[order], values[order]])
+        steps = steps[:, steps.all(axis=0)]
+        if steps.shape[1] < _FEWEST_ROWS or steps[1].min() < 0 < steps[1].max():
+            return False
+        jolts = standardised(np.diff(np.log(np.abs(steps))))
+        return bool(jolts.any() and (jolts[0] * jolts[1]).mean() < 0.9)
 
     def _blankness(self, columns: Array) -> Iterator[tuple[int, str]]:
         filled = ~self.sample.blank[columns]

@@ -45,12 +45,14 @@ class Marks:
         named, values = role(self.key.column), self.key.values
         if not values.dtype.is_numeric():
             return named
+        if (values % 1 != 0).any() and not (named == "subject" and says_code(self.key.column)):
+            return "quantity"
         if named == "subject":  # "family" with a few whole numbers that crowd together is its size
             unlike_codes = self.spelling < 1 or len(words(self.key.column)) > 2
             counts = self.levels < 20 and unlike_codes and not (self.collected or says_code(self.key.column))
             return "quantity" if counts else named
         looks_measured = named == "unknown" and self.spelling < 0 and not self.collected
-        return "quantity" if looks_measured or (values % 1 != 0).any() else named
+        return "quantity" if looks_measured else named
 
     @property
     def points(self) -> int:
@@ -82,8 +84,10 @@ class Marks:
     @property
     def _may_describe(self) -> bool:
         """A town's tax rate ties rows together as its name would, but is worth learning from."""
-        if self.settles_target or self.followed or self.collected > 1:
+        if self.followed or self.collected > 1:
             return False
+        if self.settles_target:
+            return self.levels < 10 and not self.collected
         if self.scattered:
             return True
         if self.collected or self.attributes:
@@ -119,13 +123,14 @@ def in_runs(values: pl.Series, counts: Array) -> int:
     return int(changes - len(counts) < 0.25 * (len(values) - len(counts)))
 
 
-def is_scattered(distinct: pl.Series) -> bool:
+def is_scattered(distinct: pl.Series, spelling: int) -> bool:
     """`distinct` is in file order."""
     if not distinct.dtype.is_numeric():
         return False
     numbers = distinct.to_numpy()
     in_order = abs((np.diff(numbers) > 0).mean() - 0.5) >= 0.4
-    return not (in_order or numbers.max() >= _LONG_CODE or np.median(np.diff(np.sort(numbers))) <= 2)
+    long = numbers.max() >= _LONG_CODE and spelling >= 0
+    return not (in_order or long or np.median(np.diff(np.sort(numbers))) <= 2)
 
 
 def is_followed(sample: Sample, named: Array, levels: Array) -> bool:

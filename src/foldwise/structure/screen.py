@@ -52,7 +52,7 @@ def screen_columns(
         return Screening(unused, [], findings)
     sample = Sample.of(table, names, _independent_rows(target, dependence, row_budget(len(names), _MOST_ROWS)))
     dates = {name for name in names if table.columns[name].kind == "date"}
-    search = LeakSearch(sample, target, dependence.groups)
+    search = LeakSearch(sample, target, dependence.groups, dependence.times)
     found = [_without_lags(leak, table, target, dependence) for leak in _restatements(search, dependence.time, dates)]
     leaks = _screen_leaks(search, found, keep, dependence.time)
     return Screening(unused | leaks.unused, leaks.suspicious, findings + leaks.findings)

@@ -98,6 +98,7 @@ class SubjectSearch:
             return None
         whole = key.values.gather(self.rows).drop_nulls()
         counts, distinct = whole.unique_counts().to_numpy(), whole.unique(maintain_order=True).head(2_000)
+        spelling = 1 if surely_codes else spelling_of(distinct, len(counts), whole)
         return Marks(
             key,
             levels=len(counts),
@@ -106,8 +107,8 @@ class SubjectSearch:
             effect=effect,
             settles_target=ties.settles_target,
             collected=in_runs(whole, counts) + evenly_filled(counts),
-            spelling=1 if surely_codes else spelling_of(distinct, len(counts), whole),
-            scattered=is_scattered(distinct),
+            spelling=spelling,
+            scattered=is_scattered(distinct, spelling),
             followed=followed,
             smooth=ties.smooth,
         )

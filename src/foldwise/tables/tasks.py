@@ -15,7 +15,7 @@ _CLASS_WORD = re.compile(
 _QUANTITY_WORD = re.compile(
     "counts?|cnt|n|num|number|total|amount|quantity|qty|units|age|price|cost|sales|score|rating|quality|days|hours|"
     "minutes|weeks|months|years|duration|length|visits|claims|calls|orders|goals|children|kids|rooms|bedrooms|items|"
-    "purchases|defects"
+    "purchases|defects|yrs|educ|schooling"
 )
 _MOST_UNNAMED_CLASSES = 30
 

@@ -15,7 +15,6 @@ import polars as pl
 from foldwise.api.keywords import build, with_config
 from foldwise.api.study import allowed_inputs, target_of
 from foldwise.arrays import Rows
-from foldwise.assess.wording import counted
 from foldwise.errors import InputError
 from foldwise.findings import Finding, ranked
 from foldwise.limits import MAX_SPLIT_FILES
@@ -27,6 +26,7 @@ from foldwise.splits.request import sealed_fraction
 from foldwise.store.output import Content, require_free, write_folder
 from foldwise.structure.dependence import find_dependence
 from foldwise.tables.cells import Cells
+from foldwise.tables.changes import counted
 from foldwise.tables.read import read_cells, type_cells
 from foldwise.tables.table import Table
 from foldwise.tables.write import write_table

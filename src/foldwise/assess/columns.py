@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array, Rows
+from foldwise.tables.sampling import sample_rows
 from foldwise.tables.table import Table
 
 _CELLS, _FEWEST_ROWS, _MOST_ROWS = 4_000_000, 1_000, 50_000
@@ -13,10 +14,7 @@ _CELLS, _FEWEST_ROWS, _MOST_ROWS = 4_000_000, 1_000, 50_000
 
 def sample(rows: int, columns: int) -> Rows:
     """Enough positions to see any difference that is large enough to report."""
-    size = int(np.clip(_CELLS // max(columns, 1), _FEWEST_ROWS, _MOST_ROWS))
-    if rows <= size:
-        return np.arange(rows)
-    return np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
+    return sample_rows(rows, int(np.clip(_CELLS // max(columns, 1), _FEWEST_ROWS, _MOST_ROWS)))
 
 
 def of_kind(table: Table, names: Sequence[str], kind: str) -> list[str]:

@@ -5,12 +5,13 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.assess.drift import describe, shifted_columns, summarise
 from foldwise.assess.rowhash import row_hashes
-from foldwise.assess.wording import counted, figure, percent
+from foldwise.assess.wording import figure, percent
 from foldwise.findings import Finding
 from foldwise.metrics.scores import METRICS, score
 from foldwise.search.outcome import Outcome
 from foldwise.splits.layout import Layout, Split
 from foldwise.splits.verify import separate_groups
+from foldwise.tables.changes import counted
 from foldwise.tables.table import Table
 from foldwise.target import Target
 

@@ -10,12 +10,13 @@ from foldwise.arrays import Array
 from foldwise.assess.baseline import Contest
 from foldwise.assess.columns import levels, numbers, of_kind, quantiles, sample
 from foldwise.assess.sampling import Sampling
-from foldwise.assess.wording import counted, figure
+from foldwise.assess.wording import figure
 from foldwise.findings import Finding
 from foldwise.metrics.decisions import row_weights
 from foldwise.metrics.influence import mean_influence
 from foldwise.metrics.scores import METRICS, losses, outputs, score
 from foldwise.splits.layout import Dependence
+from foldwise.tables.changes import counted
 from foldwise.tables.table import Table
 
 _FEWEST_ROWS = 20

@@ -6,6 +6,7 @@ from typing import Any
 from foldwise.assess.intervals import Interval
 from foldwise.metrics.scores import METRICS
 from foldwise.splits.layout import Layout
+from foldwise.tables.changes import counted
 
 
 def figure(value: float) -> str:
@@ -16,10 +17,6 @@ def figure(value: float) -> str:
     if not 1e-4 <= size < 1e12:
         return f"{value:.3g}"
     return f"{value:,.{max(0, 2 - floor(log10(size)))}f}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def percent(share: float) -> str:

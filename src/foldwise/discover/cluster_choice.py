@@ -9,8 +9,9 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.discover.cluster_reference import Parts, flat, one_peak
 from foldwise.recipe.blocks import blocks
-from foldwise.recipe.kmeans import fit_centres, sample_rows
+from foldwise.recipe.kmeans import fit_centres
 from foldwise.recipe.reduction import Components
+from foldwise.tables.sampling import sample_rows
 
 SAMPLE_ROWS, INSIDE_ROWS = 2_000, 500
 USUAL_MOST, MOST = 10, 25  # clusters tried

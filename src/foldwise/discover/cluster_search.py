@@ -18,9 +18,10 @@ from foldwise.limits import MAX_CLUSTERS
 from foldwise.options import PrepareOptions
 from foldwise.recipe.features import Features
 from foldwise.recipe.fit import check_options, fit_recipe
-from foldwise.recipe.kmeans import fit_centres, nearest, sample_rows
+from foldwise.recipe.kmeans import fit_centres, nearest
 from foldwise.recipe.novelty import describe_inputs
 from foldwise.recipe.reduction import Components
+from foldwise.tables.sampling import sample_rows
 from foldwise.tables.table import Table
 
 FEWEST_ROWS = 6

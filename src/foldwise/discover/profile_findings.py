@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from foldwise.assess.chart_data.summaries import Json
-from foldwise.assess.wording import counted
 from foldwise.errors import some
 from foldwise.findings import Finding
+from foldwise.tables.changes import counted
 
 NEARLY_THE_SAME, SUSPICIOUS = 0.95, 0.92
 _FEWEST_ROWS = 30  # below this, strong relations and all-different values are often chance

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.assess.wording import counted
 from foldwise.discover.baskets import Baskets
 from foldwise.discover.rule_mining import Mined, lift, mine
 from foldwise.discover.rule_options import RuleOptions
 from foldwise.errors import InputError, unknown
 from foldwise.findings import Finding, ranked
 from foldwise.limits import MAX_RULE_LENGTH, MAX_RULES
+from foldwise.tables.changes import counted
 
 FEW_BASKETS = 200
 MOST_BINS = 100

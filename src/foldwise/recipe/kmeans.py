@@ -40,13 +40,6 @@ def distances_to(centres: Array, x: Array) -> Array:
     return np.sqrt(squares, out=squares)
 
 
-def sample_rows(count: int, most: int, seed: int) -> Array:
-    """Sorted positions of at most so many random rows."""
-    return (
-        np.arange(count) if count <= most else np.sort(np.random.default_rng(seed).choice(count, most, replace=False))
-    )
-
-
 def nearest(centres: Array, x: Array) -> Array:
     labels = np.empty(len(x), np.intp)
     for rows in blocks(len(x), len(centres)):

@@ -6,9 +6,10 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.recipe.blocks import blocks
-from foldwise.recipe.kmeans import distances_to, fit_centres, sample_rows
+from foldwise.recipe.kmeans import distances_to, fit_centres
 from foldwise.recipe.signal import Signal
 from foldwise.recipe.state import Step, require_numbers
+from foldwise.tables.sampling import sample_rows
 
 EXACT_SIDE = 1_500  # with more rows and more columns than this, components are found by a randomised method
 CENTRE_ROWS = 20_000

@@ -1,8 +1,9 @@
 """What a column's name hints at. A name supports or weakens what the data shows; it proves nothing alone."""
 
-import re
 from functools import lru_cache
 from typing import Literal
+
+from foldwise.tables.texts import name_words
 
 Role = Literal["subject", "category", "quantity", "time", "id", "unknown"]
 
@@ -45,9 +46,9 @@ _KNOWN = _SUBJECT | _CATEGORY | _TIME | {"record", "order", "sample", "case"}
 
 @lru_cache(maxsize=65_536)
 def words(name: str) -> tuple[str, ...]:
-    """`PatientID`, `patient_id` and `patientid` all give ("patient", "id")."""
+    """`patientid` too gives ("patient", "id")."""
     found: list[str] = []
-    for word in re.findall(r"#|[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()):
+    for word in name_words(name):
         found += [word[:-2], "id"] if word.endswith("id") and word[:-2] in _KNOWN else [word]
     return tuple(found)
 

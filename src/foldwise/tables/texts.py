@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import polars as pl
+
+from foldwise.tables.sampling import sample_rows
 
 FEW = 1000  # up to this many cells, plain Python is quicker than setting up a polars query
 _SAMPLE = 3000
@@ -56,7 +57,8 @@ def fold_name(name: str) -> str:
 
 
 def name_words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+    """`PatientID` and `patient_id` both give ["patient", "id"]."""
+    return re.findall(r"#|[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name).lower())
 
 
 def tally(text: pl.Series) -> dict[str, int]:
@@ -81,7 +83,7 @@ def tally_sample(text: pl.Series) -> dict[str, int]:
 
 def _spread(cells: pl.Series, size: int) -> pl.Series:
     cells = cells.drop_nulls()
-    return cells.gather(np.sort(np.random.default_rng(0).choice(len(cells), size, replace=False)))
+    return cells.gather(sample_rows(len(cells), size))
 
 
 def translate(text: pl.Series, mapping: Mapping[str, Any], dtype: Any) -> pl.Series:

@@ -70,7 +70,7 @@ def test_sparse_logistic_meets_the_conditions_for_an_optimum(shape, n_classes, r
     errors = (odds / odds.sum(axis=1, keepdims=True) - np.eye(n_classes)[train.y]) * train.weights[:, None]
     coef = state["coefficients"]
     slope = 0.3 * errors[:, -len(coef) :].T @ train.x + (1 - ratio) * coef
-    assert 0 < np.count_nonzero(coef) and np.abs(errors.sum(axis=0)).max() < 1e-3
+    assert np.count_nonzero(coef) > 0 and np.abs(errors.sum(axis=0)).max() < 1e-3
     np.testing.assert_allclose(slope[coef != 0], -ratio * np.sign(coef[coef != 0]), atol=1e-3)
     assert (np.abs(slope[coef == 0]) <= ratio + 1e-3).all()
 

@@ -49,6 +49,7 @@ SPOILERS = {
     "badly scaled": lambda x, rng: x * 10.0 ** rng.integers(-4, 7, x.shape[1]),
     "far from zero": lambda x, rng: x + 1000,
     "whole numbers": lambda x, rng: np.round(x).astype(int),
+    "single precision": lambda x, rng: (x * 10.0 ** rng.integers(-2, 3, x.shape[1])).astype(np.float32),
     "frame": lambda x, rng: pd.DataFrame(x).add_prefix("x"),
     "sparse": lambda x, rng: sparse.csr_matrix(x * (x > 0)),
 }
@@ -75,7 +76,7 @@ def random_search(name, seed):
     x, fit = SPOILERS[spoiler](x, rng), {}
     steps = one([[], [], [StandardScaler(with_mean=spoiler != "sparse")], [MinMaxScaler(), PCA(2, svd_solver="full")]])
     steps = steps[: 0 if spoiler == "sparse" and len(steps) > 1 else None]
-    if kind in (SVC, SVR) and not steps and spoiler in ("badly scaled", "far from zero"):
+    if kind in (SVC, SVR) and not steps and spoiler in ("badly scaled", "far from zero", "single precision"):
         estimator.kernel, grid = "rbf", axis  # LIBSVM would take hours over the other kernels
     if "knn" not in name and rng.random() < 0.4:
         fit["last__sample_weight" if steps else "sample_weight"] = rng.uniform(0.2, 3, len(y))
@@ -94,19 +95,25 @@ def random_search(name, seed):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(len(SPOILERS)))
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_random_searches_agree(name, seed):
     estimator, grid, settings, x, y, fit, spoiler = random_search(name, seed)
     ours = foldwise.GridSearchCV(estimator, grid, **settings).fit(x, y, **fit)
     theirs = model_selection.GridSearchCV(estimator, grid, **settings).fit(x, y, **fit)
     assert list(ours.cv_results_) == list(theirs.cv_results_)
-    tolerance = ESTIMATORS[name][-1]
+    tolerance = max(ESTIMATORS[name][-1], 2e-3 * (spoiler == "single precision"))
     for key in (key for key in theirs.cv_results_ if key.startswith("split")):
         found, expected = ours.cv_results_[key], theirs.cv_results_[key]
         np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance, err_msg=f"{key} {ours.paths}")
     if spoiler in ("plain", "frame", "whole numbers"):
         assert all(path.name == "shared work" or "rounding" in path.reason for path in ours.paths), ours.paths
+
+
+def test_a_linear_svm_that_rounding_would_shape_is_left_to_libsvm():
+    x = np.random.default_rng(0).normal(size=(40, 30)) * 100
+    search = foldwise.GridSearchCV(SVC(kernel="linear"), {"C": [1e-3, 10]}, cv=2).fit(x, x[:, 0] > 0)
+    assert [path.name for path in search.paths] == ["shared work", "ordinary"]
 
 
 def test_an_svm_whose_intercept_is_arbitrary_is_left_to_libsvm():

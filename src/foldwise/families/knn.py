@@ -49,10 +49,10 @@ class Neighbours(Family):
 
     def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
         k = min(shape.rows, max(self._settings(params)[0] for params in candidates))
-        screening = shape.rows * (7e-10 + 2e-11 * shape.columns)
+        screening = shape.rows * (5e-10 + 3e-11 * shape.columns) * (1 + min(1, shape.rows / 20_000))
         measuring = k * (9e-8 + 1.5e-9 * shape.columns)
         voting = len(candidates) * 1e-8 * (2 + shape.n_classes)
-        return 5e-4 + 8e-9 * shape.rows * shape.columns + shape.rows // 2 * (screening + measuring + voting)
+        return 1e-3 + 8e-9 * shape.rows * shape.columns + shape.rows // 2 * (screening + measuring + voting)
 
     def predict_grid(self, train: TrainingSet, x: Array, candidates: Sequence[Params]) -> Iterator[tuple[int, Array]]:
         state = self.fit(train, {})

@@ -15,8 +15,7 @@ from foldwise.families.parameters import by_path, check_class_weight, require, r
 from foldwise.solvers.design import Design, slices
 from foldwise.solvers.ridge import ridge_path
 
-# With more coefficients than this, many cheap L-BFGS steps beat forming Hessians.
-_NEWTON_COEFFICIENTS = {"binary": 500, "multiclass": 150}
+_MOST_SPARSE_MULTICLASS = 150  # coefficients; past this an L1 penalty is too slow to try by default
 _LBFGS_TOLERANCE, _LBFGS_STEPS = 1e-6, 1000
 _STEPS_PER_DECADE = {"quick": 1, "normal": 2, "thorough": 3}
 _WIDENING_LIMITS = (1e-7, 1e7)
@@ -45,7 +44,7 @@ class Linear(Family):
             sparse = decades(strongest / (30 if shape.columns > shape.rows else 300), strongest, finer=2)
             ridge = [{"alpha": alpha} for alpha in [0.0, *decades(variance / 100, typical * 10)]]
             return ridge + [{"alpha": alpha, "l1_ratio": ratio} for ratio in ratios for alpha in sparse]
-        if shape.n_classes > 2 and shape.n_classes * shape.columns > _NEWTON_COEFFICIENTS["multiclass"]:
+        if shape.n_classes > 2 and shape.n_classes * shape.columns > _MOST_SPARSE_MULTICLASS:
             ratios = []
         weakest = 10 / (shape.rows * variance**0.5)
         sparse = decades(weakest, weakest * 300)
@@ -81,18 +80,19 @@ class Linear(Family):
         if not shape.n_classes:
             return reading + decomposing + sparse * count * (1e-4 + 2e-8 * rank**2 + 3e-9 * cells * (columns > rows))
         size = rank * outputs
-        if sparse or _suits_newton(outputs, rank):
-            step = 1.2e-4 + rows * (2e-8 * outputs + 4e-9 * size + 2.5e-11 * size**2) + 2e-11 * size**3
+        if sparse or _suits_newton(rows, size):
+            step = 7e-5 + rows * (1e-8 * outputs + 3e-9 * size + 2.5e-11 * size**2) + 2e-11 * size**3
             solving = (4 + 3 * count) * (step + sparse * (2e-8 * size**2 + 1e-9 * cells * (columns > rows)))
         else:
-            solving = 80 * (1e-4 + count * (rows * outputs * (8e-9 + 1e-10 * rank) + 3e-8 * size))
+            each = rows * outputs * (5e-9 + 1e-10 * rank) + size * (3e-8 + 2e-10 * rank)
+            step = 1e-4 + 1e-9 * rows * rank + count * each
+            solving = decomposing + (25 + min(outputs, 15) + min(50, 150 * rank / rows)) * step
         return reading + decomposing * (columns > rows) + solving
 
     def predict_grid(self, train: TrainingSet, x: Array, candidates: Sequence[Params]) -> Iterator[tuple[int, Array]]:
         for positions in by_path(self, candidates):
             models = self._solve(train, [candidates[position] for position in positions])
-            for position, raw in zip(positions, apply_models(models, x), strict=True):
-                yield position, raw
+            yield from zip(positions, apply_models(models, x), strict=True)
 
     def fit(self, train: TrainingSet, params: Params) -> State:
         [model] = self._solve(train, [params])
@@ -151,8 +151,9 @@ def _outputs(n_classes: int) -> int:
     return n_classes if n_classes > 2 else 1
 
 
-def _suits_newton(outputs: int, columns: int) -> bool:
-    return outputs * columns <= _NEWTON_COEFFICIENTS["binary" if outputs == 1 else "multiclass"]
+def _suits_newton(rows: int, coefficients: int) -> bool:
+    """Where a Hessian takes more than a few milliseconds, many cheap L-BFGS steps are quicker."""
+    return coefficients <= 400 and rows * coefficients**2 <= 3e7
 
 
 def _logistic_path(design: Design, train: TrainingSet, cs: Array, l1_ratio: float) -> tuple[Array, bool]:
@@ -165,7 +166,7 @@ def _logistic_path(design: Design, train: TrainingSet, cs: Array, l1_ratio: floa
     converged = []
 
     def solve(tall: Design) -> Array:
-        if _suits_newton(outputs, tall.columns):
+        if _suits_newton(tall.rows, outputs * tall.columns):
             models, done = newton_path(tall, train.y, outputs, cs, 0.0)
         else:
             models, steps = lbfgs_path(tall, train.y, outputs, cs, _LBFGS_TOLERANCE, _LBFGS_STEPS, whiten=True)

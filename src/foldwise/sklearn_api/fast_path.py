@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, TypeAlias, TypeVar
 
@@ -17,6 +17,7 @@ Item = TypeVar("Item")
 # What "predict", "predict_proba" or "decision_function" would return, but with classes as positions in `classes`.
 Answer: TypeAlias = dict[str, Array]
 
+_MOST_DENSIFIED_CELLS = 2**24
 # The module here whose FAST_PATHS, by class name, serve each library package.
 _HOMES = {
     "sklearn.svm.": "svm",
@@ -52,6 +53,15 @@ class Problem:
     def dense(self, dtype: Any = np.float64) -> tuple[Array, Array]:
         """`x` and `asked` as finite, C-ordered arrays."""
         return _dense(self.x, dtype), _dense(self.asked, dtype)
+
+    def densified(self, least_density: float = 0.0) -> "Problem":
+        """Sparse input made dense, if it is small and full enough. For estimators that treat both alike."""
+        if not issparse(self.x):
+            return self
+        cells = (self.x.shape[0] + self.asked.shape[0]) * self.x.shape[1]
+        if cells > _MOST_DENSIFIED_CELLS or self.x.nnz + self.asked.nnz < least_density * cells:
+            return self
+        return replace(self, x=self.x.toarray(), asked=self.asked.toarray())
 
     def training_set(self, x: Array, weights: Array | None) -> TrainingSet:
         return TrainingSet(

@@ -48,7 +48,7 @@ def run_job(request: Request, job: Job, checkpoint: Checkpoint) -> Done:
         prepared = job.prepared or prepare(request, job.setting, job.task)
     except Exception as error:
         return Done(failed={candidate.position: reason_for(error) for candidate in job.candidates})
-    for alike in grouped((each for each in job.candidates if each.fast_path), lambda each: type(each.base)):
+    for alike in grouped((each for each in job.candidates if each.fast_path), lambda each: type(each.base).__name__):
         try:
             _share_work(request, job, prepared, alike, checkpoint, done)
         except Exception as error:
@@ -91,7 +91,7 @@ def _fit_last_step(request: Request, job: Job, prepared: Prepared, candidate: Ca
     fitted, score_params = time.perf_counter(), job.setting.score_params
     if job.setting.pipeline and request.scoring.needs_model:
         last, model, score_params = model, copy(job.setting.pipeline), request.score_params
-        model.steps = [*prepared.steps, (model.steps[-1][0], last)]
+        model.steps = list((dict(model.steps) | prepared.steps | {model.steps[-1][0]: last}).items())
     scores = [
         request.scoring.of_model(
             model, deepcopy(x), Truth(take(request.y, rows), request.params_at(score_params, rows))

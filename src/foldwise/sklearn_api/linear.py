@@ -21,12 +21,14 @@ from foldwise.solvers.design import Design, slices
 from foldwise.solvers.ridge import ridge_path
 
 _CELLS_PREDICTED_AT_ONCE = 2**22
-_WORST_WIDE_CONDITION = 1e9
+_WORST_CONDITION: dict[type, float] = {np.float32: 1e4, np.float64: 1e9}
 # L-BFGS magnifies rounding errors at each step, the faster the worse the columns are scaled.
 _STEADY_STEPS, _STEADY_STEPS_UNSCALED, _SCALED_MEAN_SQUARE = 100, 30, 10.0
 
 
 class _Linear(FastPath):
+    least_density = 0.02  # below it, scikit-learn's sparse products are the quicker
+
     @abstractmethod
     def models(self, problem: Problem, x: Array, estimators: Sequence[Any]) -> tuple[Array, dict[int, str]]:
         """The models (estimators, outputs, columns + 1) of one path, and the reasons for those that must not count."""
@@ -35,13 +37,19 @@ class _Linear(FastPath):
         return estimator.fit_intercept, repr(getattr(estimator, "class_weight", None))
 
     def answers(self, problem: Problem, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
-        x, asked = problem.dense()
+        x, asked = problem.densified(self.least_density).dense()
         for places in grouped(range(len(estimators)), lambda place: self.path(estimators[place])):
             models, declined = self.models(problem, x, [estimators[place] for place in places])
             for part in slices(len(places), max(1, _CELLS_PREDICTED_AT_ONCE // (len(asked) * models.shape[1]))):
-                outputs = _outputs(problem, apply_models(models[part], asked))
+                outputs = _outputs(problem, apply_models(models[part], asked).astype(_precision(problem), copy=False))
                 for offset, at in enumerate(range(part.start, part.stop)):
                     yield places[at], declined.get(at) or {method: each[offset] for method, each in outputs.items()}
+
+
+def _precision(problem: Problem) -> type:
+    """The estimators compute in float32 if they are given it."""
+    dtype = getattr(problem.x, "dtype", None) or np.asarray(problem.x[:1]).dtype
+    return np.float32 if dtype == np.float32 else np.float64
 
 
 def _outputs(problem: Problem, raw: Array) -> Answer:
@@ -71,6 +79,7 @@ def _with_class_weight(problem: Problem, estimator: Any, counted: Array | None) 
 
 class _Ridge(_Linear):
     several_targets = True
+    least_density = np.inf  # on sparse input Ridge is an iterative approximation
 
     def obstacle(self, estimator: Any) -> str | None:
         if not isinstance(estimator.alpha, Real) or estimator.alpha == 0:
@@ -83,11 +92,20 @@ class _Ridge(_Linear):
             y = np.where(y == np.arange(problem.n_classes == 2, problem.n_classes), 1.0, -1.0)
         design = Design(x, _with_class_weight(problem, first, None), first.fit_intercept, problem.checkpoint)
         alphas = np.array([estimator.alpha for estimator in estimators], dtype=np.float64)
-        declined = {}
-        if design.columns > design.rows:
-            lost = np.flatnonzero(alphas * _WORST_WIDE_CONDITION < design.total * x.var(axis=0).sum())
-            declined = dict.fromkeys(lost.tolist(), "alpha is so small that rounding shapes the model")
+        lost = np.flatnonzero(alphas < _least_sound_alpha(design, _precision(problem))).tolist()
+        declined = dict.fromkeys(lost, "alpha is so small for these columns that rounding shapes the model")
         return design.uncentred(ridge_path(design, y, alphas)), declined
+
+
+def _least_sound_alpha(design: Design, precision: type) -> float:
+    """Below this, scikit-learn's normal equations lose too many digits for any other solver to agree with them."""
+    if design.columns > design.rows:
+        least, most = 0.0, (design.weights @ np.square(design.x - design.centre)).sum()
+    elif precision is np.float32:
+        least, most = np.linalg.eigvalsh(design.moments(np.empty((design.rows, 0)))[0])[[0, -1]]
+    else:
+        return 0.0
+    return float(most / _WORST_CONDITION[precision] - least)
 
 
 class _ElasticNet(_Linear):

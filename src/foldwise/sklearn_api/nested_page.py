@@ -45,7 +45,7 @@ def render_nested(nested: "NestedResult") -> str:
         summary=f"On new data, expect this search's {label} to be {number(found.value)} ({interval}).",
         tiles=[
             Tile("Nested score", number(found.value), interval),
-            Tile("Best inner score", number(chosen.mean()), "on the rows that chose the parameters, so it flatters"),
+            Tile("Best inner score", number(chosen.mean()), "on the rows that chose the parameters, so it can flatter"),
             Tile("Settings chosen", f"{len(set(nested.best_indices)):,}", "different winners among the outer folds"),
         ],
         sections=sections,
@@ -64,7 +64,8 @@ def _label(scorer: Any, twin: Twin | None) -> str:
 
 def _settings(params: dict[str, Any]) -> str:
     shown = (
-        f"{key}={number(value) if isinstance(value, float) else shorten(value, 60)}" for key, value in params.items()
+        f"{key}={format(value, '.4g') if isinstance(value, float) else shorten(value, 60)}"
+        for key, value in params.items()
     )
     return ", ".join(shown) or "as given"
 
@@ -103,6 +104,10 @@ def _as_run(nested: "NestedResult", held_out: HeldOut, twin: Twin) -> tuple[Json
     if target.n_classes == 2 and target.positive is None:
         target = replace(target, positive=1)
         held_out = replace(held_out, target=target.take(held_out.rows))
+    estimates = {}
+    if nested.ranked is not None and held_out.probabilities is None:
+        ranked = replace(nested.ranked, target=held_out.target)
+        estimates = estimate(ranked, nested.dependence, ["roc_auc", "average_precision"])
     judged = ("labels", "quantities") if held_out.probabilities is None else ("labels", "ranking", "probabilities")
     metrics = [metric for metric in applicable(target) if METRICS[metric].judges in judged]
     rows = np.arange(len(target.values))
@@ -115,8 +120,11 @@ def _as_run(nested: "NestedResult", held_out: HeldOut, twin: Twin) -> tuple[Json
         "classes": list(target.classes),
         "positive": None if target.positive is None else target.classes[target.positive],
         "metric": twin.metric,
-        "estimate": estimate(held_out, nested.dependence, metrics),
-        "baseline": {"name": baseline.name, "scores": {metric: score(metric, guesses) for metric in metrics}},
+        "estimate": estimate(held_out, nested.dependence, metrics) | estimates,
+        "baseline": {
+            "name": baseline.name,
+            "scores": {metric: score(metric, guesses) for metric in [*metrics, *estimates]},
+        },
         **class_results(held_out),
     }
     choices = [

@@ -139,15 +139,21 @@ class NestedResult:
         predicted = found.predicted if found.classes is None else np.searchsorted(found.classes, found.predicted)
         return HeldOut(found.rows, found.fold, self.target.take(found.rows), predicted, found.probabilities)
 
+    @property
+    def ranked(self) -> HeldOut | None:
+        """`held_out` for the ranking metrics, to which two classes' decision values are as good as probabilities."""
+        held_out, decisions = self.held_out, self.predictions.decisions
+        if held_out is None or decisions is None or decisions.ndim != 1:
+            return held_out if self.predictions.probabilities is not None else None
+        return replace(held_out, probabilities=np.column_stack([-decisions, decisions]))
+
     def _pooled_estimate(self) -> Estimate | None:
-        held_out, twin = self.held_out, twin_of(self.scorer, self.predictions.classes)
-        if held_out is None or twin is None:
+        if (twin := twin_of(self.scorer, self.predictions.classes)) is None:
             return None
-        judges, decisions = METRICS[twin.metric].judges, self.predictions.decisions
-        if judges in ("ranking", "probabilities") and held_out.probabilities is None:
-            if judges != "ranking" or decisions is None or decisions.ndim != 1:
-                return None
-            held_out = replace(held_out, probabilities=np.column_stack([-decisions, decisions]))
+        judges = METRICS[twin.metric].judges
+        held_out = self.ranked if judges == "ranking" else self.held_out
+        if held_out is None or (judges == "probabilities" and held_out.probabilities is None):
+            return None
         found = intervals.estimate(held_out, self.dependence, [twin.metric]).get(twin.metric)
         if found is None:
             return None

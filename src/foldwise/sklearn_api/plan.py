@@ -44,7 +44,7 @@ class Setting:
 
     fit_params: dict[str, Any]
     score_params: dict[str, Any]
-    pipeline: Any = None
+    pipeline: Any = None  # None where there are no earlier steps
     step_params: dict[str, Any] = field(default_factory=dict)  # by step, then by method
     pairwise: bool = False
 
@@ -69,7 +69,8 @@ def plan(request: Request, candidates: Sequence[dict[str, Any]]) -> tuple[list[G
         {key: value for key, value in params.items() if not key.startswith(prefix) and (routed or key != name)}
         for params in candidates
     ]
-    groups, ordinary, checker = [], {}, _Checker(request)
+    ordinary: dict[int, str] = {}
+    groups, checker, bare = [], _Checker(request), Setting(request.fit_params, request.score_params)
     for positions in grouped(range(len(candidates)), lambda position: _identity(earlier[position])):
         members = []
         for position in positions:
@@ -80,7 +81,7 @@ def plan(request: Request, candidates: Sequence[dict[str, Any]]) -> tuple[list[G
             ordinary |= {member.position: member.reason for member in members}
             continue
         try:
-            setting = _pipeline_setting(request, earlier[positions[0]]) if is_pipeline else _bare_setting(request)
+            setting = _pipeline_setting(request, earlier[positions[0]]) if is_pipeline else bare
         except Exception as error:
             ordinary |= dict.fromkeys(positions, reason_for(error))
         else:
@@ -100,26 +101,24 @@ def _identity(params: dict[str, Any]) -> Hashable:
     return frozenset((key, of(value)) for key, value in params.items())
 
 
-def _bare_setting(request: Request) -> Setting:
-    return Setting(request.fit_params, request.score_params)
-
-
 def _pipeline_setting(request: Request, earlier: dict[str, Any]) -> Setting:
     pipeline = clone(request.estimator).set_params(**clone(earlier, safe=False)) if earlier else request.estimator
     if "steps" in earlier or pipeline.transform_input or pipeline.verbose or hasattr(pipeline, "_skl_callbacks"):
         raise Declined("the pipeline has callbacks, verbose, transform_input or a grid over its steps")
     pipeline._validate_params()
     pipeline._validate_steps()
-    *names, last = (name for name, step in pipeline.steps if step is not None)
+    *names, last = (name for name, _ in pipeline.steps)
     score_params = request.score_params
     if get_config()["enable_metadata_routing"] and score_params and type(request.scoring.scorer) is _PassthroughScorer:
-        for_score = process_routing(pipeline, "score", **score_params)
+        for_score = process_routing(pipeline, "score", **{"sample_weight": None} | score_params)
         if any(for_score.get(name, {}).get("transform") for name in names):
             raise Declined("metadata is routed to a step's transform")
         score_params = dict(for_score[last]["score"])
     for_fit = pipeline._check_method_params("fit", request.fit_params) if request.fit_params else {}
     by_step = {name: {method: dict(params) for method, params in for_fit[name].items()} for name in for_fit}
     fit_params = by_step.get(last, {}).get("fit", {})
+    if not names:
+        return Setting(fit_params, score_params)
     return Setting(fit_params, score_params, pipeline, by_step, get_tags(pipeline).input_tags.pairwise)
 
 
@@ -163,7 +162,7 @@ class _Checker:
             candidate.fresh()._validate_params()
             self.passed.add(whole)
         for name, value in params.items():
-            if (single := (type(base), _identity({name: value}))) not in self.passed:
+            if (single := (id(base), _identity({name: value}))) not in self.passed:
                 validate_parameter_constraints(constraints, {name: value}, type(base).__name__)
                 self.passed.add(single)
         return estimator

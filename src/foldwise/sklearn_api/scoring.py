@@ -119,7 +119,7 @@ class Scoring:
     def of_answers(self, estimator: Any, answers: Sequence[Answer], truth: Truth) -> list[Any]:
         """What `of_model` would give for each answer, which `estimator` could have given."""
         found = {name: self._at_once(scorer, estimator, answers, truth) for name, scorer in self.parts.items()}
-        defined = np.isfinite(list(found.values())).all(axis=0)
+        defined = np.isfinite(np.sum(list(found.values()), axis=0))
         scores = []
         for position, answer in enumerate(answers):
             if not defined[position]:

@@ -20,7 +20,7 @@ class _SharingSearch(BaseSearchCV):
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Run the search and refit, as scikit-learn's `fit` does. `paths` then says how each candidate was scored."""
         customised = type(self)._run_search not in (GridSearchCV._run_search, RandomizedSearchCV._run_search)
-        if not (customised or hasattr(self, "_skl_callbacks") or hasattr(self, "_parent_callback_ctx")):
+        if not (customised or hasattr(self, "_skl_callbacks")):
             return self._fit_sharing(X, y, params)
         super().fit(X, y, **params)
         reason = "the search has callbacks or its own _run_search"

@@ -14,11 +14,12 @@ from sklearn.utils.metaestimators import _safe_split
 from foldwise.arrays import Rows
 from foldwise.sklearn_api.plan import Setting
 from foldwise.sklearn_api.request import Request, Task
+from foldwise.sklearn_api.scaling import standardised
 
 
 @dataclass(frozen=True)
 class Prepared:
-    steps: list[tuple[str, Any]]  # fitted
+    steps: dict[str, Any]  # fitted; kept only for a scorer that is given the whole pipeline
     x: Any  # what the last step is fitted on
     y: Any
     scored: list[tuple[Rows, Any]]  # each set of rows to score, with its input; the training rows last, if wanted
@@ -35,17 +36,22 @@ def prepare(request: Request, setting: Setting, task: Task) -> Prepared:
         return take(request.x, rows)
 
     x, y = inputs(task.train), take(request.y, task.train)
-    scored = [(rows, inputs(rows)) for rows in task.tests] + [(task.train, x)] * request.train_scores
-    steps = []
+    rows = [*task.tests] + [task.train] * request.train_scores
+    scored = [inputs(each) for each in task.tests] + [x] * request.train_scores
+    steps, needs_model = {}, request.scoring.needs_model
     for name, step in setting.pipeline.steps[:-1] if setting.pipeline else ():
-        if step is not None and step != "passthrough":
-            routed = setting.step_params.get(name, {})
-            params = {method: request.params_at(routed[method], task.train) for method in routed}
-            step, x = _fit_transform(step, x, y, params)
-            # Each set apart, as scikit-learn does it: a step may look at the whole batch.
-            scored = scored if request.scoring.needs_model else [(rows, step.transform(part)) for rows, part in scored]
-        steps.append((name, step))
-    return Prepared(steps, x, y, scored, time.perf_counter() - start)
+        if step is None or step == "passthrough":
+            continue
+        routed = setting.step_params.get(name, {})
+        if not (needs_model or any(routed.values())) and (scaled := standardised(step, [x, *scored])):
+            x, *scored = scaled
+            continue
+        step, x = _fit_transform(step, x, y, {call: request.params_at(routed[call], task.train) for call in routed})
+        # Each set apart, as scikit-learn does it: a step may look at the whole batch.
+        scored = scored if needs_model else [step.transform(each) for each in scored]
+        if needs_model:
+            steps[name] = step
+    return Prepared(steps, x, y, list(zip(rows, scored, strict=True)), time.perf_counter() - start)
 
 
 def _fit_transform(unfitted: Any, x: Any, y: Any, params: dict[str, dict[str, Any]]) -> tuple[Any, Any]:
@@ -57,7 +63,7 @@ def _fit_transform(unfitted: Any, x: Any, y: Any, params: dict[str, dict[str, An
 
 def take(values: Any, rows: Rows) -> Any:
     if type(values) is np.ndarray:
-        return values[rows]
+        return values.take(rows, axis=0) if values.flags.c_contiguous else values[rows]
     return None if values is None else _safe_indexing(values, rows)
 
 

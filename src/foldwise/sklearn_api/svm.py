@@ -2,22 +2,21 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import _ovr_decision_function
 
 from foldwise.arrays import Array
 from foldwise.families.base import Params, TrainingSet
 from foldwise.families.svm import FAMILY
+from foldwise.families.svm_params import kernel_of
 from foldwise.sklearn_api.fast_path import Answer, Declined, FastPath, Problem, grouped, unsupported
 
 _LOOSEST_TOLERANCE = 1e-3  # past this, where the solver happens to stop shapes the model
-_SPARSE_CELLS = 2**24  # sparse input up to this size is made dense
+_COARSEST = 1e5
 
 
 class SupportVectors(FastPath):
@@ -37,18 +36,41 @@ class SupportVectors(FastPath):
         return repr((FAMILY.path(_params(estimator)), estimator.class_weight))
 
     def answers(self, problem: Problem, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
-        if issparse(problem.x) and (problem.x.shape[0] + problem.asked.shape[0]) * problem.x.shape[1] <= _SPARSE_CELLS:
-            problem = replace(problem, x=problem.x.toarray(), asked=problem.asked.toarray())
-        x, asked = problem.dense()
+        x, asked = problem.densified().dense()
         for places in grouped(range(len(estimators)), lambda place: repr(estimators[place].class_weight)):
             train = problem.training_set(x, _weights(problem, estimators[places[0]].class_weight))
-            even = _evenly_weighted_pairs(train)
-            rows = np.concatenate([asked, x]) if even else asked
-            for at, raw in FAMILY.predict_grid(train, rows, [_params(estimators[place]) for place in places]):
-                if even and _has_free_intercept(raw[len(asked) :], train.y, even):
-                    yield places[at], "with balanced classes and so small a C, rounding decides LIBSVM's intercept"
-                else:
-                    yield places[at], _answer(estimators[places[at]], raw[: len(asked)], problem)
+            yield from _answers(problem, train, asked, {place: estimators[place] for place in places})
+
+
+def _answers(
+    problem: Problem, train: TrainingSet, asked: Array, estimators: dict[int, Any]
+) -> Iterator[tuple[int, Answer | str]]:
+    places = []
+    for place, estimator in estimators.items():
+        if _is_too_coarse(estimator, train):
+            yield place, "with so large a C on these columns, rounding shapes LIBSVM's model; scale X"
+        else:
+            places.append(place)
+    even = _evenly_weighted_pairs(train)
+    rows = np.concatenate([asked, train.x]) if even else asked
+    for at, raw in FAMILY.predict_grid(train, rows, [_params(estimators[place]) for place in places]):
+        place, estimator = places[at], estimators[places[at]]
+        is_ranked = estimator.kernel != "rbf" and "decision_function" in problem.methods
+        if even and _has_free_intercept(raw[len(asked) :], train.y, even):
+            yield place, "with balanced classes and so small a C, rounding decides LIBSVM's intercept"
+        elif is_ranked and np.ptp(raw, axis=0).max() < 10 * estimator.tol:
+            yield place, "the decision values are all but constant, so rounding orders them"
+        else:
+            yield place, _answer(estimator, raw[: len(asked)], problem)
+
+
+def _is_too_coarse(estimator: Any, train: TrainingSet) -> bool:
+    """LIBSVM keeps kernel values in float32, and C multiplies their errors. Those of the rbf kernel stay below 1."""
+    if estimator.kernel == "rbf":
+        return False
+    kernel = kernel_of(FAMILY.path(_params(estimator)), train)
+    diagonal = (kernel.gamma * np.einsum("ij,ij->i", train.x, train.x) + abs(kernel.coef0)) ** kernel.degree
+    return bool(estimator.C * np.median(diagonal) > _COARSEST)
 
 
 def _params(estimator: Any) -> Params:

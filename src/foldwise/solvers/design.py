@@ -7,7 +7,7 @@ import numpy as np
 from foldwise.arrays import Array
 
 EPSILON = float(np.finfo(np.float64).eps)
-_BLOCK_CELLS = 2**17
+_BLOCK_CELLS = 2**15
 _KEPT_CELLS = 2**23
 
 
@@ -23,7 +23,7 @@ class Design:
         self.total = float(self.weights.sum())
         self.intercept = intercept
         self.checkpoint = checkpoint
-        self._slices = list(slices(self.rows, int(np.clip(_BLOCK_CELLS // (self.columns + 1), 512, 2**14))))
+        self._slices = list(slices(self.rows, int(np.clip(_BLOCK_CELLS // (self.columns + 1), 512, 2**12))))
         self._kept: list[Array] = []
         self.centre = np.zeros(self.columns)
         if intercept and centred:
@@ -35,7 +35,7 @@ class Design:
             if position < len(self._kept):
                 yield rows, self._kept[position]
                 continue
-            block = np.empty((rows.stop - rows.start, self.columns + 1))
+            block = np.empty((rows.stop - rows.start, self.columns + 1), order="F")  # BLAS is quicker on it
             np.subtract(self.x[rows], self.centre, out=block[:, :-1])
             block[:, -1] = self.intercept
             if rows.stop * self.columns <= _KEPT_CELLS:

@@ -9,8 +9,7 @@ from foldwise.arrays import Array
 from foldwise.solvers.design import Design
 from foldwise.solvers.jit import kernel
 
-_MAX_SWEEPS = 20_000
-_WORK_BETWEEN_CHECKS = 2e8
+_MAX_SWEEPS = 10_000
 _FEW_COLUMNS = 300
 
 
@@ -39,12 +38,27 @@ def descend(
 ) -> tuple[Array, bool]:
     """Minimise a quadratic with this slope at `start`, plus sum l1 |b|. Also says whether that converged."""
     coef, slope = start.copy(), slope.copy()
-    sweeps = int(np.clip(_WORK_BETWEEN_CHECKS // max(hessian.size, 1), 1, _MAX_SWEEPS))
+    sweeps = 20 + min(len(coef) // 16, 50)  # about the time that a leap takes
     for _ in range(_MAX_SWEEPS // sweeps):
         checkpoint()
         if _sweep(hessian, slope, l1, coef, tolerance, sweeps):
             return coef, True
+        _leap(hessian, slope, l1, coef)
     return coef, False
+
+
+def _leap(hessian: Array, slope: Array, l1: Array, coef: Array) -> None:
+    """Descent crawls among correlated columns. Solve for those in use outright, and keep what lowers the objective."""
+    used = np.flatnonzero(coef)
+    own, signs, system = coef[used], np.sign(coef[used]) * (l1[used] > 0), hessian[np.ix_(used, used)]
+    pull = slope[used] + l1[used] * signs
+    step = -np.linalg.solve(system + np.diag(1e-10 * system.diagonal()), pull)
+    for size in 0.25 ** np.arange(6):
+        change = np.where((own + size * step) * signs < 0, -own, size * step)
+        if change @ (pull + system @ change / 2) < 0:
+            coef[used] += change
+            slope += change @ hessian[used]
+            return
 
 
 def on_working_set(

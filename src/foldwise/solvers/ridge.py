@@ -38,7 +38,7 @@ def _shrunk(values: Array, vectors: Array, projected: Array, alphas: Array) -> A
 def _by_qr(design: Design, y: Array, alphas: Array) -> Array:
     triangle = np.empty((0, design.columns + y.shape[1]))
     for block in design.weighted_blocks(y):
-        triangle = np.linalg.qr(np.concatenate([triangle, block]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.concatenate([triangle, block]), mode="r"))
     x, y = triangle[:, : design.columns], triangle[:, design.columns :]
     rounding = max(EPSILON * design.rows, float(np.finfo(design.x.dtype).eps) * 4)
     lengths = np.linalg.norm(x, axis=0)

@@ -9,13 +9,30 @@ from made import labelled
 import foldwise
 from foldwise.store.journal import FileJournal
 
-OPTIONS = {"models": "linear,knn", "effort": "quick", "search": "grid"}
+OPTIONS = {"models": "linear,knn", "effort": "quick", "search": "grid", "folds": 3, "jobs": 1}
+# Loaded once, by the process that every doomed one is forked from.
+PRELOADED = [
+    "foldwise.api.retraining",
+    "foldwise.families.knn",
+    "foldwise.families.linear",
+    "foldwise.report.run_page",
+    "foldwise.tables.write",
+    "filelock",
+    "psutil",
+    "pytest",
+    "scipy.linalg",
+]
+
+
+def quantities(rows=240, seed=0):
+    """Their models need no compiled solver, which each process would have to load."""
+    return labelled(rows, seed, "regression")
 
 
 def act(action, folder):
     if action == "train":
-        return foldwise.train(labelled(), "target", out=folder, overwrite=True, **OPTIONS)
-    return foldwise.retrain(folder, labelled(100, seed=1), append=True)
+        return foldwise.train(quantities(), "target", out=folder, overwrite=True, **OPTIONS)
+    return foldwise.retrain(folder, quantities(100, seed=1), append=True)
 
 
 def act_until(action, folder, last_step, tally):
@@ -46,7 +63,7 @@ def killed(action, folder, last_step):
     """The number of steps taken if it lived, and of fits journalled."""
     method = "forkserver" if "forkserver" in multiprocessing.get_all_start_methods() else "spawn"
     context = multiprocessing.get_context(method)
-    context.set_forkserver_preload(["foldwise.api.retraining", "numba.np.arraymath", "numba.np.linalg", "scipy.linalg"])
+    context.set_forkserver_preload(PRELOADED)
     tally = context.RawArray("i", 2)
     process = context.Process(target=act_until, args=(action, folder, last_step, tally))
     process.start()

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import polars as pl
 import pytest
@@ -78,6 +76,16 @@ def test_a_file_streams_to_the_same_answers(run, tmp_path, monkeypatch):
         run.predict(rows, out=tmp_path / "out.csv")
 
 
+def test_strange_values_in_later_batches_are_named_too(run, tmp_path, monkeypatch):
+    rows = labelled(300, seed=2).with_columns(colour=pl.Series(["mauve", *["red"] * 298, "teal"]))
+    monkeypatch.setattr(predicting, "_BATCH_CELLS", 400)
+    with pytest.warns(InputWarning) as caught:
+        run.predict(rows, out=tmp_path / "out.csv")
+    first, last = (str(each.message) for each in caught)
+    assert all(word in first for word in ("rows 1 to 100", "mauve"))
+    assert all(word in last for word in ("rows 201 to 300", "teal"))
+
+
 def test_explanations_are_a_linear_models_terms():
     table = labelled(1000, kind="regression")
     run = foldwise.train(table, "target", models="linear", grid="linear.alpha=0", scale="standard")
@@ -122,49 +130,36 @@ def test_a_label_that_the_model_never_had_counts_as_an_error(run):
     assert "unseen_label" in codes(result)
 
 
-def test_retraining_appends_promotes_and_rolls_back(folder):
-    before, later = foldwise.predict(folder, NEW), labelled(200, seed=8)
-    expected = foldwise.test(folder, later)["test"]["roc_auc"]["value"]
-    report = foldwise.retrain(folder, later, append=True).result["retrain"]
-    assert (report["promoted"], report["new_rows"], report["serving"]) == (True, 200, 2)
-    assert report["old_on_new_rows"]["roc_auc"]["value"] == pytest.approx(expected)
-    whole = foldwise.train(pl.concat([labelled(400), later]), "target", **FAST)
-    assert foldwise.predict(folder, NEW).equals(whole.predict(NEW))
-    assert not foldwise.retrain(folder, later, append=True).result["retrain"]["promoted"]
-    assert foldwise.rollback(folder).predict(NEW).equals(before)
-    assert foldwise.rollback(folder, to=2).predict(NEW).equals(whole.predict(NEW))
-    assert [entry["serving"] for entry in json.loads((folder / "history.json").read_text())] == [2, 1, 2]
+def test_predictions_never_replace_their_input(run, tmp_path):
+    NEW.write_csv(tmp_path / "new.csv")
+    with pytest.raises(InputError, match="being read"):
+        run.predict(tmp_path / "new.csv", out=tmp_path / "new.csv", overwrite=True)
 
 
-@pytest.mark.parametrize(
-    ("table", "options"),
-    [(labelled(600, 9, "noise"), {}), (labelled(600, 9), {"drop": ["x1"]})],
-    ids=["spoilt labels", "worse settings"],
-)
-def test_a_clearly_worse_model_is_not_promoted_unless_forced(folder, table, options):
-    before = (folder / "model.foldwise").read_bytes()
-    assert not foldwise.retrain(folder, table, **options).result["retrain"]["promoted"]
-    assert (folder / "model.foldwise").read_bytes() == before
-    assert foldwise.retrain(folder, table, force=True, **options).result["retrain"]["promoted"]
+def test_numbers_stay_as_written_in_text_and_are_numbers_in_typed_files(run, tmp_path):
+    (tmp_path / "new.csv").write_text("id,x1,x2,colour\n007,1.50,$2,red\n008,,$1,blue\n")
+    run.predict(tmp_path / "new.csv", out=tmp_path / "out.csv")
+    run.predict(tmp_path / "new.csv", out=tmp_path / "out.parquet")
+    assert "007,1.50,$2,red" in (tmp_path / "out.csv").read_text()
+    assert pl.read_parquet(tmp_path / "out.parquet").row(0)[:4] == ("007", 1.5, "$2", "red")
 
 
-def test_a_missed_deadline_leaves_the_old_model(folder):
-    before = (folder / "model.foldwise").read_bytes()
-    with pytest.raises(foldwise.OutOfTime):
-        foldwise.retrain(folder, labelled(600, seed=10), time_limit=0.001)
-    assert (folder / "model.foldwise").read_bytes() == before
+def test_a_forecast_goes_on_from_new_rows_alone(tmp_path):
+    table = pl.concat([walk(300, seed).with_columns(shop=pl.lit(shop)) for seed, shop in enumerate("ab")]).sort("date")
+    foldwise.train(table[:500], "close", horizon=2, out=tmp_path, **FAST)
+    run = foldwise.load(tmp_path / "model.foldwise")
+    alone, whole = run.test(table[500:]), run.test(table)
+    assert alone["rows"]["used"] == 100
+    assert alone["test"]["rmse"] == pytest.approx(whole["test"]["rmse"])
+    assert_frame_equal(run.predict(table[500:502]), run.predict(table[:502]))
+    with pytest.warns(InputWarning, match="earlier rows"):  # too long after training to join on to it
+        run.predict(table[-2:])
 
 
-def test_the_last_winners_stay_out_of_the_estimate(folder):
-    table = labelled(600, seed=11)
-    renewed = foldwise.retrain(folder, table, time_limit="1h")
-    assert renewed.validation.equals(foldwise.train(table, "target", **FAST).validation)
-
-
-def test_a_forecast_is_retrained_on_a_moving_window(tmp_path):
-    table = walk(700)
-    foldwise.train(table[:500], "close", horizon=1, out=tmp_path / "run", **FAST)
-    first = foldwise.retrain(tmp_path / "run", table[500:600], append=True, window="300d").result
-    assert (first["retrain"]["promoted"], first["retrain"]["new_rows"]) == (True, 100)
-    foldwise.retrain(tmp_path / "run", table[600:], append=True)
-    assert pl.read_parquet(tmp_path / "run/rows.parquet")["close"].equals(table["close"][400:])
+def test_saving_over_a_run_leaves_nothing_of_it(folder, run, tmp_path):
+    (folder / "notes.txt").write_text("mine")
+    foldwise.retrain(folder, labelled(100, seed=1), append=True).save(folder, overwrite=True)
+    assert (folder / "history").exists()
+    foldwise.load(run.save(tmp_path / "other") / "model.foldwise").save(folder, overwrite=True)
+    assert {path.name for path in folder.iterdir()} == {"model.foldwise", "result.json", "notes.txt"}
+    assert foldwise.load(folder)._repr_html_() is None

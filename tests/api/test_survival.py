@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from killing import OPTIONS, act, killed
+from killing import OPTIONS, act, killed, quantities
 from made import labelled, without_timings
 
 import foldwise
@@ -24,7 +24,7 @@ def outputs(folder):
 @pytest.mark.parametrize("action", ["train", "retrain"])
 def test_a_kill_at_twenty_points_loses_nothing(action, tmp_path, monkeypatch):
     earlier = tmp_path / "earlier"
-    foldwise.train(labelled(300, seed=3), "target", out=earlier, **OPTIONS)
+    foldwise.train(quantities(300, seed=3), "target", out=earlier, **OPTIONS)
     shutil.copytree(earlier, tmp_path / "whole")
     steps, fits = killed(action, tmp_path / "whole", 0)
     old, new = outputs(earlier), outputs(tmp_path / "whole")
@@ -43,6 +43,7 @@ def test_a_kill_at_twenty_points_loses_nothing(action, tmp_path, monkeypatch):
         assert not (folder / ".unfinished").exists()
         if action == "retrain":
             assert outputs(folder / "history/1") == old
+        shutil.rmtree(folder)
 
 
 class Interrupt(Progress):
@@ -63,7 +64,7 @@ def press_ctrl_c():
 def test_only_the_same_data_and_options_reuse_interrupted_work(change, tmp_path):
     keywords = {"target": "target", **OPTIONS}
     with pytest.raises(KeyboardInterrupt):
-        train_with(labelled(), keywords | {"out": tmp_path / "run"}, Interrupt(12, press_ctrl_c))
+        train_with(labelled(), keywords | {"out": tmp_path / "run"}, Interrupt(8, press_ctrl_c))
     keywords |= {"data": labelled(), **change}
     assert foldwise.train(out=tmp_path / "run", **keywords).validation.equals(foldwise.train(**keywords).validation)
 
@@ -79,6 +80,24 @@ def test_a_full_disk_is_resumed(tmp_path, monkeypatch):
     expected = foldwise.train(labelled(), "target", **OPTIONS)
     monkeypatch.setattr(board, "_work", None)  # every fit must come from the journal
     assert foldwise.train(labelled(), "target", out=tmp_path / "run", **OPTIONS).validation.equals(expected.validation)
+
+
+def test_a_damaged_journal_is_only_work_to_do_again(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        train_with(labelled(), {"target": "target", "out": tmp_path, **OPTIONS}, Interrupt(8, press_ctrl_c))
+    (journal,) = (tmp_path / ".unfinished").glob("journal-*")
+    journal.write_bytes(b"scrambled" * 1000)
+    resumed = foldwise.train(labelled(), "target", out=tmp_path, **OPTIONS)
+    assert resumed.validation.equals(foldwise.train(labelled(), "target", **OPTIONS).validation)
+
+
+def test_interrupted_work_is_no_leave_to_overwrite(tmp_path):
+    foldwise.train(labelled(seed=1), "target", out=tmp_path, **OPTIONS)
+    keywords = {"target": "target", "out": tmp_path, **OPTIONS}
+    with pytest.raises(KeyboardInterrupt):
+        train_with(labelled(), keywords | {"overwrite": True}, Interrupt(8, press_ctrl_c))
+    with pytest.raises(foldwise.InputError, match="--overwrite"):
+        foldwise.train(labelled(), **keywords)
 
 
 def test_dask_agrees_with_threads_even_when_a_worker_is_killed():

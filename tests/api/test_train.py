@@ -1,4 +1,5 @@
 import json
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -47,6 +48,29 @@ def test_sealed_labels_touch_nothing(as_file):
     assert runs[0].validation.equals(runs[1].validation)
     assert runs[0].predict(table).equals(runs[1].predict(table))
     assert runs[0].result["test"]["roc_auc"]["value"] > 0.85 > 0.75 > runs[1].result["test"]["roc_auc"]["value"]
+
+
+def test_a_label_only_in_the_test_file_counts_as_an_error_and_changes_nothing_else():
+    known = labelled(60, seed=1)
+    strange = pl.concat([known, labelled(20, seed=2).with_columns(target=pl.lit("maybe"))])
+    plain, run = (foldwise.train(labelled(), "target", test=rows, **FAST) for rows in (known, strange))
+    assert run.validation.equals(plain.validation)
+    assert run.result["test"]["accuracy"]["value"] == pytest.approx(0.75 * plain.result["test"]["accuracy"]["value"])
+    assert "unseen_label" in codes(run.result)
+
+
+def test_a_test_file_must_have_the_time_and_should_come_later():
+    table = labelled().with_columns(date=walk(240)["date"])
+    with pytest.raises(InputError, match="'date'"):
+        foldwise.train(table, "target", time="date", drop="date", test=labelled(40, seed=1), **FAST)
+    findings = foldwise.train(table[40:], "target", time="date", test=table[:40], **FAST).result["findings"]
+    assert any(each["level"] == "warning" and "40 of the 40 test rows" in each["message"] for each in findings)
+
+
+def test_keywords_take_what_python_users_have():
+    frame = labelled().with_columns(w=1.0, date=walk(240)["date"]).to_pandas().set_axis(range(6), axis=1)
+    result = foldwise.train(frame, 3, weight=4, drop=2, time=5, test_from=date(2020, 7, 19), json=True, **FAST).result
+    assert (result["columns"]["4"]["reason"], result["split"]["sealed"]["rows"]) == ("weight", 40)
 
 
 def test_scoring_the_same_sealed_rows_again_is_counted(tmp_path):
@@ -136,6 +160,12 @@ def test_by_trains_compares_and_routes(tmp_path):
         tmp_path / "run", labelled(seed=5, kind="regression").with_columns(region=pl.lit("north/east"))
     )
     assert tested["subsets"][0]["test"]["r2"]["value"] > 0.7
+    assert "1 of 1 subsets" in tested["verdict"]
+    with pytest.warns(InputWarning, match="'isle'"):
+        alone = foldwise.predict(tmp_path / "run", table.filter(region="isle"), explain=True)
+    assert alone.schema == foldwise.predict(tmp_path / "run", south, explain=True).schema
+    with pytest.raises(InputError, match="one subset"):
+        foldwise.retrain(tmp_path / "run" / result["subsets"][2]["folder"], south)
     foldwise.train(north, "target", out=tmp_path / "run", overwrite=True, **FAST)
     assert not [path for path in (tmp_path / "run").iterdir() if path.is_dir()]
 
@@ -176,6 +206,7 @@ def test_keywords_win_over_a_config_file(tmp_path):
     ("options", "message"),
     [
         ({"target": "targte"}, "Did you mean 'target'"),
+        ({"target": np.arange(240)}, "name of a column"),
         ({"modles": "svm"}, "Did you mean 'models'"),
         ({"effort": "lots"}, "'quick', 'normal', 'thorough'"),
         ({"drop": ["x1", "x2", "colour"]}, "No column is left"),

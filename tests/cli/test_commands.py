@@ -3,6 +3,7 @@ import json
 import shlex
 import subprocess
 import sys
+import textwrap
 
 import polars as pl
 import pytest
@@ -11,6 +12,7 @@ from made import labelled, without_timings
 from foldwise.cli.main import run
 
 QUICK = ["--target", "target", "--models", "linear,knn", "--effort", "quick"]
+URL = "postgresql://ann:secret@127.0.0.1/shop"  # never connected to
 
 
 @pytest.fixture
@@ -36,8 +38,67 @@ def test_the_whole_life_of_a_model(foldwise):
     assert foldwise("retrain", "runs/target", "new.csv", "--append", "--time-limit", "0.001s")[0] == 1
 
 
+def test_predictions_as_json(foldwise):
+    foldwise("train", "table.csv", *QUICK)
+    records = json.loads(foldwise("predict", "runs/target", "new.csv", "--json")[1])
+    assert (
+        records == pl.read_csv(io.StringIO(foldwise("predict", "runs/target", "new.csv", "--out", "-")[1])).to_dicts()
+    )
+    assert json.loads(foldwise("predict", "runs/target", "new.csv", "--json", "--out", "out.xlsx")[1])["rows"] == 60
+
+
+def test_retrain_can_put_an_option_back_to_its_default(foldwise):
+    foldwise("train", "table.csv", *QUICK, "--seed", "7", "--no-blend")
+    _, printed, _ = foldwise("retrain", "runs/target", "new.csv", "--append", "--seed", "0", "--blend", "--json")
+    assert not {"--seed", "--no-blend"} & set(json.loads(printed)["reproduce"]["command"].split())
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "regression"])
+def test_the_summary_fits_one_screen(foldwise, kind):
+    labelled(kind=kind).with_row_index("id").write_csv("table.csv")
+    screen = foldwise("train", "table.csv", *QUICK)[1]
+    assert "not 'id'" in screen
+    assert sum(len(textwrap.wrap(line, 80)) or 1 for line in screen.splitlines()) <= 24
+
+
+def test_many_classes_have_their_rates_below_the_matrix(foldwise):
+    labelled(400).with_columns(target=pl.format("c{}", pl.col("x1").rank("ordinal") % 400 // 40)).write_csv("table.csv")
+    lines = [line.split() for line in foldwise("train", "table.csv", *QUICK)[1].splitlines()]
+    assert ["support", *["40"] * 10] in lines
+
+
+def test_subsets_are_listed_by_train_and_test(foldwise):
+    assert "sealed test" in foldwise("train", "table.csv", *QUICK, "--by", "colour", "--test", "0.2")[1]
+    screen = foldwise("test", "runs/target", "new.csv")[1]
+    assert all(word in screen for word in ("of 3 subsets", "green", "promised"))
+
+
+@pytest.mark.parametrize("words", [["predict", URL, "new.csv"], ["train", "table.csv", URL, *QUICK]])
+def test_a_misplaced_database_url_is_not_echoed_with_its_password(foldwise, words):
+    status, _, complaint = foldwise(*words)
+    assert (status, "secret" in complaint, "127.0.0.1" in complaint) == (2, False, True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_ends_a_command_that_cannot_be_interrupted():
+    script = """
+import signal, threading
+from foldwise.cli import main
+def stuck(words):
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.raise_signal(signal.SIGINT)
+    threading.Event().wait()
+main.run = stuck
+main.main()
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60, check=False)
+    assert (ended.returncode, ended.stderr.strip()) == (1, "Interrupted.")
+
+
 def test_the_recorded_command_repeats_the_run(foldwise, tmp_path):
-    (tmp_path / "run.toml").write_text("folds = 9\nblend = false\ndrop = ['colour']\n[grid.knn]\nk = [3, 9]\n")
+    (tmp_path / "run.toml").write_text(
+        "folds = 9\nblend = false\noverwrite = false\ndrop = ['colour']\n[grid.knn]\nk = [3, 9]\n"
+    )
     _, printed, _ = foldwise(
         "train", "table.csv", *QUICK, "--config", str(tmp_path / "run.toml"), "--folds=3", "--json"
     )

@@ -24,7 +24,7 @@ def judged(
     model: Model | Routed, before: dict[str, Scored], trained: dict[str, Trained], force: bool
 ) -> dict[str, Any]:
     """Whether to promote, and why. Subsets vote by their rows. `before` holds the old predictions for new rows."""
-    parts = {
+    parts: dict[str, dict[str, Any]] = {
         value: {"old_on_new_rows": _scores(before.get(value)), "comparison": _compare(old, before.get(value), new)}
         for value, old in models_of(model).items()
         if (new := trained.get(value))

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from foldwise.tables.read import iter_cells, read_cells
 from foldwise.tables.sources import describe, is_url, location
 
 _BATCH_CELLS = 1_000_000
+_MOST_ALIKE = 3
 _TYPED_FILES = frozenset({".parquet", ".xlsx", ".json", ".jsonl", ".ndjson", ".sqlite", ".db", ".arff"})
 
 
@@ -61,7 +62,17 @@ class Stream:
     reading: ReadOptions
     explain: bool
     rows: int = 0
-    findings: list[Finding] = field(default_factory=list)
+    batches: int = 0
+    noticed: dict[object, list[tuple[str, Finding]]] = field(default_factory=dict)  # with their rows, by kind
+
+    @property
+    def findings(self) -> list[Finding]:
+        """A finding counts within its batch, so where there were several it says which rows it is about."""
+        return [
+            replace(finding, message=f"In {rows}: {finding.message}") if self.batches > 1 else finding
+            for kind in self.noticed.values()
+            for rows, finding in kind
+        ]
 
     def frames(self, as_written: bool) -> Iterator[pl.DataFrame]:
         expected = _expected(self.model)
@@ -71,8 +82,12 @@ class Stream:
             batches = iter_cells(self.data, self.reading, max(_BATCH_CELLS // len(expected), 100), expected=expected)
         for cells in batches:
             found = answer(self.model, cells, self.explain, as_written)
-            said = {(finding.code, finding.columns) for finding in self.findings}
-            self.findings += [finding for finding in found.findings if (finding.code, finding.columns) not in said]
+            rows = f"rows {cells.row_numbers[0]:,} to {cells.row_numbers[-1]:,}"
+            for finding in found.findings:
+                alike = self.noticed.setdefault((finding.code, finding.columns), [])
+                if not self.batches or len(alike) < _MOST_ALIKE:
+                    alike.append((rows, finding))
+            self.batches += 1
             self.rows += len(found.predicted)
             yield found.frame()
 

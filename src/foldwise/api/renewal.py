@@ -25,12 +25,15 @@ from foldwise.tables.table import Table
 from foldwise.tables.texts import fold_name
 
 _SPAN = re.compile(r"\d+(h|d|w|mo|y)")
-# A saved setting gives way to any of these that is given, since it cannot be combined with them.
+# A saved setting gives way to any of these that is given, since it may not be combined with them.
 _RIVALS = {
     "ratios": {"folds", "repeats"},
     "folds": {"ratios"},
     "repeats": {"ratios"},
     "test": {"test_from"},
+    "table": {"query"},
+    "query": {"table"},
+    "grid": {"models"},
     "metric": {"task"},
     "positive": {"task"},
 }
@@ -45,6 +48,8 @@ class Renewal:
 def replayed(model: Model | Routed, data: Any, given: dict[str, Any]) -> dict[str, Any]:
     """The saved settings under the given ones, with what the first run worked out for itself now fixed."""
     result = model.result
+    if isinstance(model, Model) and "by" in model.settings:
+        raise InputError("This is one subset of a --by run, which would not see the change. Retrain the folder above.")
     settings = model.settings | {"task": result["task"], "positive": result["positive"]}
     split = result.get("split", {})
     settings |= {name: split[name] for name in ("group", "time") if split.get(name) and not split["horizon"]}

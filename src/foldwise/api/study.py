@@ -93,7 +93,7 @@ def _pose(table: Table, target_name: str, options: TrainOptions, first_sealed: i
     visible = table if len(rows) == len(table) else table.take(rows)
     screening = screen_columns(visible, target.take(rows), inputs, options.keep, _among(found.dependence, rows))
     unused |= screening.unused
-    findings = [*table.findings, *found.findings, *notes, *screening.findings]
+    findings = [*table.findings, *found.findings, *notes, *screening.findings, *_overlap(layout)]
     inputs = _remaining(inputs, unused, target_name)
     return Study(
         table,
@@ -151,6 +151,17 @@ def _sealed(table: Table, first_sealed: int | None) -> Rows | None:
     return None if first_sealed is None else np.flatnonzero(table.row_numbers >= first_sealed)
 
 
+def _overlap(layout: Layout) -> list[Finding]:
+    times = layout.dependence.times
+    if times is None or not (early := int((times[layout.sealed] < np.nanmax(times[layout.development])).sum())):
+        return []
+    message = (
+        f"{early:,} of the {len(layout.sealed):,} test rows are earlier than the last training row, so the test score "
+        "may be better than on later rows. --test-from DATE seals only the latest rows."
+    )
+    return [Finding("time_order", "warning", message, (str(layout.dependence.time),))]
+
+
 def _among(dependence: Dependence, rows: Rows) -> Dependence:
     groups, times = (None if part is None else part[rows] for part in (dependence.groups, dependence.times))
     return replace(dependence, groups=groups, times=times)
@@ -205,6 +216,6 @@ def _pose_forecast(
     made = make_forecast(table, target, inputs, found.dependence, options.horizon or 0)
     options, notes = _for_size(made.table, options)
     layout = make_layout(made.target, made.dependence, options, _sealed(made.table, first_sealed))
-    findings = [*table.findings, *found.findings, *screening.findings, *made.findings, *notes]
+    findings = [*table.findings, *found.findings, *screening.findings, *made.findings, *notes, *_overlap(layout)]
     study = Study(table, made.table, made.target, metric, made.inputs, unused | made.unused, layout, options, findings)
     return replace(study, forecast=made.spec, baselines=made.baselines)

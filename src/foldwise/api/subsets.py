@@ -16,7 +16,7 @@ from foldwise.api.results import about, listed
 from foldwise.api.run import Run
 from foldwise.api.study import pose, target_of, with_known_labels
 from foldwise.arrays import Rows
-from foldwise.assess.wording import figure
+from foldwise.assess.wording import counted, figure
 from foldwise.errors import InputError
 from foldwise.findings import Finding
 from foldwise.limits import MAX_SUBSETS
@@ -31,6 +31,7 @@ from foldwise.tables.table import Table
 
 FEWEST_ROWS = 20
 _AT_ONCE = 2  # enough that one subset's fits fill the gaps in another's
+_WRITING_SECONDS = 0.1  # for a subset's report and files
 
 
 def fit_subsets(
@@ -51,6 +52,7 @@ def fit_subsets(
     options = replace(
         options, task=common["task"], positive=common["positive"], metric=choose_metric(options.metric, target)
     )
+    session = session.within(1.0, spare=_WRITING_SECONDS * len(subsets))
     waiting, lock = set(subsets), threading.Lock()
 
     def fit_one(value: str) -> Trained | str:
@@ -59,7 +61,7 @@ def fit_subsets(
             turns = min(1.0, _AT_ONCE / len(waiting))
             waiting.remove(value)
         if len(rows) < FEWEST_ROWS:
-            return f"It has {len(rows)} rows, and a model needs at least {FEWEST_ROWS}."
+            return f"It has {counted(len(rows), 'row')}, and a model needs at least {FEWEST_ROWS}."
         own = replace(session.within(turns), share=1 / min(_AT_ONCE, len(subsets)), memory=session.memory // _AT_ONCE)
         try:
             study = pose(replace(table.take(rows), rows_read=len(rows)), provenance.target, options, first_sealed)

@@ -66,7 +66,7 @@ def run(arguments: list[str]) -> int:
     except OutOfTime as error:
         complain(str(error))
     except OSError as error:
-        complain(f"{str(error).rstrip('.')}.{_resuming(words)}")
+        complain(f"{error}{'' if str(error).endswith(('.', '?')) else '.'}{_resuming(words)}")
     except KeyboardInterrupt:
         notify(f"Interrupted.{_resuming(words)}")
     return 1

@@ -35,9 +35,8 @@ class Bar(Progress):
             left = (now - (self._began or now)) * max(self._total - self._done, 0) / self._done
             words = f"about {left:.0f} s left" if left < 100 else f"about {left / 60:.0f} min left"
             if self._display:
-                self._display.update(
-                    self._task, description="Tuning", total=self._total, completed=self._done, left=words
-                )
+                stage, words = ("Tuning", words) if self._done < 0.995 * self._total else ("Finishing", "")
+                self._display.update(self._task, description=stage, total=self._total, completed=self._done, left=words)
             elif now - self._said > _QUIET_SECONDS:
                 self._said = now
                 notify(f"Tuning: {min(self._done / self._total, 1):.0%} done, {words}.")

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from rich.table import Table
-
 from foldwise.assess.wording import figure
 from foldwise.cli.listing import print_listing, print_some_findings
 from foldwise.cli.terminal import out, plain, say
@@ -33,10 +31,8 @@ def print_run(result: dict[str, Any], folder: Path | None) -> None:
         _print_subsets(result)
     else:
         # Where the baseline is not beaten, the first warning says so.
-        say(
-            plain(result["headline"], "bold"),
-            plain("The lead is beyond chance." if result["baseline"]["beaten"] else ""),
-        )
+        lead = " The lead is beyond chance." if result["baseline"]["beaten"] else ""
+        say(plain(result["headline"] + lead, "bold"))
         _print_facts(result)
         _print_scores(result)
         if result["classes"]:
@@ -56,11 +52,9 @@ def _print_facts(result: dict[str, Any]) -> None:
         lines["Cut-off"] = f"{result['positive']} when its probability is at least {result['threshold']:.3g}"
     if bands := result["prediction_interval"]:
         lines["Ranges"] = f"{bands['level']:.0%} prediction intervals held {bands['coverage']:.0%} of held-out values"
-    facts = Table.grid(padding=(0, 2))
-    for label, words in lines.items():
-        facts.add_row(plain(label, "dim"), plain(words))
     out.print()
-    out.print(facts)
+    for label, words in lines.items():
+        say(plain(f"{label:7}", "dim"), plain(words))
 
 
 def _data_words(result: dict[str, Any]) -> str:
@@ -119,27 +113,25 @@ def _print_scores(result: dict[str, Any]) -> None:
 
 
 def print_classes(result: dict[str, Any]) -> None:
-    """Each class's rates, after its row of the confusion matrix where the screen is wide enough."""
-    classes = result["per_class"]
+    """The confusion matrix with each class's rates: beside it if the screen is wide enough, and otherwise below."""
+    classes, headings = result["per_class"], [*_RATES.values(), "support"]
     labels = [str(each["label"]) for each in classes]
     rates = [
         [*(None if each[name] is None else f"{each[name]:.2f}" for name in _RATES), _count(each["support"])]
         for each in classes
     ]
-    headings = [*_RATES.values(), "support"]
     if len(classes) > _MOST_CLASSES:
         worst = sorted(range(len(classes)), key=lambda at: classes[at]["f1"] or 0)[: _MOST_CLASSES // 2]
         print_listing(("hardest classes", *headings), [(labels[at], *rates[at]) for at in worst])
         return
-    counts = [[_count(count) for count in row] for row in result["confusion"]]
-    matrices = [["actual", *(f"predicted {label}" for label in labels)], ["actual \\ predicted", *labels]]
-    for top in matrices:
-        rows = [(label, *row, *rate) for label, row, rate in zip(labels, counts, rates, strict=True)]
-        if _width([*top, *headings], rows) <= out.width:
-            print_listing([*top, *headings], rows)
+    matrix = [[label, *map(_count, row)] for label, row in zip(labels, result["confusion"], strict=True)]
+    beside = [[*row, *rate] for row, rate in zip(matrix, rates, strict=True)]
+    terse = ["actual \\ predicted", *labels]
+    for top in (["actual", *(f"predicted {label}" for label in labels)], terse):
+        if _width([*top, *headings], beside) <= out.width:
+            print_listing([*top, *headings], beside)
             return
-    print_listing(matrices[-1], [(label, *row) for label, row in zip(labels, counts, strict=True)])
-    print_listing(("actual", *headings), [(label, *rate) for label, rate in zip(labels, rates, strict=True)])
+    print_listing(terse, [*matrix, *zip(headings, *rates, strict=True)])
 
 
 def _width(headings: list[str], rows: list[Any]) -> int:

@@ -24,7 +24,7 @@ def say(*parts: Text, console: Console = out) -> None:
 
 
 def notify(message: str) -> None:
-    err.print(plain(message), soft_wrap=True)
+    say(plain(message), console=err)
 
 
 def complain(message: str) -> None:

@@ -18,9 +18,21 @@ class FileJournal:
 
     def __init__(self, folder: Path, identity: str) -> None:
         self._path = folder / WORK / f"journal-{identity}"
-        self.resumed = self._path.exists()
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
+        self.resumed = self._path.exists() and self._is_sound()
+
+    def _is_sound(self) -> bool:
+        """A damaged journal is only work to do again."""
+        try:
+            if self._execute("PRAGMA quick_check") == ("ok",):
+                return True
+        except OSError as error:
+            if isinstance(error.__cause__, sqlite3.OperationalError):  # the disk is at fault, not the file
+                raise
+        self.close()
+        discard_journals(self._path.parents[1])
+        return False
 
     def _execute(self, statement: str, *values: object) -> Any:
         with self._lock:
@@ -33,7 +45,9 @@ class FileJournal:
                     )
                 return self._connection.execute(statement, values).fetchone()
             except sqlite3.DatabaseError as error:
-                raise OSError(f"The journal {str(self._path)!r} cannot be used: {error}") from error
+                raise OSError(
+                    f"Nothing can be saved in {str(self._path.parents[1])!r} ({error}). Is the disk full?"
+                ) from error
 
     def get(self, key: str) -> dict[str, Any] | None:
         found = self._execute("SELECT value FROM finished WHERE key = ?", key) if self.resumed else None
@@ -51,6 +65,7 @@ class FileJournal:
     def close(self) -> None:
         if self._connection is not None:
             self._connection.close()
+            self._connection = None
 
 
 def discard_journals(folder: Path) -> None:

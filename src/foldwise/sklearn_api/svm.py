@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cache
 from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import _ovr_decision_function
 
@@ -118,14 +120,15 @@ def _answer(estimator: Any, raw: Array, problem: Problem) -> Answer:
 
 
 def _votes(raw: Array, n_classes: int) -> Array:
-    votes = np.zeros((n_classes, len(raw)), dtype=np.intp)
-    wins, start = raw.T > 0, 0
-    for own in range(n_classes - 1):
-        contests = wins[start : start + n_classes - 1 - own]
-        votes[own] += contests.sum(axis=0)
-        votes[own + 1 :] += ~contests
-        start += len(contests)
-    return votes.T
+    # Class k is second in k pairs. It starts with those votes, and each win by a first class moves one.
+    return (_vote_moves(n_classes) @ (raw.T > 0).astype(np.float32, order="C")).T + np.arange(n_classes)
+
+
+@cache
+def _vote_moves(n_classes: int) -> csr_array:
+    first, second = np.triu_indices(n_classes, 1)
+    signs = np.repeat(np.array([1, -1], dtype=np.float32), len(first))
+    return csr_array((signs, (np.concatenate([first, second]), np.tile(np.arange(len(first)), 2))))
 
 
 FAST_PATHS = dict.fromkeys(("SVC", "SVR"), SupportVectors())

@@ -16,7 +16,7 @@ from foldwise.api.results import about, listed
 from foldwise.api.run import Run
 from foldwise.api.study import pose, target_of, with_known_labels
 from foldwise.arrays import Rows
-from foldwise.assess.wording import counted, figure
+from foldwise.assess.wording import figure
 from foldwise.errors import InputError
 from foldwise.findings import Finding
 from foldwise.limits import MAX_SUBSETS
@@ -27,6 +27,7 @@ from foldwise.search.session import Session
 from foldwise.serve.model import Model
 from foldwise.serve.routed import Routed, subsets_of
 from foldwise.store.run_folder import subset_folder
+from foldwise.tables.changes import counted
 from foldwise.tables.table import Table
 
 FEWEST_ROWS = 20

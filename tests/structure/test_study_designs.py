@@ -1,6 +1,7 @@
 """Shapes that real studies and surveys have, which are easy to take for each other."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from structured_tables import labels, look, plain, reordered, with_levels, worded
 
@@ -87,7 +88,8 @@ def test_month_and_day_order_the_rows_of_one_year(rng):
     assert len(np.unique(look(columns).dependence.times)) == 140
     mixed = reordered(columns, rng.permutation(140))
     assert look(mixed).split == (None, None)
-    assert look(mixed | {"year": np.full(140, 2013)}).split == (None, "Month")
+    times = look(mixed | {"year": np.full(140, 2013)}).dependence.times
+    assert times.min().astype("datetime64[s]") == np.datetime64("2013-05-01")
 
 
 def test_a_strong_column_does_not_hide_behind_its_own_logarithm(rng):
@@ -104,3 +106,28 @@ def test_two_running_totals_do_not_restate_each_other(rng):
 def test_a_fractional_measurement_named_like_a_subject_is_no_subject(rng):
     level = rng.integers(0, 27, 700)
     assert look({"child": 52.5 + level} | with_levels(rng, level)).split == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("unit", "spelling"),
+    [*(("Q", text) for text in ("%Y Q%q", "Q%q %Y", "%qQ%Y", "%Y:Q%q")), *(("M", text) for text in ("%Y %b", "%b-%y"))],
+)
+@pytest.mark.parametrize("start", ["1975", "2005"])
+def test_periods_are_read_under_any_name(rng, unit, spelling, start):
+    periods = pd.period_range(start, periods=100, freq=unit)
+    seen = look({"obs": list(periods.strftime(spelling)), "x": rng.normal(size=100), "y": np.arange(100.0) % 30})
+    assert seen.split == (None, "obs")
+    assert (seen.dependence.times.astype("datetime64[s]") == periods.start_time.to_numpy()).all()
+
+
+def test_days_of_a_month_are_not_years(rng):
+    days = list(pd.date_range("2020-01-01", periods=100).strftime("%b-%d"))
+    assert look({"obs": days, "x": rng.normal(size=100), "y": rng.normal(size=100).cumsum()}).split[1] is None
+
+
+def test_seasons_and_years_under_a_foreign_heading_order_the_rows(rng):
+    year, rest = 1940 + np.arange(80), {"x": rng.normal(size=80), "y": np.arange(80) + rng.normal(0, 9, 80)}
+    assert look({"Jahr": year} | rest).split == (None, "Jahr")
+    assert look({"id": year} | rest).split == (None, None)
+    seasons = look({"Season": [f"{each}/{(each + 1) % 100:02}" for each in year]} | rest)
+    assert (np.diff(seasons.dependence.times) > 0).all()

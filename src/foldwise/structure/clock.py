@@ -8,10 +8,10 @@ import polars as pl
 from foldwise.arrays import Array
 from foldwise.errors import InputError
 from foldwise.structure.names import time_unit
+from foldwise.structure.periods import are_periods, period_starts
 from foldwise.tables.table import Table
 
 HOUR, DAY, WEEK = 3_600, 86_400, 604_800
-_PERIOD = r"(?i)^(\d{4})[-/ ]?([QWM]|[-/])(\d{1,2})$"
 _TIME_OF_DAY = r"(?i)^(\d{1,2})[:.](\d{2})(?:[:.](\d{2}))?\s*([ap]m)?$"
 _PART_RANGES = {"month": (1, 12), "day": (1, 31), "hour": (0, 24), "minute": (0, 59)}
 
@@ -21,7 +21,7 @@ class Clock:
     """`parts` maps what a column holds to its name.
 
     The first is a "date", a "number", a "period" such as 2024-Q1, "digits" such as 20240131, a "year", or the "month"
-    of an unnamed year. Finer ones may follow: "month", "day", "hour", "minute", or a "time" of day such as 18:30.
+    within one year. Finer ones may follow: "month", "day", "hour", "minute", or a "time" of day such as 18:30.
     """
 
     parts: dict[str, str]
@@ -47,7 +47,7 @@ class Clock:
         if "date" in held:
             seconds = _numbers(held["date"].dt.epoch("us")) / 1e6
         elif "period" in held:
-            seconds = _period_starts(held["period"])
+            seconds = _numbers(period_starts(held["period"]).dt.epoch("s"))
         elif "digits" in held:
             digits = _numbers(held["digits"])
             seconds = _midnights(digits // 10_000, digits // 100 % 100, digits % 100)
@@ -70,13 +70,7 @@ def clock_of(table: Table, name: str) -> Clock | None:
     if table.columns[name].kind == "number":
         digits = Clock({"digits": name})
         return digits if _within(column, 18000101, 22001231) and _reads(digits, table) else Clock({"number": name})
-    return Clock({"period": name}) if holds_periods(table, name) else None
-
-
-def holds_periods(table: Table, name: str) -> bool:
-    column = table.values[name]
-    begins_so = column.dtype == pl.String and column.drop_nulls().head(5).str.contains(_PERIOD).all()
-    return begins_so and _reads(Clock({"period": name}), table)
+    return Clock({"period": name}) if are_periods(column, named=True) else None
 
 
 def require_clock(table: Table, name: str) -> Clock:
@@ -109,9 +103,11 @@ def refined(table: Table, clock: Clock, names: list[str]) -> Clock:
 
     if not clock.dated:
         parts = add({"year": clock.column}, *_PART_RANGES) if holds_years(table, clock.column) else {}
-        of_one_year = "year" not in units or table.values[units["year"]].n_unique() == 1
-        if time_unit(clock.column) == "month" and of_one_year and _within(table.values[clock.column], 1, 12):
+        if time_unit(clock.column) == "month" and _within(table.values[clock.column], 1, 12):
             parts = add({"month": clock.column}, "day", "hour", "minute")
+            if year := next((name for name in table.columns if time_unit(name) == "year"), None):
+                one_year = holds_years(table, year) and table.values[year].n_unique() == 1
+                parts = parts | {"year": year} if one_year and "day" in parts else {}
         return Clock(parts) if len(parts) > 1 else clock
     if np.nanmax(clock.read(table) % DAY) > 0:
         return clock
@@ -142,14 +138,6 @@ def _midnights(year: Array | float, month: Array | float, day: Array | float) ->
     valid = ~np.isnan(months) & (np.abs(month - 6.5) < 6) & (np.abs(day - 16) < 16)
     first = np.where(valid, months, 0).astype(np.int64).astype("datetime64[M]").astype("datetime64[s]")
     return np.where(valid, first.astype(np.int64) + (day - 1) * DAY, np.nan)
-
-
-def _period_starts(column: pl.Series) -> Array:
-    year, unit, count = column.str.extract_groups(_PERIOD).struct.unnest()
-    letters, years, counts = unit.str.to_uppercase().fill_null("").to_numpy(), _numbers(year), _numbers(count)
-    fourth = _midnights(years, 1.0, 4.0)  # always in a year's first week
-    mondays = fourth - (fourth // DAY + 3) % 7 * DAY + (counts - 1) * WEEK
-    return np.where(letters == "W", mondays, _midnights(years, np.where(letters == "Q", 3 * counts - 2, counts), 1.0))
 
 
 def is_time_of_day(column: pl.Series) -> bool:

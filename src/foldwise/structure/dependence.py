@@ -11,16 +11,16 @@ from foldwise.errors import InputError
 from foldwise.findings import Finding, Level
 from foldwise.options import GoalOptions, SplitOptions
 from foldwise.splits.layout import Dependence
-from foldwise.structure.clock import Clock, holds_periods, refined, require_clock
+from foldwise.structure.clock import Clock, refined, require_clock
 from foldwise.structure.copies import find_copies, joined, may_repeat
 from foldwise.structure.identifiers import find_identifiers
 from foldwise.structure.keys import Key, parts_of
 from foldwise.structure.marks import Marks
-from foldwise.structure.names import names_an_event, role, time_unit
+from foldwise.structure.names import names_an_event, time_unit
 from foldwise.structure.sample import first_rows
 from foldwise.structure.series import find_series, series_codes
 from foldwise.structure.subjects import SubjectSearch
-from foldwise.structure.timelines import candidate_clocks, continue_throughout
+from foldwise.structure.timelines import candidate_clocks, continue_throughout, holds_periods
 from foldwise.structure.trends import time_effect
 from foldwise.tables.table import Table
 from foldwise.target import Target
@@ -147,7 +147,7 @@ class _Search:
 
     def likeliest_subjects(self, time: str | None) -> Marks | None:
         candidates = [name for name in self.names if name not in self.dates and name != time]
-        candidates = [name for name in candidates if not (role(name) == "time" and holds_periods(self.table, name))]
+        candidates = [name for name in candidates if not holds_periods(self.table, name)]
         return self._subject_search.best(candidates) if len(self._distinct_rows) >= _FEWEST_ROWS else None
 
     def announce_subjects(self, marks: Marks | None) -> None:

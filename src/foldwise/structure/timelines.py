@@ -6,12 +6,14 @@ import polars as pl
 from foldwise.arrays import Array
 from foldwise.structure.clock import DAY, Clock, clock_of, holds_years, is_time_of_day, refined
 from foldwise.structure.likeness import evenly_filled
-from foldwise.structure.names import names_an_attribute_date, role, time_unit
+from foldwise.structure.names import names_an_attribute_date, role, time_unit, words
+from foldwise.structure.periods import are_periods
 from foldwise.tables.table import Table
 
 _FEWEST_TIMES = 4
 _MOST_BLANK = 0.3
 _MOST_CLOCKS = 6
+_MOST_YEARS = 300
 _GENERATION = 25 * 365 * DAY
 _CYCLES = {"quarter": 4, "month": 12, "week": 53, "day": 366, "hour": 24, "minute": 60}
 
@@ -63,8 +65,21 @@ def continue_throughout(subjects: Array, times: Array) -> bool:
 def _may_hold_times(table: Table, name: str) -> bool:
     kind = table.columns[name].kind
     if kind == "number":
-        return time_unit(name) is not None or (role(name) == "time" and _counts_from_epoch(table, name))
-    return (kind == "date" or role(name) == "time") and not names_an_attribute_date(name)
+        named = time_unit(name) is not None or (role(name) == "time" and _counts_from_epoch(table, name))
+        return named or _counts_years(table, name)
+    return (kind == "date" or holds_periods(table, name)) and not names_an_attribute_date(name)
+
+
+def holds_periods(table: Table, name: str) -> bool:
+    named = role(name) == "time" or words(name)[-1:] == ("season",)
+    return table.columns[name].kind != "number" and are_periods(table.values[name], named=named)
+
+
+def _counts_years(table: Table, name: str) -> bool:
+    """One row a year, under a heading in another language or none."""
+    if len(table) > _MOST_YEARS or name != next(iter(table.columns)) or role(name) != "unknown":
+        return False
+    return holds_years(table, name) and bool((table.values[name].diff().abs() == 1).all())
 
 
 def _counts_from_epoch(table: Table, name: str) -> bool:
@@ -79,7 +94,7 @@ def _is_timeline(table: Table, clock: Clock, times: Array, distinct: Array, coun
     if _in_order(times) or "year" in clock.parts:
         return True
     if next(iter(clock.parts)) == "month":  # in no order, they could be the days of many years
-        return any(time_unit(name) == "year" for name in table.columns)
+        return False
     if clock.dated or _counts_from_epoch(table, clock.column):
         # Scattered over generations and in no order: birth dates, whatever the column is called.
         steps = np.diff(distinct)

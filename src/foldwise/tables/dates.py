@@ -10,11 +10,11 @@ from foldwise.tables.texts import FEW, tally, tally_sample, translate
 
 MOMENT = pl.Datetime("us")
 _MOST_LAYOUTS = 40
-_MONTH = (
+MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?(?:ember)?|"
     r"oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
-_YEAR = r"(?:1[6-9]|2[0-2])\d\d"
+YEAR = r"(?:1[6-9]|2[0-2])\d\d"
 _TIME = (
     r"(?:(?P<gap>T|,? |_| at )(?P<hour>\d\d?)(?P<colon>[:.])\d\d(?P<seconds>(?P=colon)\d\d(?:\.\d+)?)?"
     r"(?P<half> ?[ap]m)?(?P<zone> ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?))?)?"
@@ -25,15 +25,15 @@ _WEEKDAY = r"(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _SPELLINGS = [
     (re.compile(_WEEKDAY + pattern + _TIME, re.IGNORECASE | re.ASCII), layout)
     for pattern, layout in (
-        (_YEAR + r"(?P<a>[-/.])\d\d?(?P=a)\d\d?", "%Y{a}%m{a}%d"),
-        (_SHORT + rf"(?P<year>{_YEAR}|\d\d)", "{order}"),
-        (rf"\d\d?(?P<a>[-/ ]|\. |){_MONTH}(?P<b>[-/ ]|[.,] |)(?P<year>{_YEAR}|\d\d)", "%d{a}%B{b}{y}"),
-        (rf"{_MONTH}(?P<a>[-/ ]|\. )\d\d?(?P<b>[-/ ]|, ?)(?P<year>{_YEAR}|\d\d)", "%B{a}%d{b}{y}"),
-        (rf"{_YEAR}(?P<a>[-/ ]){_MONTH}(?P=a)\d\d?", "%Y{a}%B{a}%d"),
-        (rf"{_MONTH}(?P<a>[-/ ]|, )(?P<year>{_YEAR})", "%B{a}{y}"),
-        (rf"{_YEAR}(?P<a>[-/])(?:0[1-9]|1[0-2])", "%Y{a}%m"),
-        (rf"(?:0?[1-9]|1[0-2])(?P<a>[-/]){_YEAR}", "%m{a}%Y"),
-        (rf"{_YEAR}年\d\d?月\d\d?日", "%Y年%m月%d日"),
+        (YEAR + r"(?P<a>[-/.])\d\d?(?P=a)\d\d?", "%Y{a}%m{a}%d"),
+        (_SHORT + rf"(?P<year>{YEAR}|\d\d)", "{order}"),
+        (rf"\d\d?(?P<a>[-/ ]|\. |){MONTH}(?P<b>[-/ ]|[.,] |)(?P<year>{YEAR}|\d\d)", "%d{a}%B{b}{y}"),
+        (rf"{MONTH}(?P<a>[-/ ]|\. )\d\d?(?P<b>[-/ ]|, ?)(?P<year>{YEAR}|\d\d)", "%B{a}%d{b}{y}"),
+        (rf"{YEAR}(?P<a>[-/ ]){MONTH}(?P=a)\d\d?", "%Y{a}%B{a}%d"),
+        (rf"{MONTH}(?P<a>[-/ ]|, )(?P<year>{YEAR})", "%B{a}{y}"),
+        (rf"{YEAR}(?P<a>[-/])(?:0[1-9]|1[0-2])", "%Y{a}%m"),
+        (rf"(?:0?[1-9]|1[0-2])(?P<a>[-/]){YEAR}", "%m{a}%Y"),
+        (rf"{YEAR}年\d\d?月\d\d?日", "%Y年%m月%d日"),
     )
 ]
 _SHORT_START = re.compile(r"(?<![\d./-])" + _SHORT)

@@ -12,6 +12,13 @@ from foldwise.arrays import Array
 SURE_CODES = (-999.0, -9999.0, -99999.0, -999999.0, -999.9, -999.99, -9999.9, -32768.0)
 _LOW_CODES = frozenset({*SURE_CODES, -9, -99, -99.9, -99.99, -200, -777, -888, -998, -7777, -8888, -9998})
 _HIGH_CODES = frozenset({99, 999, 9999, 99999, 999999, 9999999, 999.9, 9999.9, 999.99})
+# Surveys tell "refused" from "don't know" by neighbouring codes, which are believed only beside one of those above.
+_LOW_COMPANIONS = frozenset({-6, -7, -8, -66, -77, -88, -96, -97, -98, -997, -9997})
+_HIGH_COMPANIONS = frozenset(
+    code
+    for ones in (11, 111, 1_111, 11_111, 111_111, 1_111_111)
+    for code in (7 * ones, 8 * ones, 9 * ones - 3, 9 * ones - 2, 9 * ones - 1)
+)
 _OUTLIER_SPREADS = 5
 
 
@@ -20,20 +27,24 @@ def find_codes(values: pl.Series, low: float, high: float, elsewhere: Collection
 
     `elsewhere` holds the codes found in other columns, for which less evidence is enough.
     """
-    if low not in _LOW_CODES and (high not in _HIGH_CODES or (values > high / 4).sum() > (values == high).sum()):
+    if low not in _LOW_CODES and (high not in _HIGH_CODES or values.is_between(high / 2, 0.75 * high).any()):
         return []
     array = values.to_numpy()
     distinct, counts = np.unique(array[~np.isnan(array)], return_counts=True)
     if len(distinct) == 1:
         return [low] if low in SURE_CODES or low in elsewhere else []
-    first = next((place for place, value in enumerate(distinct) if value not in _LOW_CODES), len(distinct) - 1)
+    possible = _LOW_CODES | _LOW_COMPANIONS if low in _LOW_CODES else _LOW_CODES
+    first = next((place for place, value in enumerate(distinct) if value not in possible), len(distinct) - 1)
     while first and not _is_low_code(
         distinct[first - 1], counts[first - 1], distinct[first:], counts[first:], elsewhere
     ):
         first -= 1
     codes = distinct[:first].tolist()
-    if high in _HIGH_CODES and _is_high_code(high, counts[-1], distinct[first:-1]):
-        codes.append(high)
+    last = len(distinct) - 1
+    while last > first and distinct[last - 1] in _HIGH_COMPANIONS and distinct[last - 1] > 0.75 * high:
+        last -= 1
+    if high in _HIGH_CODES and _are_high_codes(distinct[last:], counts[last:].sum(), distinct[first:last]):
+        codes += distinct[last:].tolist()
     return codes
 
 
@@ -46,10 +57,12 @@ def _is_low_code(code: float, count: int, rest: Array, counts: Array, elsewhere:
     return bool(count >= 3 and rest[0] >= 0) or bool(apart and code < -9)
 
 
-def _is_high_code(code: float, count: int, rest: Array) -> bool:
+def _are_high_codes(codes: Array, count: int, rest: Array) -> bool:
     if len(rest) < 2 or np.mean(np.floor(rest) % 10 == 9) > 0.4:  # 999 is also a price, beside 49 and 199
         return False
-    largest = max(-rest[0], rest[-1])
+    code, largest = codes[0], max(-rest[0], rest[-1])
+    if len(codes) > 1:
+        return bool(code > 2 * largest and count >= 3)
     return bool(code > 4 * largest and (count >= 3 or (code > 99 and code > 8 * largest)))
 
 

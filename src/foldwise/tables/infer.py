@@ -123,7 +123,8 @@ def _clean_numbers(reader: ColumnReader, typed: dict[str, Typed], target: str | 
         format = typed[name][1]
         codes = set(find_codes(values, low, high, shared) if low in shared.difference(own[name]) else own[name]) - real
         if name == target and codes and values.n_unique() <= 20:
-            codes = {code for code in codes if code < -9}  # 99 and -9 may well be classes
+            survey = sum(code > 0 for code in codes) > 1  # alone, 99 and -9 may well be classes
+            codes = {code for code in codes if code < -9 or survey}
         if codes:
             values = reader.without(values, codes, "codes")
             low, high = extremes(values)

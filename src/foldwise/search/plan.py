@@ -1,5 +1,6 @@
 """What to try, in what order. A plan depends on the table's shape and the options, never on the labels."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -17,7 +18,9 @@ from foldwise.search.problem import Problem, family_part, preparation_part
 from foldwise.splits.layout import Layout
 
 # Guessed core-seconds that each effort may spend on five nested folds, and how often it may widen a grid.
-BUDGET: dict[Effort, float] = {"quick": 9.0, "normal": 45.0, "thorough": 240.0}
+BUDGET: dict[Effort, float] = {"quick": 12.0, "normal": 45.0, "thorough": 240.0}
+# On a large table the budget is instead this many times the cost of one boosted path.
+_BOOSTED_PATHS: dict[Effort, float] = {"quick": 1.0, "normal": 2.5, "thorough": 6.0}
 WIDENINGS: dict[Effort, int] = {"quick": 0, "normal": 2, "thorough": 3}
 RANDOM_CANDIDATES: dict[Effort, int] = {"quick": 5, "normal": 15, "thorough": 60}
 _FITS_IN_FIVE_FOLDS = 18  # in training sets of three folds
@@ -129,21 +132,21 @@ def _family_paths(
 
 
 def _within_budget(plan: Plan, request: Request) -> Plan:
-    """Keep what the effort can pay for; a large table always gets a linear and a boosted model."""
-    essential = [next(path for path in plan.paths if path.family == name) for name in ("linear", "boost")]
-    variants = int(np.prod([len(values) for values in request.preparation.values()]))
-    left = max(BUDGET[plan.effort] * variants, _LARGE_TABLE_BUDGET[plan.effort] * plan.nested_seconds(essential[1]))
+    """Keep what the effort can pay for. Every table gets a linear model, and every tall one a boosted model."""
+    linear, boost = (next(path for path in plan.paths if path.family == name) for name in ("linear", "boost"))
+    tall = plan.shapes["boost"].rows >= plan.shapes["boost"].columns
+    variants = math.prod(map(len, request.preparation.values()))
+    left = max(BUDGET[plan.effort] * variants, tall * _BOOSTED_PATHS[plan.effort] * plan.nested_seconds(boost))
     kept = []
     for path in plan.paths:
         cost = plan.nested_seconds(path)
-        if path in essential or path.fixed or cost <= left / 2 or (cost <= left and path.family == "boost"):
+        # No one path may crowd out the rest, unless it is of the family that tall tables do best with.
+        share = 1.0 if tall and path.family == "boost" else 0.7
+        if path is linear or (tall and path is boost) or path.fixed or cost <= share * left:
             kept.append(path)
             left -= 0 if path.fixed else cost
     left_out = [name for name in plan.families if all(path.family != name for path in kept)]
     return replace(plan, paths=kept, left_out=left_out)
-
-
-_LARGE_TABLE_BUDGET: dict[Effort, float] = {"quick": 1.0, "normal": 2.5, "thorough": 6.0}
 
 
 def with_head_start(plan: Plan, winners: Iterable[Candidate]) -> Plan:

@@ -1,6 +1,7 @@
 """Every command as a whole process, with peak memory: start-up, tables of each shape, scale and time limits."""
 
 import argparse
+import compileall
 import json
 import os
 import sys
@@ -39,6 +40,7 @@ def written(folder, *shape):
 def start_up(folder):
     import foldwise
 
+    compileall.compile_dir(Path(foldwise.__file__).parent, quiet=1)  # as installing a wheel does
     svm = train("sample:breast_cancer", folder / "svm", "--models", "svm")
     trials = foldwise.train("sample:breast_cancer", "target", models="svm").trials
     grid = [{name: json.loads(params)[name] for name in ("C", "gamma")} for params in trials["params"].unique()]

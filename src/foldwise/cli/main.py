@@ -1,5 +1,6 @@
 """The `foldwise` command."""
 
+import gc
 import io
 import os
 import sys
@@ -89,4 +90,8 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # for labels that the terminal's encoding lacks
     exit_soon_after_ctrl_c(f"Interrupted.{_resuming(sys.argv[1:])}")
-    sys.exit(run(sys.argv[1:]))
+    # Imports make many objects that live to the end; sweeping them, on the way and at exit, is a fifth of a short run.
+    gc.set_threshold(100_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

@@ -1,5 +1,6 @@
 """Working through a plan: heats, all splits for what survives them, and wider grids where the best is on an edge."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -13,6 +14,7 @@ from foldwise.search.race import heats_of, hopeful
 
 Result = TypeVar("Result")
 
+_SCOUTS = 2  # paths that are raced before a family can be dropped whole
 _WAVE = 0.25  # of the time left: small waves let measured times correct the guesses
 _WIDENING_SHARE = 0.2  # of the effort's budget, for one new path
 
@@ -36,18 +38,36 @@ class Contest:
         while waiting and self.board.session.deadline is not None and not all(map(Level.leaders, self.levels)):
             self._complete(self._open_to(waiting[:1]), cuttable=False)
             del waiting[0]
-        while wave := self.pace.affordable(self._wishes(self._open_to(waiting)), _WAVE):
-            self._expect(self._open_to(waiting))
-            waiting = [path for path in waiting if path not in wave]
-            entries = self._race(wave)
-            self._expect(entries | self._open_to(waiting))
-            self._complete(entries)
-        self.cut += waiting
+        later = _after_scouts(self.board.plan.paths)
+        self._work_through([path for path in waiting if path not in later], later)
+        self._work_through([path for path in waiting if path in later], [])
         for _ in range(WIDENINGS[self.board.plan.effort]):
             self._complete(self._wider(), reported=False)
 
+    def _work_through(self, waiting: list[Path], later: list[Path]) -> None:
+        while wave := self.pace.affordable(self._wishes(self._open_to(waiting)), _WAVE):
+            self._expect(self._open_to([*waiting, *later]))
+            waiting = [path for path in waiting if path not in wave]
+            entries = self._race(wave)
+            self._expect(entries | self._open_to([*waiting, *later]))
+            self._complete(entries)
+        self.cut += waiting
+
     def _open_to(self, paths: Iterable[Path]) -> dict[Path, list[Level]]:
-        return {path: [self.final] if path.final_only else self.levels for path in paths}
+        """The levels that may try each path. One that dropped all of a family's scouts tries no more of it."""
+        given_up = {}
+        for level, heat in self.heats.items():
+            dropped = Counter(path.family for path in heat.standings if not path.final_only)
+            going = {path.family for path in level.standings}
+            given_up[level] = {name for name, count in dropped.items() if count >= _SCOUTS} - going
+        return {
+            path: [
+                level
+                for level in ([self.final] if path.final_only else self.levels)
+                if not (path.raced and path.family in given_up[level])
+            ]
+            for path in paths
+        }
 
     def _wishes(self, entries: dict[Path, list[Level]]) -> dict[Path, tuple[list[Need], list[Need]]]:
         wishes = {}
@@ -120,3 +140,13 @@ class Contest:
         tried = [family_part(params) for other in seen for params in other.candidates]
         further = self.board.plan.families[path.family].beyond(family_part(path.candidates[at]), tried)
         return [params | preparation for params in further if params not in tried]
+
+
+def _after_scouts(paths: list[Path]) -> list[Path]:
+    seen: Counter[str] = Counter()
+    later = []
+    for path in paths:
+        seen[path.family] += path.raced
+        if path.raced and seen[path.family] > _SCOUTS:
+            later.append(path)
+    return later

@@ -52,6 +52,7 @@ class Engine:
         kinds = grouped(fast, lambda each: (id(each.base), each.params.get("n_jobs")))
         own_threads = [first.fast_path.threads(first.estimator) for first, *_ in kinds if first.fast_path]
         self.threads = max([self.processes, *own_threads])
+        self.holds_gil = any(each.fast_path and each.fast_path.holds_gil for each in fast)
         self.paths = [_SHARED] * len(candidates)  # for each candidate, the slowest that it took on any training set
 
     def evaluate(self, tasks: Sequence[Task]) -> dict[tuple[Task, int], list[Cell]]:
@@ -63,7 +64,9 @@ class Engine:
         if self.threads == 1:
             self._run(jobs, self._here, 1)
         else:
-            self._run(self._remaining(jobs, on_fast_path=True), self._on_threads, self.threads)
+            apart = self.holds_gil and self.processes > 1
+            runner, workers = (self._on_joblib, self.processes) if apart else (self._on_threads, self.threads)
+            self._run(self._remaining(jobs, on_fast_path=True), runner, workers)
             self._run(self._remaining(jobs, on_fast_path=False), self._on_joblib, self.processes)
         self._fit_each(tasks)
         return self.cells

@@ -117,6 +117,8 @@ class _Boosting(_Ensemble):
 
 
 class _GradientBoosting(_Boosting):
+    holds_gil = True
+
     def obstacle(self, estimator: Any) -> str | None:
         return unsupported(estimator, verbose=[0], init=[None, "zero"])
 
@@ -131,6 +133,7 @@ class _GradientBoosting(_Boosting):
 
 class _HistGradientBoosting(_Boosting):
     length = "max_iter"
+    holds_gil = True
 
     def threads(self, estimator: Any) -> int:
         return max((library["num_threads"] for library in _openmp().info()), default=1)

@@ -76,6 +76,7 @@ class FastPath(ABC):
     """
 
     several_targets = False  # whether a regression's `y` may be (rows, targets)
+    holds_gil = False  # whether it is mostly Python, so that it needs processes to use several cores
 
     @abstractmethod
     def obstacle(self, estimator: Any) -> str | None:

@@ -1,7 +1,9 @@
 """GridSearchCV and RandomizedSearchCV: scikit-learn's classes, with another way of getting the scores."""
 
+import math
 import time
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any, Self
 
 from sklearn import model_selection
@@ -10,10 +12,13 @@ from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._validation import _insert_error_scores, _warn_or_raise_about_fit_failures
 from sklearn.utils.validation import _check_method_params, check_is_fitted, indexable
 
+from foldwise.search.executor import single_threaded_libraries
 from foldwise.sklearn_api.engine import Engine
 from foldwise.sklearn_api.nesting import as_rows
 from foldwise.sklearn_api.request import Cell, Path, Request, Task
 from foldwise.sklearn_api.scoring import Scoring
+
+_SMALL_CELLS = 10**6
 
 
 class _SharingSearch(BaseSearchCV):
@@ -91,7 +96,12 @@ class _SharingSearch(BaseSearchCV):
     def _refit(self, request: Request) -> None:
         self.best_estimator_ = clone(request.estimator).set_params(**clone(self.best_params_, safe=False))
         start = time.perf_counter()
-        self.best_estimator_.fit(*((request.x,) if request.y is None else (request.x, request.y)), **request.fit_params)
+        given = (request.x,) if request.y is None else (request.x, request.y)
+        # On a small table, waking BLAS's threads takes longer than the products do.
+        shared = self._paths[self.best_index_].name == "shared work"
+        small = shared and math.prod(getattr(request.x, "shape", [_SMALL_CELLS])) < _SMALL_CELLS
+        with single_threaded_libraries() if small else nullcontext():
+            self.best_estimator_.fit(*given, **request.fit_params)
         self.refit_time_ = time.perf_counter() - start
         if hasattr(self.best_estimator_, "feature_names_in_"):
             self.feature_names_in_ = self.best_estimator_.feature_names_in_

@@ -87,15 +87,18 @@ def measure(contestant, table):
 def show(path):
     runs = pd.read_json(path, lines=True).drop_duplicates(["contestant", "table"], keep="last")
     errors, seconds = (runs.pivot(index="table", columns="contestant", values=name) for name in ("error", "seconds"))
-    print(errors.round(4), seconds.round(1), sep="\n\n")
-    for title, tables in {"all": errors.index, "tuned on": TUNED_ON, "confirmed on": CONFIRMED_ON}.items():
+    print(errors.round(4).to_string(), seconds.round(1).to_string(), sep="\n\n")
+    subsets = {"all": errors.index, "tuned on": TUNED_ON, "confirmed on": CONFIRMED_ON}
+    subsets["two classes and quantities"] = runs.table[runs.task != "multiclass"].unique()
+    for title, tables in subsets.items():
         for name, values, peer in (
             ("error", errors, "autogluon"),
             ("error", errors, "flaml"),
             ("time", seconds, "autogluon"),
         ):
-            ratios = np.exp(np.log(values.div(values[peer], axis=0)).reindex(tables).mean())
-            print(f"{title}, {name} / {peer}:", ratios.round(3).to_dict())
+            ratios = values.div(values[peer], axis=0).reindex(tables)
+            means, medians = np.exp(np.log(ratios).mean()), ratios.median()
+            print(f"{title}, {name} / {peer}:", means.round(3).to_dict(), "medians", medians.round(3).to_list())
     for contestant, own in runs[runs.contestant.str.startswith("foldwise")].groupby("contestant"):
         held_out = own.error.where(own.task != "binary", 1 - own.error)
         estimate = pd.DataFrame(list(own.estimate), index=own.index)

@@ -121,5 +121,6 @@ def _as_given(found: Answer, data: Any, forecast: bool) -> Any:
     if pandas is not None and isinstance(data, pandas.DataFrame) and not forecast and len(data) == len(found.predicted):
         # The user's own columns keep their types, which a trip through polars would not promise.
         renames = found.renames()
-        return pandas.concat([data.rename(columns=renames) if renames else data, like(found.predicted, data)], axis=1)
+        added = pandas.DataFrame({column.name: column.to_numpy() for column in found.predicted}, index=data.index)
+        return pandas.concat([data.rename(columns=renames) if renames else data, added], axis=1)
     return like(found.frame(), data)

@@ -1,0 +1,12 @@
+"""Run every benchmark but automl.py, whose peers need an environment of their own. It takes about 45 minutes."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+NAMES = "svm searches families interval_coverage commands reading serving explore discover dask_overhead"
+
+if __name__ == "__main__":
+    for name in NAMES.split():
+        print(f"\n## {name}\n", flush=True)
+        subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)

@@ -84,6 +84,8 @@ def shapes(folder):
             [*FOLDWISE, "retrain", run, later, "--append"],
             *([*FOLDWISE, name, data, "--out", folder / name, "--overwrite"] for name in names[4:]),
         ]
+        if shape[1] > 1000:  # more items than a search for rules takes
+            commands[-1] += [word for column in range(30) for word in ("--feature", f"x{column}")]
         print_row(title, *("{:.1f} ({:.0f})".format(*timed(words)) for words in commands))
 
 

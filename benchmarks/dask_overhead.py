@@ -16,7 +16,7 @@ def seconds(table, **options):
 
 
 def main():
-    table = generated(40_000, 25, 5)
+    table = generated(15_000, 25, 5)
     threads, expected = seconds(table, jobs=2)
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(**settings) as cluster, Client(cluster) as client:

@@ -1,6 +1,7 @@
 """A fitted model: one or more members, and the rule that turns their outputs into a prediction."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -12,9 +13,12 @@ from foldwise.recipe.features import Features
 from foldwise.recipe.fit import Recipe
 from foldwise.search.calibration import as_outputs, calibrated
 from foldwise.search.conformal import Bands
+from foldwise.search.executor import single_threaded_libraries
 from foldwise.search.problem import Coding, preparation_part
+from foldwise.search.resources import cores_allowed
 
-_BATCH_CELLS = 2**23
+_BATCH_CELLS = 2**19
+_MOST_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -72,13 +76,17 @@ class Ensemble:
     members: list[Member]
     rule: Rule
 
-    def values(self, features: Features) -> Array:
+    def values(self, features: Features, all_cores: bool = False) -> Array:
         width = max(len(member.recipe.sources) for member in self.members)
-        batch = max(_BATCH_CELLS // max(width, 32), 64)
-        if len(features) <= batch:
+        size = max(_BATCH_CELLS // max(width, 64), 256)
+        if len(features) <= size:
             return self._values(features)
         rows = np.arange(len(features))
-        return np.concatenate([self._values(features.take(rows[start : start + batch])) for start in rows[::batch]])
+        batches = [features.take(rows[start : start + size]) for start in rows[::size]]
+        if not all_cores:
+            return np.concatenate([self._values(batch) for batch in batches])
+        with single_threaded_libraries(), ThreadPoolExecutor(min(cores_allowed(None), _MOST_THREADS)) as pool:
+            return np.concatenate(list(pool.map(self._values, batches)))
 
     def _values(self, features: Features) -> Array:
         matrices: dict[str, Array] = {}

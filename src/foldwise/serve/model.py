@@ -76,7 +76,7 @@ class Model:
     ) -> tuple[pl.DataFrame, list[Finding]]:
         """`table` holds the inputs: for a forecast, the lags."""
         features = Features.from_table(table, list(self.inputs))
-        values = self.ensemble.values(features)
+        values = self.ensemble.values(features, all_cores=True)
         if self.classes:
             columns = label_columns(self.classes, self.decided(values), values)
         else:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from made import labelled
+from polars.testing import assert_frame_equal
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -16,6 +17,7 @@ from foldwise.families.knn import FAMILY as KNN
 from foldwise.families.registry import NAMES
 from foldwise.options import PrepareOptions, TrainOptions
 from foldwise.recipe.features import Features
+from foldwise.search import ensemble
 from foldwise.search.executor import Threads, single_threaded_libraries
 from foldwise.search.grids import read_request
 from foldwise.search.level import Goal
@@ -179,3 +181,17 @@ def test_noise_scores_at_chance_with_blending_racing_and_threshold_tuning():
         0.5, abs=0.03
     )
     assert sum(result["baseline"]["beaten"] for result in results) <= 1
+
+
+def test_a_family_whose_first_fits_are_hopeless_is_not_pursued():
+    table = labelled(1500, kind="regression")
+    options = {"models": "linear,svm", "grid": {"svm.gamma": [300, 400, 500, 600], "svm.C": [1]}, "blend": False}
+    trials = foldwise.train(table, "target", search="race", **options).trials
+    assert trials.filter(family="svm")["params"].n_unique() == 2
+
+
+def test_batches_on_all_cores_give_the_answers_of_one_batch(monkeypatch):
+    run, rows = foldwise.train(labelled(), "target", effort="quick"), labelled(1000, seed=1)
+    whole = run.predict(rows)
+    monkeypatch.setattr(ensemble, "_BATCH_CELLS", 1)
+    assert_frame_equal(run.predict(rows), whole, abs_tol=1e-6)

@@ -7,13 +7,13 @@ It needs `pip install mlxtend`. The rules are mined from groceries.csv: see real
 
 import argparse
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 from mlxtend import frequent_patterns
 from mlxtend.preprocessing import TransactionEncoder
+from processes import print_heading, print_row, timed_call
 from real_tables import DATA
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
@@ -29,26 +29,6 @@ MINERS = {
 }
 
 
-def timed(work, repeats=1):
-    """The shortest time, and the answer."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        answer = work()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), answer
-
-
-def print_row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def print_header(*cells):
-    print()
-    print_row(*cells)
-    print_row(*["---"] * len(cells))
-
-
 def usual_loop(x, counts, sample=None):
     x = scale(x)
     labels = {k: KMeans(k, random_state=0).fit_predict(x) for k in counts}
@@ -58,13 +38,13 @@ def usual_loop(x, counts, sample=None):
 def choosing_k(rows):
     x, _ = make_blobs(rows, 10, centers=6, random_state=0)
     foldwise.cluster(x[:50])  # imports are timed on neither side
-    ours, clusters = timed(lambda: foldwise.cluster(x))
-    print_header(f"choosing k from 2 to 10; {rows:,} x 10, 6 blobs", "k", "seconds", "Foldwise is faster by")
+    ours, clusters = timed_call(lambda: foldwise.cluster(x))
+    print_heading(f"choosing k from 2 to 10; {rows:,} x 10, 6 blobs", "k", "seconds", "Foldwise is faster by")
     print_row("Foldwise, with stability, references and the final fit", clusters.result["k"], f"{ours:.2f}", "")
-    seconds, k = timed(lambda: usual_loop(x, range(2, 11), rows // 10))
+    seconds, k = timed_call(lambda: usual_loop(x, range(2, 11), rows // 10))
     print_row(f"scikit-learn loop, silhouettes of {rows // 10:,} rows", k, f"{seconds:.2f}", f"{seconds / ours:.1f}x")
     # All nine steps would take a quarter of an hour, and the first is enough to bound the ratio.
-    seconds, _ = timed(lambda: usual_loop(x, [2]))
+    seconds, _ = timed_call(lambda: usual_loop(x, [2]))
     print_row(
         "scikit-learn loop, all rows: its first step of nine alone", "", f"{seconds:.2f}", f"over {seconds / ours:.1f}x"
     )
@@ -81,7 +61,7 @@ def mlxtend_rules(path, support, miner):
 
 
 def mining(cases, repeats):
-    print_header(
+    print_heading(
         *("baskets", "support", "rules", "mlxtend's", "mlxtend's faster miner, s"),
         *("Foldwise, every rule, s", "faster by", "Foldwise, confirmed, s", "faster by"),
     )
@@ -91,10 +71,11 @@ def mining(cases, repeats):
             path = Path(folder, "baskets.csv")
             path.write_text("\n".join(lines * copies))
             ours = partial(foldwise.rules, path, min_support=support, min_confidence=CONFIDENCE, max_length=LENGTH)
-            every, found = timed(partial(ours, confirm=False, redundant=True, max_rules=10**6), repeats + 1)
-            confirmed, _ = timed(ours, repeats)
+            every, found = timed_call(partial(ours, confirm=False, redundant=True, max_rules=10**6), repeats + 1)
+            confirmed, _ = timed_call(ours, repeats)
             peers = {
-                name: timed(partial(mlxtend_rules, path, support, miner), repeats) for name, miner in MINERS.items()
+                name: timed_call(partial(mlxtend_rules, path, support, miner), repeats)
+                for name, miner in MINERS.items()
             }
             name = min(peers, key=peers.get)
             peer, count = peers[name]

@@ -5,11 +5,11 @@ Needs `pip install skrub`.
 """
 
 import argparse
-import time
 from unittest import mock
 
 import numpy as np
 import pandas as pd
+from processes import timed_call
 from real_tables import DATA, load
 from skrub import TableReport
 
@@ -28,23 +28,13 @@ def generated(rows, numbers=14, categories=6):
     return frame
 
 
-def timed(work, repeats=1):
-    """The least time, and the last result."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
-
-
 def compare_profiles(tables):
     profilers = (lambda frame: foldwise.explore(frame).report(), lambda frame: TableReport(frame, verbose=0).html())
     for profile in profilers:
         profile(generated(100, 4, 1))
     print("| table | rows | columns | explore | skrub | ratio | page |\n|---|--:|--:|--:|--:|--:|--:|")
     for name, (frame, repeats) in tables.items():
-        (ours, page), (theirs, _) = (timed(lambda p=profile, f=frame: p(f), repeats) for profile in profilers)
+        (ours, page), (theirs, _) = (timed_call(lambda p=profile, f=frame: p(f), repeats) for profile in profilers)
         print(
             f"| {name} | {len(frame):,} | {frame.shape[1]} | {ours:.2f} s | {theirs:.2f} s | {theirs / ours:.1f}x "
             f"| {len(page.encode()) / 1e6:.1f} MB |"
@@ -56,13 +46,13 @@ def report_cost(frame, options):
     gather, gathering = fitting.gather_evidence, []
 
     def measured(*arguments, **keywords):
-        seconds, evidence = timed(lambda: gather(*arguments, **keywords))
+        seconds, evidence = timed_call(lambda: gather(*arguments, **keywords))
         gathering.append(seconds)
         return evidence
 
     with mock.patch.object(fitting, "gather_evidence", measured):
-        whole, run = timed(lambda: foldwise.train(frame, "target", **options))
-    rendering, page = timed(run.report)
+        whole, run = timed_call(lambda: foldwise.train(frame, "target", **options))
+    rendering, page = timed_call(run.report)
     return whole - sum(gathering), sum(gathering) + rendering, len(page.encode())
 
 

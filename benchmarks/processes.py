@@ -1,4 +1,4 @@
-"""Timing whole processes, and the generated tables that they run on."""
+"""What the benchmarks share: timing, generated tables and Markdown rows."""
 
 import subprocess
 import sys
@@ -29,6 +29,16 @@ def timed(words, repeats=1, env=None):
                 errors.seek(0)
                 raise RuntimeError(f"{words} failed:\n{errors.read().decode()}")
     return best, peak / 2**20
+
+
+def timed_call(work, repeats=1):
+    """The least wall seconds over the repeats, and the last result."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), result
 
 
 def generated(rows, numbers, categories=0, seed=0):

@@ -1,21 +1,20 @@
 """`foldwise.rules`."""
 
-import json
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+from foldwise.api.discovery import Discovery
 from foldwise.api.keywords import build, with_config
 from foldwise.discover.basket_reading import read_baskets, source_name
 from foldwise.discover.rule_options import RuleOptions
 from foldwise.discover.rule_search import check_thresholds, find_rules, rules_frame
-from foldwise.store.output import Content, require_free, write_folder
+from foldwise.store.output import Content, require_free
 from foldwise.tables.write import write_table
 
 
 @dataclass(repr=False)
-class Rules:
+class Rules(Discovery):
     """What `rules` found. `result` is the dictionary in result.json. It shows its report in a notebook."""
 
     result: dict[str, Any]
@@ -36,22 +35,8 @@ class Rules:
 
         return render_rules(self.result)
 
-    def save(self, path: str | Path, overwrite: bool = False) -> Path:
-        files: dict[str, Content] = {
-            "report.html": self.report(),
-            "result.json": json.dumps(self.result, indent=2),
-            "rules.csv": partial(write_table, rules_frame(self.result["rules"])),
-        }
-        write_folder(path, files, overwrite)
-        return Path(path)
-
-    def __repr__(self) -> str:
-        return f"<foldwise.Rules: {self.result['verdict']}>"
-
-    def _repr_html_(self) -> str:
-        from foldwise.report.page import notebook_html
-
-        return notebook_html(self.report())
+    def _files(self) -> dict[str, Content]:
+        return {"rules.csv": partial(write_table, rules_frame(self.result["rules"]))}
 
 
 def rules(data: Any, **options: Any) -> Rules:

@@ -1,13 +1,12 @@
 """`foldwise.cluster`."""
 
-import json
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from foldwise.api.discovery import Discovery
 from foldwise.api.keywords import build, with_config
 from foldwise.arrays import Array
 from foldwise.discover.cluster_model import KIND
@@ -15,24 +14,20 @@ from foldwise.discover.cluster_options import ClusterOptions
 from foldwise.discover.cluster_search import Clustering, check_counts, find_clusters
 from foldwise.serve.answers import Answer
 from foldwise.store.archive import write_archive
-from foldwise.store.output import MODEL, Content, require_free, write_folder
+from foldwise.store.output import MODEL, Content, require_free
 from foldwise.tables.frames import like
 from foldwise.tables.read import read_cells, type_cells
 from foldwise.tables.write import write_table
 
 
 @dataclass(repr=False)
-class Clusters:
-    """What `cluster` found. It shows its report in a notebook."""
+class Clusters(Discovery):
+    """What `cluster` found. `result` is the dictionary in result.json. It shows its report in a notebook."""
 
+    result: dict[str, Any]
     _found: Clustering
     _rows: pl.DataFrame
     _source: Any
-
-    @property
-    def result(self) -> dict[str, Any]:
-        """The dictionary in result.json."""
-        return self._found.result
 
     @property
     def labels(self) -> Array:
@@ -55,23 +50,11 @@ class Clusters:
 
         return render_clusters(self.result, self._found.picture)
 
-    def save(self, path: str | Path, overwrite: bool = False) -> Path:
-        files: dict[str, Content] = {
-            "report.html": self.report(),
-            "result.json": json.dumps(self.result, indent=2),
+    def _files(self) -> dict[str, Content]:
+        return {
             "clusters.csv": partial(write_table, self._rows),
             MODEL: partial(write_archive, kind=KIND, state=self._found.model.to_state()),
         }
-        write_folder(path, files, overwrite)
-        return Path(path)
-
-    def __repr__(self) -> str:
-        return f"<foldwise.Clusters: {self.result['verdict']}>"
-
-    def _repr_html_(self) -> str:
-        from foldwise.report.page import notebook_html
-
-        return notebook_html(self.report())
 
 
 def cluster(data: Any, **options: Any) -> Clusters:
@@ -91,7 +74,7 @@ def cluster(data: Any, **options: Any) -> Clusters:
     given = (
         cells.frame[cells.row_numbers.searchsorted(table.row_numbers)] if len(table) < len(cells.frame) else cells.frame
     )
-    clusters = Clusters(found, Answer(given, pl.DataFrame({"cluster": found.labels}), []).frame(), data)
+    clusters = Clusters(found.result, found, Answer(given, pl.DataFrame({"cluster": found.labels}), []).frame(), data)
     if out is not None:
         clusters.save(out, overwrite)
     return clusters

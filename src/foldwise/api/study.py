@@ -11,7 +11,7 @@ from foldwise.findings import Finding
 from foldwise.metrics.scores import choose_metric
 from foldwise.options import TrainOptions
 from foldwise.splits.design import make_layout
-from foldwise.splits.layout import Dependence, Layout
+from foldwise.splits.layout import Layout
 from foldwise.structure.dependence import Found, find_dependence
 from foldwise.structure.screen import screen_columns
 from foldwise.tables.labels import encode_labels, make_target
@@ -91,7 +91,7 @@ def _pose(table: Table, target_name: str, options: TrainOptions, first_sealed: i
     inputs = [name for name in inputs if name not in unused]
     rows = layout.development
     visible = table if len(rows) == len(table) else table.take(rows)
-    screening = screen_columns(visible, target.take(rows), inputs, options.keep, _among(found.dependence, rows))
+    screening = screen_columns(visible, target.take(rows), inputs, options.keep, found.dependence.take(rows))
     unused |= screening.unused
     findings = [*table.findings, *found.findings, *notes, *screening.findings, *_overlap(layout)]
     inputs = _remaining(inputs, unused, target_name)
@@ -160,11 +160,6 @@ def _overlap(layout: Layout) -> list[Finding]:
         "may be better than on later rows. --test-from DATE seals only the latest rows."
     )
     return [Finding("time_order", "warning", message, (str(layout.dependence.time),))]
-
-
-def _among(dependence: Dependence, rows: Rows) -> Dependence:
-    groups, times = (None if part is None else part[rows] for part in (dependence.groups, dependence.times))
-    return replace(dependence, groups=groups, times=times)
 
 
 def _dependence(

@@ -15,7 +15,7 @@ from foldwise.report.wording import amount, count, number, shorten
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
-INK, GREY, PALE = "#1b2733", "#8793a0", "#dfe5eb"
+INK, GREY = "#1b2733", "#8793a0"
 COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, INK, GREY)
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross")
 DASHES = ("solid", "dash", "dot")

@@ -33,7 +33,7 @@ class Board:
 
     def guess(self, need: Need) -> float:
         path, position = need
-        return self._seconds(path, min(len(self.sets[position].train), self.problem.most_rows or 2**62))
+        return self._seconds(path, self.problem.rows_fitted(len(self.sets[position].train)))
 
     def expect(self, needs: Iterable[Need]) -> None:
         """Tell the progress bar that this is what remains."""

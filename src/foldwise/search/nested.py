@@ -21,7 +21,7 @@ from foldwise.search.problem import Problem
 from foldwise.search.refit import fitted_members
 from foldwise.search.session import Session
 from foldwise.search.summary import CandidateList, on_edge, search_findings
-from foldwise.splits.layout import Layout, Split
+from foldwise.splits.layout import Layout
 from foldwise.splits.sets import distinct_training_sets
 from foldwise.target import Target
 
@@ -40,7 +40,7 @@ def run_search(problem: Problem, layout: Layout, plan: Plan, goal: Goal, session
     contest = _contest(problem, layout, plan, goal, session)
     board = contest.board
     contest.run()
-    decisions, members = _settle(contest, layout)
+    decisions, members = _settle(contest)
     *outer, final = decisions
     ensemble = Ensemble(members, final.rule)
     listed = CandidateList(contest)
@@ -65,7 +65,7 @@ def run_search(problem: Problem, layout: Layout, plan: Plan, goal: Goal, session
         family_seconds=seconds,
         planned_seconds=sum(map(board.guess, board.fits)),
         on_edge=on_edge(contest, final.best),
-        probe=_probe(contest, layout.outer[_probed(layout)], outer[_probed(layout)], _probed(layout)),
+        probe=_probe(contest, layout, outer),
     )
     return Searched(outcome, ensemble, _coverage(held_out, outer), search_findings(contest))
 
@@ -84,7 +84,7 @@ def _contest(problem: Problem, layout: Layout, plan: Plan, goal: Goal, session: 
     return Contest(board, outer, final, outer_sets)
 
 
-def _settle(contest: Contest, layout: Layout) -> tuple[list[Decision], list[Member]]:
+def _settle(contest: Contest) -> tuple[list[Decision], list[Member]]:
     """Each level's decision, with its members refitted. One that fails is ruled out, and the level decides anew."""
     board = contest.board
     while True:
@@ -179,13 +179,10 @@ def _coverage(held_out: HeldOut, decisions: list[Decision]) -> float | None:
     return float(np.concatenate(inside).mean())
 
 
-def _probed(layout: Layout) -> int:
-    """The outer fold that evidence is gathered on: forward in time, the one with the longest past."""
-    return len(layout.outer) - 1 if layout.dependence.time else 0
-
-
-def _probe(contest: Contest, split: Split, decision: Decision, fold: int) -> Probe:
-    board, level = contest.board, contest.levels[fold]
+def _probe(contest: Contest, layout: Layout, decisions: list[Decision]) -> Probe:
+    """Evidence is gathered on the first outer fold or, forward in time, on the one with the longest past."""
+    fold = len(layout.outer) - 1 if layout.dependence.time else 0
+    board, level, split, decision = contest.board, contest.levels[fold], layout.outer[fold], decisions[fold]
     path, at = decision.best
     params, rule = path.candidates[at], level.alone(decision.best).rule
 

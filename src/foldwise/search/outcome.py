@@ -31,7 +31,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Probe:
-    """The first outer fold's leading candidate, for importance, effects and learning curves on held-out rows.
+    """One outer fold's leading candidate, for importance, effects and learning curves on held-out rows.
 
     Predictions are quantities, or (rows, classes) probabilities. In a forecast they exclude `Target.offset`.
     """

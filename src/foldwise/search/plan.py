@@ -85,7 +85,7 @@ def simplicity(family: Family, params: Params) -> tuple[object, ...]:
 
 
 def make_plan(problem: Problem, layout: Layout, request: Request, options: SearchOptions, effort: Effort) -> Plan:
-    rows = min(int(np.median([len(split.train) for split in layout.inner[-1]])), problem.most_rows or 2**62)
+    rows = problem.rows_fitted(int(np.median([len(split.train) for split in layout.inner[-1]])))
     by_form = {
         form: _shape(problem, layout.development, form, rows)
         for form in {family.form for family in request.families.values()}

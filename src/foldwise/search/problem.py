@@ -89,6 +89,9 @@ class Problem:
         """The same for any number of workers, so that results are too."""
         return min(self.memory // 5, 2**31)
 
+    def rows_fitted(self, available: int) -> int:
+        return available if self.most_rows is None else min(available, self.most_rows)
+
     @cached_property
     def _kept(self) -> OrderedDict[str, Prepared]:
         return OrderedDict()
@@ -112,12 +115,9 @@ class Problem:
     def _prepare(self, split: Split, form: Any, axes: Params) -> Prepared:
         seed = int(digest(split.train, self.seed)[:7], 16)
         rows = self._thinned(split.train, seed)
-        target = self.target.take(rows)
-        groups, times = (
-            None if part is None else part[rows] for part in (self.dependence.groups, self.dependence.times)
-        )
+        features, target, ties = self.features.take(rows), self.target.take(rows), self.dependence.take(rows)
         options = replace(self.prepare, **axes)
-        recipe, x = fit_recipe(self.features.take(rows), target, form, options, seed, groups=groups, times=times)
+        recipe, x = fit_recipe(features, target, form, options, seed, groups=ties.groups, times=ties.times)
         coding, y = _coded(target)
         weights = None if target.weights is None else target.weights / target.weights.mean()
         train = TrainingSet(x, y, len(coding.present), weights, recipe.categorical, seed, self.fit_memory)

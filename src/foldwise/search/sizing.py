@@ -42,4 +42,4 @@ def _core(plan: Plan) -> list[Path]:
 def seconds_for(plan: Plan, paths: list[Path], layout: Layout, problem: Problem) -> float:
     sets, _ = distinct_training_sets([*layout.outer, *(split for level in layout.inner for split in level)])
     sizes = [len(layout.development), *(len(split.train) for split in sets)]
-    return sum(plan.seconds(path, min(size, problem.most_rows or size)) for path in paths for size in sizes)
+    return sum(plan.seconds(path, problem.rows_fitted(size)) for path in paths for size in sizes)

@@ -1,6 +1,6 @@
 """Splits as data: sorted row positions in the whole table, for every level of a nested validation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from foldwise.arrays import Array, Rows
@@ -18,6 +18,10 @@ class Dependence:
     time: str | None = None
     dated: bool = False  # whether `times` are dates
     horizon: int = 0  # steps between what is known and what is forecast; training keeps that far behind
+
+    def take(self, rows: Rows) -> "Dependence":
+        groups, times = (None if part is None else part[rows] for part in (self.groups, self.times))
+        return replace(self, groups=groups, times=times)
 
 
 @dataclass(frozen=True)

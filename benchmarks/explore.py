@@ -14,7 +14,7 @@ from real_tables import DATA, load
 from skrub import TableReport
 
 import foldwise
-from foldwise.api import fitting
+from foldwise.training import fitting
 
 
 def generated(rows, numbers=14, categories=6):

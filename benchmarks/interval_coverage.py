@@ -17,16 +17,16 @@ from joblib import Parallel, delayed
 from scipy import signal, stats
 
 from foldwise.assess.intervals import estimate
+from foldwise.ensemble.training_data import TrainingData
 from foldwise.metrics.scores import entries_by_fold, score
 from foldwise.options import SearchOptions, SplitOptions
 from foldwise.recipe.features import Features
+from foldwise.search.context import SearchContext
 from foldwise.search.executor import Threads
-from foldwise.search.grids import read_request
-from foldwise.search.level import Goal
+from foldwise.search.inner import Objective
 from foldwise.search.nested import predictions_on, run_search
 from foldwise.search.plan import make_plan
-from foldwise.search.problem import Problem
-from foldwise.search.session import Session
+from foldwise.search.space import search_space
 from foldwise.splits.design import make_layout
 from foldwise.splits.layout import Dependence
 from foldwise.tables.table import Column, Table
@@ -121,10 +121,10 @@ def simulate(setting, seed):
     features = Features.from_table(table, frame.columns)
     known, new = np.split(np.arange(len(x)), [setting.rows])
     layout = make_layout(target.take(known), dependence, SplitOptions())
-    request = read_request(setting.family, GRIDS[setting.family])
-    problem = Problem(features.take(known), target.take(known), dependence, request.families)
+    request = search_space(setting.family, GRIDS[setting.family])
+    problem = TrainingData(features.take(known), target.take(known), dependence, request.families)
     plan = make_plan(problem, layout, request, SearchOptions(), "quick")
-    searched = run_search(problem, layout, plan, Goal(setting.metric), Session(Threads(1), problem.memory))
+    searched = run_search(problem, layout, plan, Objective(setting.metric), SearchContext(Threads(1), problem.memory))
     return searched.outcome, predictions_on(searched.ensemble, features, target, new)
 
 

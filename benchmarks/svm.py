@@ -150,7 +150,7 @@ def compare(options):
 
 def prediction(options):
     from foldwise.families.base import TrainingSet
-    from foldwise.families.svm import FAMILY
+    from foldwise.families.svm.family import FAMILY
 
     print_heading("predicting, on one core", "rows", "Foldwise", "scikit-learn")
     for table in options.tables:

@@ -12,11 +12,11 @@ from foldwise.store.journal import FileJournal
 OPTIONS = {"models": "linear,knn", "effort": "quick", "search": "grid", "folds": 3, "jobs": 1}
 # Loaded once, by the process that every doomed one is forked from.
 PRELOADED = [
-    "foldwise.api.retraining",
+    "foldwise.api.retrain",
     "foldwise.families.knn",
     "foldwise.families.linear",
     "foldwise.report.run_page",
-    "foldwise.tables.write",
+    "foldwise.tables.writing.write",
     "filelock",
     "psutil",
     "pytest",

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from foldwise.dependence.detect import find_dependence
+from foldwise.leakage.screen import screen_columns
 from foldwise.options import SplitOptions
-from foldwise.structure.dependence import find_dependence
-from foldwise.structure.screen import screen_columns
 from foldwise.tables.table import Column, Table
 from foldwise.target import Target
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-Level = Literal["warning", "info", "passed"]
+Severity = Literal["warning", "info", "passed"]
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,7 @@ class Finding:
     """`message` is a plain sentence or two: what was seen, what was done, and the remedy or overriding option."""
 
     code: str
-    level: Level
+    level: Severity
     message: str
     columns: tuple[str, ...] = ()
 
@@ -26,6 +26,6 @@ _FIRST = ("no_skill", "leak", "groups", "time_order", "duplicates")
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
     def rank(finding: Finding) -> tuple[int, int]:
-        return get_args(Level).index(finding.level), (*_FIRST, finding.code).index(finding.code)
+        return get_args(Severity).index(finding.level), (*_FIRST, finding.code).index(finding.code)
 
     return sorted(findings, key=rank)

@@ -8,7 +8,7 @@ from sklearn.model_selection import cross_val_score
 
 import foldwise
 from foldwise import InputError, InputWarning
-from foldwise.api import predicting
+from foldwise.api import predict as predicting
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ from killing import OPTIONS, act, killed, quantities
 from made import labelled, without_timings
 
 import foldwise
-from foldwise.api.training import train_with
-from foldwise.search import board
-from foldwise.search.session import Progress
+from foldwise.api.train import train_with
+from foldwise.search import fit_cache as board
+from foldwise.search.context import Progress
 from foldwise.store.journal import FileJournal
 
 

@@ -10,7 +10,7 @@ from typed_tables import typed_table
 
 from foldwise.assess.verdict import assess
 from foldwise.options import SplitOptions
-from foldwise.search.outcome import Candidate, Choice, Outcome
+from foldwise.search.outcome import Candidate, SearchOutcome, TuningScores
 from foldwise.splits.design import make_layout
 from foldwise.splits.layout import Dependence
 from foldwise.target import Target
@@ -43,8 +43,8 @@ def assessed(target, values, metric=None, *, columns=None, dependence=None, spli
         return replace(held_out_of(target, predictions).take(rows), fold=fold)
 
     final = held_out_of(target, more.get("fitted", values))
-    choice = Choice({0: 1.0}, 0, more.get("grid", np.ones((1, len(layout.final)))), 0.5)
-    outcome = Outcome(
+    choice = TuningScores({0: 1.0}, 0, more.get("grid", np.ones((1, len(layout.final)))), 0.5)
+    outcome = SearchOutcome(
         metric=metric or ("roc_auc" if target.classes else "rmse"),
         layout=layout,
         candidates=[Candidate(more.get("family", "svm"), {})],
@@ -57,7 +57,7 @@ def assessed(target, values, metric=None, *, columns=None, dependence=None, spli
         family_seconds={},
         planned_seconds=0,
         on_edge=more.get("on_edge", []),
-        probe=None,
+        leader=None,
     )
     table = typed_table(**columns or {"x": X, "other": OTHER, "region": REGION})
     result, findings = assess(outcome, table, target, list(table.columns), more.get("naive"))

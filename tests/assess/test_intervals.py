@@ -8,7 +8,7 @@ from held_out import held_out_of, simulated
 from scipy import stats
 
 from foldwise.assess.intervals import difference, estimate
-from foldwise.assess.sampling import t_quantile
+from foldwise.metrics.sampling import t_quantile
 from foldwise.metrics.scores import METRICS, applicable, score
 from foldwise.splits.layout import Dependence
 from foldwise.target import Target

@@ -7,8 +7,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from foldwise.discover.basket_reading import read_baskets
-from foldwise.discover.rule_options import RuleOptions
+from foldwise.discover.baskets.reading import read_baskets
+from foldwise.discover.rules.options import RuleOptions
 from foldwise.errors import InputError
 
 ITEMS = ["whole milk", "café", "eggs", "rye bread", "tea", "jam", "rice", "oil", "salt", "soap", "figs", "nuts"]

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 import foldwise
 from foldwise.cli.main import run
-from foldwise.discover.cluster_choice import silhouettes
+from foldwise.discover.clusters.choice import silhouettes
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

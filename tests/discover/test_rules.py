@@ -12,8 +12,8 @@ from scipy import special, stats
 
 import foldwise
 from foldwise.cli.main import run
-from foldwise.discover import itemsets
-from foldwise.discover.rule_chance import binomial_tail, discoveries, fisher_tail
+from foldwise.discover.rules import itemsets
+from foldwise.discover.rules.chance import binomial_tail, discoveries, fisher_tail
 
 GROCERIES = Path(os.environ.get("FOLDWISE_DATA", Path(__file__).parents[3] / "shared" / "data"), "groceries.csv")
 

@@ -5,7 +5,7 @@ import pytest
 
 from foldwise.errors import InputError
 from foldwise.families.base import Shape, TrainingSet
-from foldwise.families.boost import FAMILY
+from foldwise.families.trees.boost import FAMILY
 
 
 def test_categories_and_gaps_are_native():

@@ -21,7 +21,7 @@ from skops import io
 import foldwise
 from foldwise.errors import InputError
 from foldwise.families.base import Shape, TrainingSet
-from foldwise.families.estimator import EstimatorFamily
+from foldwise.families.estimator.family import EstimatorFamily
 
 X = np.random.default_rng(0).normal(size=(60, 3))
 CLASSES = TrainingSet(X, np.digitize(X[:, 0], [-0.5, 0.5]), 3)

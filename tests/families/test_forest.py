@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from foldwise.families import forest
 from foldwise.families.base import Shape, TrainingSet
-from foldwise.families.forest import FAMILY
-from foldwise.solvers import forest as solver
+from foldwise.families.trees import forest
+from foldwise.families.trees.forest import FAMILY
+from foldwise.solvers.trees import forest as solver
 
 
 def table(n_classes, rows=200, seed=0):

@@ -8,7 +8,7 @@ from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegressio
 from foldwise.errors import InputError
 from foldwise.families.base import Shape, TrainingSet
 from foldwise.families.linear import FAMILY
-from foldwise.solvers import design
+from foldwise.solvers.linear import design
 
 LONGLEY = Path(os.environ.get("FOLDWISE_DATA", Path(__file__).parents[3] / "shared" / "data")) / "Longley.dat"
 SHAPES = {"tall": (120, 6), "wide": (30, 400)}

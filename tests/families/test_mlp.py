@@ -5,9 +5,9 @@ import pytest
 from scipy.special import log_softmax
 
 from foldwise.errors import InputError
-from foldwise.families import mlp
 from foldwise.families.base import TrainingSet
-from foldwise.families.mlp import FAMILY
+from foldwise.families.mlp import family as mlp
+from foldwise.families.mlp.family import FAMILY
 
 SMALL = {"epochs": 15, "width": 24, "batch": 32}
 

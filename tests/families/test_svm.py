@@ -15,9 +15,10 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC, SVR
 
 from foldwise.errors import InputError
-from foldwise.families import svm_exact, svm_landmarks
 from foldwise.families.base import TrainingSet
-from foldwise.families.svm import FAMILY
+from foldwise.families.svm import exact as svm_exact
+from foldwise.families.svm import landmarks as svm_landmarks
+from foldwise.families.svm.family import FAMILY
 
 DATA = Path(os.environ.get("FOLDWISE_DATA", Path(__file__).parents[3] / "shared" / "data"))
 KERNELS = [
@@ -217,7 +218,7 @@ def test_coupled_probabilities_agree_with_the_votes_and_are_good():
 def test_prediction_needs_neither_numba_nor_scikit_learn():
     script = """
 import sys, numpy as np
-from foldwise.families.svm import FAMILY
+from foldwise.families.svm.family import FAMILY
 state = {"kernel": {"name": "rbf", "gamma": 1.0, "degree": 1, "coef0": 0.0}, "n_classes": 0, "centre": np.zeros(1),
          "intercepts": np.ones(1), "vectors": np.zeros((1, 1)), "weights": np.ones((1, 1))}
 print(FAMILY.predict(state, np.zeros((1, 1))), {"numba", "sklearn", "scipy"} & set(sys.modules))

@@ -4,7 +4,7 @@ import pytest
 
 from foldwise.errors import InputError
 from foldwise.families.base import Shape
-from foldwise.families.svm import FAMILY
+from foldwise.families.svm.family import FAMILY
 
 GRID = [{"C": cost, "gamma": gamma} for gamma in (0.25, 1.0, 4.0) for cost in (1.0, 4.0, 16.0)]
 

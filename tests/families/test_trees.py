@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from foldwise.errors import InputError
-from foldwise.families import trees as module
-from foldwise.families.lightgbm_text import read_trees
-from foldwise.families.trees import COLUMN, LEFT, RIGHT, RULE, add_with_numba, add_with_numpy, predict_sums
+from foldwise.families.trees import arrays as module
+from foldwise.families.trees.arrays import COLUMN, LEFT, RIGHT, RULE, add_with_numba, add_with_numpy, predict_sums
+from foldwise.families.trees.lightgbm_text import read_trees
 
 evaluators = pytest.mark.parametrize("add", [add_with_numba, add_with_numpy])
 

@@ -9,7 +9,7 @@ from foldwise.errors import InputError
 from foldwise.options import PrepareOptions
 from foldwise.recipe import reduction
 from foldwise.recipe.fit import fit_recipe
-from foldwise.recipe.novelty import describe_inputs, strangers
+from foldwise.recipe.novelty import describe_inputs, out_of_range
 from foldwise.target import Target
 
 
@@ -146,12 +146,12 @@ def test_strangers_are_named_and_ordinary_rows_pass():
     rng = np.random.default_rng(0)
     known = describe_inputs(features_of(x=rng.normal(50, 10, 500), z=rng.lognormal(size=500), c=["a", "b"] * 250))
     x, z, c = rng.normal(50, 10, 20), rng.lognormal(size=20), ["a", None] * 10
-    assert strangers(known, features_of(c=c, x=x, z=z)) == []
-    found = strangers(known, features_of(c=["purple", *c[1:]], x=x / 100, z=z * 100))
+    assert out_of_range(known, features_of(c=c, x=x, z=z)) == []
+    found = out_of_range(known, features_of(c=["purple", *c[1:]], x=x / 100, z=z * 100))
     assert [(each.code, *each.columns) for each in found] == [
         ("unseen_category", "c"),
         ("out_of_range", "x"),
         ("out_of_range", "z"),
     ]
     assert "'purple'" in found[0].message
-    assert [each.columns for each in strangers(known, features_of(c=["a"], x=[5000], z=[1]))] == [("x",)]
+    assert [each.columns for each in out_of_range(known, features_of(c=["a"], x=[5000], z=[1]))] == [("x",)]

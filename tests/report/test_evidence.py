@@ -11,16 +11,16 @@ from report_runs import trained
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from foldwise.assess.chart_data.bench import to_score
 from foldwise.assess.chart_data.fold_picture import fold_picture
+from foldwise.assess.chart_data.gather import gather_evidence, prediction_evidence
 from foldwise.assess.chart_data.learning import nested_subset
+from foldwise.assess.chart_data.refits import to_score
 from foldwise.assess.chart_data.summaries import histogram
 from foldwise.assess.chart_data.tuning import tuning_views
-from foldwise.assess.evidence import gather_evidence, prediction_evidence
 from foldwise.metrics.heldout import HeldOut
 from foldwise.options import ReadOptions, SplitOptions
 from foldwise.recipe.features import Features
-from foldwise.search.outcome import Candidate, Choice, Outcome, Probe
+from foldwise.search.outcome import Candidate, LeadingCandidate, SearchOutcome, TuningScores
 from foldwise.splits.design import make_layout
 from foldwise.splits.layout import Dependence
 from foldwise.tables.read import read_table
@@ -97,8 +97,8 @@ def known_model(planned_seconds=10.0, fit_seconds=0.001, fits=None):
 
     rows = np.concatenate([split.test for split in layout.outer])
     held_out = HeldOut(rows, np.arange(1000) // 200, target.take(rows), target.values[rows] + 100 / 800)
-    candidate, choice = Candidate("linear", {}), Choice({0: 1.0}, 0, np.ones((1, 4)), None)
-    outcome = Outcome(
+    candidate, choice = Candidate("linear", {}), TuningScores({0: 1.0}, 0, np.ones((1, 4)), None)
+    outcome = SearchOutcome(
         metric="rmse",
         layout=layout,
         candidates=[candidate],
@@ -111,7 +111,7 @@ def known_model(planned_seconds=10.0, fit_seconds=0.001, fits=None):
         family_seconds={},
         on_edge=[],
         planned_seconds=planned_seconds,
-        probe=Probe(candidate, layout.outer[0], fit, fit_seconds),
+        leader=LeadingCandidate(candidate, layout.outer[0], fit, fit_seconds),
     )
     return outcome, table, features, target
 
@@ -155,7 +155,7 @@ def test_a_model_that_cannot_be_refitted_costs_only_its_charts():
         raise ValueError("too few rows")
 
     outcome, *rest = known_model()
-    evidence = gather_evidence(replace(outcome, probe=replace(outcome.probe, fit=refuse)), *rest)
+    evidence = gather_evidence(replace(outcome, leader=replace(outcome.leader, fit=refuse)), *rest)
     assert "importance" not in evidence
     assert "column importance" in evidence["skipped"]["parts"]
 
@@ -198,7 +198,7 @@ def test_tuning_lines_take_the_best_of_the_other_parameters():
     candidates = [Candidate("svm", {"C": c, "gamma": gamma, "kernel": "rbf"}) for c in (1, 10) for gamma in (0.1, 1)]
     # The last was dropped after the easy first split, where it trailed the winner by 0.1.
     scores = np.array([[0.7, 0.5], [0.6, 0.4], [0.9, 0.7], [0.8, np.nan]])
-    choice = Choice({2: 1.0}, 2, scores, None)
+    choice = TuningScores({2: 1.0}, 2, scores, None)
     (view,) = tuning_views(candidates, [choice, choice], choice, "roc_auc")
     cost, gamma = view["parameters"]
     assert (cost["values"], cost["scores"], cost["chosen"]) == ([1, 10], [0.6, 0.8], 1)
@@ -211,7 +211,7 @@ def test_tuning_lines_take_the_best_of_the_other_parameters():
 def test_a_huge_grid_gives_bounded_views():
     rng = np.random.default_rng(0)
     candidates = [Candidate("svm", {"C": c, "gamma": gamma}) for c, gamma in rng.random((3000, 2)).tolist()]
-    choice = Choice({0: 1.0}, 0, rng.random((3000, 2)), None)
+    choice = TuningScores({0: 1.0}, 0, rng.random((3000, 2)), None)
     assert len(json.dumps(tuning_views(candidates, [choice] * 50, choice, "rmse"), allow_nan=False)) < 30_000
 
 

@@ -12,40 +12,40 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import foldwise
-from foldwise.api.study import pose
+from foldwise.ensemble import ensemble
+from foldwise.ensemble.training_data import TrainingData
 from foldwise.families.knn import FAMILY as KNN
 from foldwise.families.registry import NAMES
 from foldwise.options import PrepareOptions, TrainOptions
 from foldwise.recipe.features import Features
-from foldwise.search import ensemble
+from foldwise.search.context import SearchContext
 from foldwise.search.executor import Threads, single_threaded_libraries
-from foldwise.search.grids import read_request
-from foldwise.search.level import Goal
+from foldwise.search.inner import Objective
 from foldwise.search.nested import run_search
-from foldwise.search.problem import Problem
-from foldwise.search.session import Session
-from foldwise.search.sizing import sized
+from foldwise.search.sizing import plan_within_limit
+from foldwise.search.space import search_space
 from foldwise.tables.read import read_table
+from foldwise.training.task import build_task
 
 KINDS = ["binary", "multiclass", "regression"]
 
 
 def posed(frame, **keywords):
     options = TrainOptions(**{"effort": "quick", **keywords})
-    return pose(read_table(frame, options, target="target"), "target", options)
+    return build_task(read_table(frame, options, target="target"), "target", options)
 
 
 def search(study, target=None, workers=1, families=None):
     options = study.options
-    request = read_request(options.models, options.grid)
+    request = search_space(options.models, options.grid)
     request = replace(request, families=families or request.families)
     features = Features.from_table(study.table, study.inputs)
     prepare = PrepareOptions(scale=options.scale)
-    problem = Problem(features, target or study.target, study.layout.dependence, request.families, prepare)
-    session = Session(Threads(workers), problem.memory)
+    problem = TrainingData(features, target or study.target, study.layout.dependence, request.families, prepare)
+    session = SearchContext(Threads(workers), problem.memory)
     with single_threaded_libraries():
-        problem, plan = sized(problem, study.layout, request, options, session)
-        return run_search(problem, study.layout, plan, Goal(study.metric), session)
+        problem, plan = plan_within_limit(problem, study.layout, request, options, session)
+        return run_search(problem, study.layout, plan, Objective(study.metric), session)
 
 
 def values(held_out):

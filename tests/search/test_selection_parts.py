@@ -5,11 +5,11 @@ from scipy.special import expit, log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 
 from foldwise import InputError
-from foldwise.search.blend import Losses, blend_weights
-from foldwise.search.calibration import calibrated, fit_calibrations
-from foldwise.search.conformal import fit_bands
-from foldwise.search.grids import read_request
-from foldwise.search.resources import cores_allowed, memory_allowed, seconds_allowed
+from foldwise.ensemble.calibration import calibrated, fit_calibrations
+from foldwise.ensemble.conformal import fit_bands
+from foldwise.resources import cores_allowed, memory_allowed, seconds_allowed
+from foldwise.search.blend import BlendLoss, blend_weights
+from foldwise.search.space import search_space
 from foldwise.target import Target
 
 
@@ -46,9 +46,9 @@ def test_calibration_never_reverses_a_ranking():
 def test_blend_weights_approach_inverse_variance():
     rng = np.random.default_rng(0)
     predictions = [rng.normal(0, spread, 20_000) for spread in (1, 3**0.5, 50)]
-    weights = blend_weights(Losses.of(predictions, Target("y", np.zeros(20_000)), "rmse"))
+    weights = blend_weights(BlendLoss.of(predictions, Target("y", np.zeros(20_000)), "rmse"))
     np.testing.assert_allclose(weights, [0.75, 0.25, 0], atol=0.06)
-    assert blend_weights(Losses.of(predictions[::2], Target("y", np.zeros(20_000)), "rmse")) is None
+    assert blend_weights(BlendLoss.of(predictions[::2], Target("y", np.zeros(20_000)), "rmse")) is None
 
 
 def test_bands_cover_nine_in_ten_at_both_ends_of_uneven_noise():
@@ -62,8 +62,8 @@ def test_bands_cover_nine_in_ten_at_both_ends_of_uneven_noise():
 
 
 def test_a_grid_reads_alike_as_text_and_as_a_mapping():
-    typed = read_request("svm, knn", ["svm.C=1, 10,1e2", "select=2,none"])
-    mapped = read_request(["knn", "svm"], {"svm": {"C": [1, 10, 100.0]}, "select": (2, None)})
+    typed = search_space("svm, knn", ["svm.C=1, 10,1e2", "select=2,none"])
+    mapped = search_space(["knn", "svm"], {"svm": {"C": [1, 10, 100.0]}, "select": (2, None)})
     assert (typed.axes, typed.preparation, list(typed.families)) == (mapped.axes, mapped.preparation, ["knn", "svm"])
 
 
@@ -80,7 +80,7 @@ def test_a_grid_reads_alike_as_text_and_as_a_mapping():
 )
 def test_bad_grids_are_refused(models, grid, message):
     with pytest.raises(InputError, match=message):
-        read_request(models, grid)
+        search_space(models, grid)
 
 
 def test_resources_are_read_with_their_units():

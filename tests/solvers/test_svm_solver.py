@@ -5,11 +5,11 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from foldwise.families.base import TrainingSet
-from foldwise.families.svm_exact import ExactSolver
-from foldwise.families.svm_params import kernel_of, path_of
-from foldwise.solvers.svm_compile import ZERO, entry, pointers
-from foldwise.solvers.svm_factor import append, delete, make_free_set, solve, solve_transposed
-from foldwise.solvers.svm_kernel import Kernel, fill_rows
+from foldwise.families.svm.exact import ExactSolver
+from foldwise.families.svm.params import kernel_of, path_of
+from foldwise.solvers.svm.compile import ZERO, entry, pointers
+from foldwise.solvers.svm.factor import append, delete, make_free_set, solve, solve_transposed
+from foldwise.solvers.svm.kernel import Kernel, fill_rows
 
 
 @entry

@@ -5,7 +5,7 @@ import pytest
 
 from foldwise.errors import InputError
 from foldwise.options import SplitOptions
-from foldwise.splits.design import Design, make_layout
+from foldwise.splits.design import SplitDesign, make_layout
 from foldwise.splits.layout import Dependence, Split
 from foldwise.splits.sets import distinct_training_sets
 from foldwise.splits.verify import UnsoundSplit, verify_layout
@@ -236,7 +236,7 @@ def test_any_request_is_met_soundly_or_refused():
             assert not set(units[split.train]) & set(units[split.test])
             assert dependence.times is None or max(dependence.times[split.train]) < min(dependence.times[split.test])
         if options.ratios is None:
-            alone = Design(target.values, dependence, options).folds(layout.development)
+            alone = SplitDesign(target.values, dependence, options).folds(layout.development)
             assert [list(split.test) for split in alone] == [list(split.test) for split in layout.outer]
     assert made > 250
 

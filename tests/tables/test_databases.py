@@ -12,7 +12,7 @@ import sqlalchemy
 from foldwise.errors import InputError
 from foldwise.options import ReadOptions
 from foldwise.tables.read import read_table
-from foldwise.tables.sources import describe
+from foldwise.tables.sources.location import describe
 
 
 def rows(source, **options):

@@ -7,8 +7,8 @@ from table_files import read, read_column, said
 
 from foldwise.errors import InputError
 from foldwise.options import ReadOptions
-from foldwise.tables.labels import encode_labels, make_target
 from foldwise.tables.read import read_table
+from foldwise.tables.typing.labels import encode_labels, make_target
 
 
 def target_of(folder, cells, name="x", **options):

@@ -11,8 +11,8 @@ from table_files import read
 from foldwise import limits
 from foldwise.errors import InputError
 from foldwise.options import ReadOptions
-from foldwise.tables import files
 from foldwise.tables.read import read_table
+from foldwise.tables.sources import files
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ from table_files import read, save, shop_file
 
 from foldwise.errors import InputError
 from foldwise.options import ReadOptions
-from foldwise.tables import files
 from foldwise.tables.read import iter_cells, read_cells, read_table, type_cells
-from foldwise.tables.write import write_table
+from foldwise.tables.sources import files
+from foldwise.tables.writing.write import write_table
 
 NAMES = ["amount", "count", "day", "town", "code"]
 

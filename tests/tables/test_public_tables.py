@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from foldwise.options import ReadOptions
-from foldwise.tables.labels import make_target
 from foldwise.tables.read import read_table
+from foldwise.tables.typing.labels import make_target
 
 DATA = Path(os.environ.get("FOLDWISE_DATA", Path(__file__).parents[3] / "shared" / "data"))
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="FOLDWISE_DATA names no folder of public tables")

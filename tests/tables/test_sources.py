@@ -20,9 +20,9 @@ from table_files import read, said, save, shop_file
 
 from foldwise.errors import InputError
 from foldwise.options import ReadOptions
-from foldwise.tables.frames import like
 from foldwise.tables.read import iter_cells, read_cells, read_table
-from foldwise.tables.write import write_batches, write_table
+from foldwise.tables.sources.frames import like
+from foldwise.tables.writing.write import write_batches, write_table
 
 FRAME = pl.DataFrame(
     {

@@ -12,7 +12,7 @@ import polars as pl
 from foldwise.errors import InputError
 from foldwise.serve.files import AnyModel, open_model, save_model
 from foldwise.serve.model import Model
-from foldwise.serve.routed import Routed
+from foldwise.serve.subsets import SubsetModels
 from foldwise.store.output import MODEL, Content, claimed, require_free
 from foldwise.store.run_folder import REPORT, RESULT, ROWS, RUN_FILES, TRIALS, VALIDATION, install, subset_folder
 from foldwise.tables.table import Table
@@ -34,20 +34,20 @@ class Run:
     def result(self) -> dict[str, Any]:
         return self.supervised().result
 
-    def supervised(self) -> Model | Routed:
-        if not isinstance(self.model, Model | Routed):
+    def supervised(self) -> Model | SubsetModels:
+        if not isinstance(self.model, Model | SubsetModels):
             raise InputError("This is a model of clusters, which has no target. Only `predict` can use it.")
         return self.model
 
     def predict(self, data: Any, **options: Any) -> Any:
         """The rows with their predictions, as the kind of frame that was given."""
-        from foldwise.api.predicting import predict_with
+        from foldwise.api.predict import predict_with
 
         return predict_with(self, data, options)
 
     def test(self, data: Any, **options: Any) -> dict[str, Any]:
         """Score the model on new labelled rows."""
-        from foldwise.api.testing import test
+        from foldwise.api.test import test
 
         return test(self, data, **options)
 
@@ -92,7 +92,7 @@ class Run:
         return files
 
     def _own_files(self) -> dict[str, Content]:
-        from foldwise.tables.write import write_table
+        from foldwise.tables.writing.write import write_table
 
         files: dict[str, Content] = {
             RESULT: json.dumps(self.result, indent=2),
@@ -111,7 +111,7 @@ class Run:
         return {name: partial(shutil.copyfile, folder / name) for name in RUN_FILES if (folder / name).exists()}
 
     def __repr__(self) -> str:
-        about = self.result["headline"] if isinstance(self.model, Model | Routed) else "clusters"
+        about = self.result["headline"] if isinstance(self.model, Model | SubsetModels) else "clusters"
         return f"<foldwise.Run: {about}>"
 
     def _repr_html_(self) -> str | None:
@@ -128,7 +128,7 @@ def load(path: str | Path) -> Run:
     model = open_model(path)
     folder = Path(path) if Path(path).is_dir() else None
     run = Run(model, folder=folder)
-    if isinstance(model, Routed):
+    if isinstance(model, SubsetModels):
         for position, subset in enumerate(model.result["subsets"], 1):
             if subset["value"] in model.models:
                 # The name is made again rather than trusted, so that a model file cannot point outside its folder.

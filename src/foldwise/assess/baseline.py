@@ -7,10 +7,10 @@ import numpy as np
 
 from foldwise.arrays import Array, Rows
 from foldwise.assess.intervals import advantage
-from foldwise.assess.sampling import Sampling
 from foldwise.metrics.decisions import Tally, row_weights
 from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.influence import Measured, mean_influence, measure
+from foldwise.metrics.sampling import Sampling
 from foldwise.metrics.scores import METRICS, applicable, entries_by_fold, score
 from foldwise.splits.layout import Layout
 from foldwise.target import Target
@@ -99,7 +99,7 @@ class Baseline:
 
 
 @dataclass(frozen=True)
-class Contest:
+class BaselineComparison:
     """A model and a baseline on the same entries."""
 
     model: HeldOut

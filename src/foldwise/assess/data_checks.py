@@ -8,7 +8,7 @@ from foldwise.assess.rowhash import row_hashes
 from foldwise.assess.wording import figure, percent
 from foldwise.findings import Finding
 from foldwise.metrics.scores import METRICS, score
-from foldwise.search.outcome import Outcome
+from foldwise.search.outcome import SearchOutcome
 from foldwise.splits.layout import Layout, Split
 from foldwise.splits.verify import separate_groups
 from foldwise.tables.changes import counted
@@ -21,7 +21,7 @@ _NOTICEABLE = 0.01  # of the rows
 _FEWEST_COMPARED = 5  # fewer rows could never show drift
 
 
-def check_data(outcome: Outcome, table: Table, target: Target, used: list[str]) -> list[Finding]:
+def check_data(outcome: SearchOutcome, table: Table, target: Target, used: list[str]) -> list[Finding]:
     layout = outcome.layout
     inputs = np.unique(row_hashes(table, used), return_inverse=True)[1]
     labels = np.unique(target.values, return_inverse=True)[1]
@@ -95,7 +95,7 @@ def _seen(codes: Array, split: Split) -> Array:
     return np.isin(codes[split.test], codes[split.train], kind="table")
 
 
-def _shared_rows(outcome: Outcome, copies: Array) -> Finding:
+def _shared_rows(outcome: SearchOutcome, copies: Array) -> Finding:
     layout = outcome.layout
     in_folds = 0.0
     if copies.max() + 1 < len(copies):
@@ -109,7 +109,7 @@ def _shared_rows(outcome: Outcome, copies: Array) -> Finding:
     return Finding("shared_rows", "info" if in_folds >= _NOTICEABLE else "passed", message)
 
 
-def _shared_with_sealed(outcome: Outcome, copies: Array, in_folds: float) -> Finding | None:
+def _shared_with_sealed(outcome: SearchOutcome, copies: Array, in_folds: float) -> Finding | None:
     """A --test table is taken as it is, so it can repeat training rows or their groups."""
     layout, sealed = outcome.layout, outcome.sealed
     if sealed is None:

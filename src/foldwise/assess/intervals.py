@@ -6,9 +6,9 @@ from math import exp, hypot, log, sqrt
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.assess.sampling import Sampling
 from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.influence import Measured, measure
+from foldwise.metrics.sampling import Sampling
 from foldwise.metrics.scores import METRICS, spread_losses, unit_of
 from foldwise.splits.layout import Dependence
 from foldwise.target import Target

@@ -5,7 +5,7 @@ from math import sqrt
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.assess.baseline import Contest
+from foldwise.assess.baseline import BaselineComparison
 from foldwise.assess.wording import figure
 from foldwise.errors import some
 from foldwise.findings import Finding
@@ -13,15 +13,15 @@ from foldwise.metrics.decisions import row_weights
 from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.influence import measure
 from foldwise.metrics.scores import METRICS, score
-from foldwise.search.outcome import Outcome
+from foldwise.search.outcome import SearchOutcome
 
 _MEMORISERS = ("forest", "knn")  # they recall their training rows by design
 _FEWEST_IN_FOLD = 5
 
 
-def check_model(outcome: Outcome, contest: Contest, folds: list[float | None]) -> list[Finding]:
+def check_model(outcome: SearchOutcome, comparison: BaselineComparison, folds: list[float | None]) -> list[Finding]:
     """A check that cannot be made, such as the stability of a single split, is left out."""
-    findings = [_overfit(outcome, contest), _unstable(outcome, folds), _grid_edge(outcome.on_edge)]
+    findings = [_overfit(outcome, comparison), _unstable(outcome, folds), _grid_edge(outcome.on_edge)]
     return [finding for finding in findings if finding is not None]
 
 
@@ -33,15 +33,15 @@ def _skill(model: HeldOut, answers: HeldOut) -> float:
     return 1 - min(score("rmse", model) / naive, 10) ** 2 if naive > 0 else np.nan
 
 
-def _overfit(outcome: Outcome, contest: Contest) -> Finding | None:
+def _overfit(outcome: SearchOutcome, comparison: BaselineComparison) -> Finding | None:
     training = outcome.training
-    learned = _skill(training, contest.baseline.predict(training, outcome.layout.development))
-    kept = _skill(contest.model, contest.answers)
+    learned = _skill(training, comparison.baseline.predict(training, outcome.layout.development))
+    kept = _skill(comparison.model, comparison.answers)
     if np.isnan(learned - kept):
         return None
     metric = "roc_auc" if training.target.classes else "rmse"
     scores = f"{METRICS[metric].label} is {figure(score(metric, training))} on the training rows and "
-    scores += f"{figure(score(metric, contest.model))} on held-out rows"
+    scores += f"{figure(score(metric, comparison.model))} on held-out rows"
     memorises = any(outcome.candidates[member].family in _MEMORISERS for member in outcome.final.members)
     if learned - max(kept, 0) < 0.25 or kept > learned * (1 / 3 if memorises else 0.55):
         return Finding("overfit", "passed", f"There is no sign of serious overfitting: {scores}.")
@@ -49,7 +49,7 @@ def _overfit(outcome: Outcome, contest: Contest) -> Finding | None:
     return Finding("overfit", "warning", message + "(--select) or a simpler model (--models linear) may raise it.")
 
 
-def _unstable(outcome: Outcome, folds: list[float | None]) -> Finding | None:
+def _unstable(outcome: SearchOutcome, folds: list[float | None]) -> Finding | None:
     held_out, metric = outcome.held_out, METRICS[outcome.metric]
     scores, measured = [value for value in folds if value is not None], measure(outcome.metric, held_out)
     if len(scores) < 2 or measured is None or len(held_out.rows) < _FEWEST_IN_FOLD * len(folds):

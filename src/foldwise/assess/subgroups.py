@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.assess.baseline import Contest
+from foldwise.assess.baseline import BaselineComparison
 from foldwise.assess.columns import levels, numbers, of_kind, quantiles, sample
-from foldwise.assess.sampling import Sampling
 from foldwise.assess.wording import figure
 from foldwise.findings import Finding
 from foldwise.metrics.decisions import row_weights
 from foldwise.metrics.influence import mean_influence
+from foldwise.metrics.sampling import Sampling
 from foldwise.metrics.scores import METRICS, losses, outputs, score
 from foldwise.splits.layout import Dependence
 from foldwise.tables.changes import counted
@@ -34,14 +34,18 @@ class _Suspect:
     band: bool = False
 
 
-def weak_subgroups(contest: Contest, table: Table, used: list[str], dependence: Dependence) -> list[dict[str, Any]]:
+def weak_subgroups(
+    comparison: BaselineComparison, table: Table, used: list[str], dependence: Dependence
+) -> list[dict[str, Any]]:
     """At most one subgroup a column, the costliest first."""
-    entries = sample(len(contest.model.rows), len(used))
-    model, answers = contest.model.take(entries), contest.answers.take(entries)
+    entries = sample(len(comparison.model.rows), len(used))
+    model, answers = comparison.model.take(entries), comparison.answers.take(entries)
     judged, shown = ("brier", "accuracy") if model.target.classes else ("rmse", "rmse")
     weights = row_weights(model.target)
     loss, naive = (losses(judged, model.target, outputs(each)) for each in (model, answers))
-    amounts = np.column_stack([np.full(len(loss), contest.sampling.distinct), weights, weights * loss, weights * naive])
+    amounts = np.column_stack(
+        [np.full(len(loss), comparison.sampling.distinct), weights, weights * loss, weights * naive]
+    )
     suspects = [
         *_weak_levels(table, of_kind(table, used, "category"), model.rows, amounts),
         *_weak_bands(table, of_kind(table, used, "number"), model.rows, amounts),
@@ -56,7 +60,7 @@ def weak_subgroups(contest: Contest, table: Table, used: list[str], dependence: 
             continue
         here, others = (score(shown, model.take(np.flatnonzero(side))) for side in (inside, outside))
         if METRICS[shown].sign * (others - here) > 0:
-            rows = round(float(suspect.inside.mean() * len(contest.model.rows) * contest.sampling.distinct))
+            rows = round(float(suspect.inside.mean() * len(comparison.model.rows) * comparison.sampling.distinct))
             described = {"column": suspect.column, "value": suspect.value, "band": suspect.band, "rows": rows}
             found.setdefault(suspect.column, described | {"metric": shown, "score": here, "others": others})
     return list(found.values())[:_REPORTED]

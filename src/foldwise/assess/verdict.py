@@ -7,28 +7,28 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.assess import wording
-from foldwise.assess.baseline import Baseline, Contest, best_baseline
+from foldwise.assess.baseline import Baseline, BaselineComparison, best_baseline
 from foldwise.assess.data_checks import check_data
 from foldwise.assess.intervals import Interval, difference, estimate
 from foldwise.assess.model_checks import check_model
-from foldwise.assess.sampling import Sampling
 from foldwise.assess.subgroups import check_subgroups, weak_subgroups
 from foldwise.findings import Finding
 from foldwise.metrics.decisions import Tally
 from foldwise.metrics.heldout import HeldOut
+from foldwise.metrics.sampling import Sampling
 from foldwise.metrics.scores import METRICS, applicable, entries_by_fold, score
-from foldwise.search.outcome import Outcome
+from foldwise.search.outcome import SearchOutcome
 from foldwise.tables.table import Table
 from foldwise.target import Target
 
 
 def assess(
-    outcome: Outcome, table: Table, target: Target, used: list[str], baselines: dict[str, Array] | None = None
+    outcome: SearchOutcome, table: Table, target: Target, used: list[str], baselines: dict[str, Array] | None = None
 ) -> tuple[dict[str, Any], list[Finding]]:
     """`baselines` are a forecast's naive predictions for every row, by name."""
     metric, layout, held_out = outcome.metric, outcome.layout, outcome.held_out
     baseline = best_baseline(target, metric, held_out, layout, baselines)
-    contest = Contest(
+    comparison = BaselineComparison(
         held_out, baseline, baseline.predict_folds(held_out, layout), Sampling.of(held_out, layout.dependence)
     )
     estimates = estimate(held_out, layout.dependence, applicable(target))
@@ -36,13 +36,13 @@ def assess(
     against: dict[str, Any] = {
         "name": baseline.name,
         "phrase": baseline.phrase,
-        "scores": contest.scores(),
+        "scores": comparison.scores(),
         "test": on_test,
     }
-    against |= contest.judge(metric)
-    verdict, skill = _verdict(outcome, contest, against)
+    against |= comparison.judge(metric)
+    verdict, skill = _verdict(outcome, comparison, against)
     folds = _fold_scores(outcome)
-    subgroups = weak_subgroups(contest, table, used, layout.dependence)
+    subgroups = weak_subgroups(comparison, table, used, layout.dependence)
     result = {
         "estimate": estimates,
         "baseline": against,
@@ -58,7 +58,7 @@ def assess(
         "training_score": _number(score(metric, outcome.training)),
         "weak_subgroups": subgroups,
     }
-    checks = [*check_model(outcome, contest, folds), *check_data(outcome, table, target, used)]
+    checks = [*check_model(outcome, comparison, folds), *check_data(outcome, table, target, used)]
     return result, [skill, *checks, check_subgroups(subgroups)]
 
 
@@ -84,41 +84,41 @@ def _number(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def _sealed(outcome: Outcome, baseline: Baseline) -> tuple[dict[str, Interval] | None, dict[str, Any] | None]:
+def _sealed(outcome: SearchOutcome, baseline: Baseline) -> tuple[dict[str, Interval] | None, dict[str, Any] | None]:
     sealed, layout = outcome.sealed, outcome.layout
     if sealed is None:
         return None, None
     sampling = Sampling.of(sealed, layout.dependence, sealed=True)
-    contest = Contest(sealed, baseline, baseline.predict(sealed, layout.development), sampling)
+    comparison = BaselineComparison(sealed, baseline, baseline.predict(sealed, layout.development), sampling)
     scores = estimate(sealed, layout.dependence, applicable(sealed.target), sealed=True)
-    return scores, {"scores": contest.scores(), **contest.judge(outcome.metric)}
+    return scores, {"scores": comparison.scores(), **comparison.judge(outcome.metric)}
 
 
-def _verdict(outcome: Outcome, contest: Contest, against: dict[str, Any]) -> tuple[str, Finding]:
+def _verdict(outcome: SearchOutcome, comparison: BaselineComparison, against: dict[str, Any]) -> tuple[str, Finding]:
     """The verdict, and the `no_skill` check that goes with it."""
-    sentence = wording.verdict(outcome.metric, contest.baseline.phrase, against, against["test"])
+    sentence = wording.verdict(outcome.metric, comparison.baseline.phrase, against, against["test"])
     on_test = against["test"] and against["test"]["difference"]
     skilled = against["beaten"] and not (on_test and on_test["value"] <= 0)
-    if skilled and (unbeaten := _unbeaten_constant(outcome, contest, against["difference"])):
+    if skilled and (unbeaten := _unbeaten_constant(outcome, comparison, against["difference"])):
         skilled, sentence = False, f"{sentence} But it does not beat {unbeaten.phrase}."
     if skilled:
-        return sentence, Finding("no_skill", "passed", f"The model beats {contest.baseline.phrase}.")
+        return sentence, Finding("no_skill", "passed", f"The model beats {comparison.baseline.phrase}.")
     remedy = "Do not rely on it; more rows or more telling columns may help."
-    return sentence, Finding("no_skill", "warning", f"{sentence} {remedy}", (contest.model.target.name,))
+    return sentence, Finding("no_skill", "warning", f"{sentence} {remedy}", (comparison.model.target.name,))
 
 
-def _unbeaten_constant(outcome: Outcome, contest: Contest, lead: Interval) -> Baseline | None:
+def _unbeaten_constant(outcome: SearchOutcome, comparison: BaselineComparison, lead: Interval) -> Baseline | None:
     """On a series of pure noise a constant is a better forecast than the last value, and the one to beat."""
-    if contest.baseline.naive is None:
+    if comparison.baseline.naive is None:
         return None
-    constant = Baseline.constant(contest.baseline.target, outcome.metric)
-    answers = constant.predict_folds(contest.model, outcome.layout)
-    found = replace(contest, baseline=constant, answers=answers).judge(outcome.metric)
+    constant = Baseline.constant(comparison.baseline.target, outcome.metric)
+    answers = constant.predict_folds(comparison.model, outcome.layout)
+    found = replace(comparison, baseline=constant, answers=answers).judge(outcome.metric)
     is_better = found["difference"] and found["difference"]["value"] < lead["value"]
     return constant if is_better and not found["beaten"] else None
 
 
-def _fold_scores(outcome: Outcome) -> list[float | None]:
+def _fold_scores(outcome: SearchOutcome) -> list[float | None]:
     held_out = outcome.held_out
     scores: list[float | None] = [None] * len(outcome.layout.outer)
     for entries in entries_by_fold(held_out):
@@ -126,7 +126,7 @@ def _fold_scores(outcome: Outcome) -> list[float | None]:
     return scores
 
 
-def _families(outcome: Outcome) -> list[dict[str, Any]]:
+def _families(outcome: SearchOutcome) -> list[dict[str, Any]]:
     """Best first. `difference` is paired, to the best family, and `worse` says that it is beyond chance."""
     metric, sign = outcome.metric, METRICS[outcome.metric].sign
     scores = {family: score(metric, held_out) for family, held_out in outcome.by_family.items()}
@@ -150,7 +150,7 @@ def _families(outcome: Outcome) -> list[dict[str, Any]]:
     return families
 
 
-def _best_grid_score(outcome: Outcome, folds: list[float | None]) -> dict[str, float] | None:
+def _best_grid_score(outcome: SearchOutcome, folds: list[float | None]) -> dict[str, float] | None:
     """What a plain grid search reports: the best candidate's mean over the splits that chose it.
 
     It is set against `nested`, the mean of the outer folds, since a mean of RMSEs differs from a pooled one anyway.

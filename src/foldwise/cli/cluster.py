@@ -8,7 +8,7 @@ from foldwise.cli.arguments import Data, Json, Overwrite, given
 from foldwise.cli.listing import print_files, print_listing, print_some_findings, unused_folder
 from foldwise.cli.terminal import out as console
 from foldwise.cli.terminal import plain, print_json
-from foldwise.discover.cluster_options import ClusterOptions
+from foldwise.discover.clusters.options import ClusterOptions
 
 
 def cluster(
@@ -21,7 +21,7 @@ def cluster(
     options: Annotated[ClusterOptions | None, Parameter(name="*")] = None,
 ) -> None:
     """Group similar rows with k-means, and say whether the groups are real."""
-    from foldwise.api import clustering
+    from foldwise.api import cluster as clustering
 
     folder = out or unused_folder("clusters")
     result = clustering.cluster(data, out=folder, overwrite=overwrite, **given(options)).result

@@ -10,7 +10,7 @@ from foldwise.cli.arguments import Data, Json, Overwrite, given
 from foldwise.cli.listing import print_files, print_listing, print_some_findings, unused_folder
 from foldwise.cli.terminal import out as console
 from foldwise.cli.terminal import plain, print_json
-from foldwise.discover.profile_options import ExploreOptions
+from foldwise.discover.profile.options import ExploreOptions
 
 _MOST_COLUMNS = 30
 
@@ -32,7 +32,7 @@ def explore(
     options: Annotated[ExploreArguments | None, Parameter(name="*")] = None,
 ) -> None:
     """Profile a table."""
-    from foldwise.api import exploring
+    from foldwise.api import explore as exploring
 
     folder = Path(out or unused_folder("explore"))
     result = exploring.explore(data, target, out=folder, overwrite=overwrite, **given(options)).result

@@ -8,11 +8,11 @@ from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
-from foldwise.api.keywords import as_arguments, read_config
 from foldwise.cli.interrupt import exit_soon_after_ctrl_c
 from foldwise.cli.terminal import complain, notify
 from foldwise.errors import InputError, OutOfTime
-from foldwise.tables.sources import describe, is_url
+from foldwise.keywords import as_arguments, read_config
+from foldwise.tables.sources.location import describe, is_url
 from foldwise.version import __version__
 
 # Each is the function of that name in the module of that name, which imports nothing heavy until it is called.

@@ -25,7 +25,7 @@ def predict(
     options: Annotated[ReadOptions | None, Parameter(name="*")] = None,
 ) -> None:
     """Apply a model to new rows."""
-    from foldwise.api.predicting import Stream
+    from foldwise.api.predict import Stream
     from foldwise.api.run import load
 
     stream = Stream(load(run).model, data, options or ReadOptions(), explain)

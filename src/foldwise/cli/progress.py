@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from foldwise.cli.terminal import err, notify
-from foldwise.search.session import Progress
+from foldwise.search.context import Progress
 
 _QUIET_SECONDS = 15  # between lines, where there is no terminal to draw on
 

@@ -25,7 +25,7 @@ def retrain(
 
     The options of `train` replace the saved ones.
     """
-    from foldwise.api.retraining import retrain_with
+    from foldwise.api.retrain import retrain_with
     from foldwise.cli.progress import progress_bar
     from foldwise.cli.summary import print_run
 

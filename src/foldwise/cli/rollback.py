@@ -16,7 +16,7 @@ def rollback(
     as_json: Json = False,
 ) -> None:
     """Serve an earlier version of a retrained model again."""
-    from foldwise.api import history
+    from foldwise.lifecycle import history
 
     serving = history.rollback(run, to)
     if as_json:

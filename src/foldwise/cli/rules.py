@@ -8,7 +8,7 @@ from foldwise.cli.arguments import Data, Json, Overwrite, given
 from foldwise.cli.listing import print_files, print_listing, print_some_findings, unused_folder
 from foldwise.cli.terminal import out as console
 from foldwise.cli.terminal import plain, print_json
-from foldwise.discover.rule_options import RuleOptions
+from foldwise.discover.rules.options import RuleOptions
 
 _SHOWN = 12
 
@@ -23,7 +23,7 @@ def rules(
     options: Annotated[RuleOptions | None, Parameter(name="*")] = None,
 ) -> None:
     """Find what goes with what, in baskets or in a table."""
-    from foldwise.api import association
+    from foldwise.api import rules as association
 
     folder = out or unused_folder("rules")
     result = association.rules(data, out=folder, overwrite=overwrite, **given(options)).result

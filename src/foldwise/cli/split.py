@@ -42,7 +42,7 @@ def split(
     options: Annotated[SplitArguments | None, Parameter(name="*")] = None,
 ) -> None:
     """Write train, validation and test files, split as `train` would."""
-    from foldwise.api.splitting import partition
+    from foldwise.api.split import partition
 
     result = partition(data, {"target": target, "out": out, "overwrite": overwrite, **given(options)}).result
     terminal.print_findings([each for each in result["findings"] if each["level"] != "passed"], terminal.err)

@@ -19,7 +19,7 @@ def test(
     options: Annotated[ReadOptions | None, Parameter(name="*")] = None,
 ) -> None:
     """Score a model on new labelled rows."""
-    from foldwise.api import testing
+    from foldwise.api import test as testing
 
     result = testing.test(run, data, **given(options))
     if as_json:

@@ -20,7 +20,7 @@ def train(
     options: Annotated[TrainArguments | None, Parameter(name="*")] = None,
 ) -> None:
     """Read, clean, validate, tune, fit and report."""
-    from foldwise.api.training import train_with
+    from foldwise.api.train import train_with
     from foldwise.cli.progress import progress_bar
     from foldwise.cli.summary import print_run
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from foldwise.errors import InputError, some
 from foldwise.findings import Finding
+from foldwise.leakage.screen import screen_columns
 from foldwise.options import ColumnOptions
 from foldwise.splits.layout import Dependence
-from foldwise.structure.screen import screen_columns
 from foldwise.tables.table import Table
 
 

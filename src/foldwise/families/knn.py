@@ -11,7 +11,7 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.families.base import Effort, Family, Params, Shape, State, TrainingSet
 from foldwise.families.parameters import require
-from foldwise.solvers.design import slices
+from foldwise.solvers.linear.design import slices
 from foldwise.solvers.neighbours import closeness, nearest, running_means
 
 _WEIGHTINGS = ("uniform", "distance")
@@ -24,7 +24,7 @@ _WIDEST_K = 400
 _BATCH_NEIGHBOURS = 2**21
 
 
-class Neighbours(Family):
+class NearestNeighbours(Family):
     name = "knn"
     form = "scaled"
 
@@ -110,4 +110,4 @@ def _vote(
         yield k, means * k if state["n_classes"] else means
 
 
-FAMILY = Neighbours()
+FAMILY = NearestNeighbours()

@@ -12,8 +12,8 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.families.base import Effort, Family, Params, Shape, State, TrainingSet
 from foldwise.families.parameters import by_path, check_class_weight, require, require_number, row_weights
-from foldwise.solvers.design import Design, slices
-from foldwise.solvers.ridge import ridge_path
+from foldwise.solvers.linear.design import DesignMatrix, slices
+from foldwise.solvers.linear.ridge import ridge_path
 
 _MOST_SPARSE_MULTICLASS = 150  # coefficients; past this an L1 penalty is too slow to try by default
 _LBFGS_TOLERANCE, _LBFGS_STEPS = 1e-6, 1000
@@ -121,13 +121,13 @@ class Linear(Family):
         """Models (candidates, outputs, columns + 1) for the candidates of one path."""
         path = self.path(candidates[0])
         weights = row_weights(train, path["class_weight"])
-        design = Design(train.x, weights, bool(path["fit_intercept"]), train.checkpoint)
+        design = DesignMatrix(train.x, weights, bool(path["fit_intercept"]), train.checkpoint)
         name = "C" if train.n_classes else "alpha"
         penalties = np.array([(self.defaults | params)[name] for params in candidates], dtype=np.float64)
         if train.n_classes:
             models, converged = _logistic_path(design, train, penalties, path["l1_ratio"])
         elif path["l1_ratio"]:
-            from foldwise.solvers.lasso import elastic_net_path
+            from foldwise.solvers.linear.lasso import elastic_net_path
 
             models, converged = elastic_net_path(design, train.y, penalties, path["l1_ratio"])
         else:
@@ -156,16 +156,16 @@ def _suits_newton(rows: int, coefficients: int) -> bool:
     return coefficients <= 400 and rows * coefficients**2 <= 3e7
 
 
-def _logistic_path(design: Design, train: TrainingSet, cs: Array, l1_ratio: float) -> tuple[Array, bool]:
+def _logistic_path(design: DesignMatrix, train: TrainingSet, cs: Array, l1_ratio: float) -> tuple[Array, bool]:
     # Imported here because prediction needs no numba.
-    from foldwise.solvers.logistic import lbfgs_path, newton_path
+    from foldwise.solvers.linear.logistic import lbfgs_path, newton_path
 
     outputs = _outputs(train.n_classes)
     if l1_ratio:
         return newton_path(design, train.y, outputs, cs, l1_ratio)
     converged = []
 
-    def solve(tall: Design) -> Array:
+    def solve(tall: DesignMatrix) -> Array:
         if _suits_newton(tall.rows, outputs * tall.columns):
             models, done = newton_path(tall, train.y, outputs, cs, 0.0)
         else:

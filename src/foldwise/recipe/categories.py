@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.recipe.blocks import blocks
-from foldwise.recipe.encoder import Encoder, Fitted, Setting
+from foldwise.recipe.encoder import Encoder, FitContext, FittedEncoder
 from foldwise.recipe.features import Features
 from foldwise.recipe.signal import Signal
 from foldwise.recipe.state import require, require_numbers, require_positions, require_texts
@@ -50,7 +50,7 @@ class LevelEncoder(Encoder):
 
 
 @dataclass(frozen=True)
-class OneHot(LevelEncoder):
+class OneHotEncoder(LevelEncoder):
     """Outputs: each common level, then for each pooled column one that its rare and unseen levels share."""
 
     kind = "one_hot"
@@ -81,7 +81,7 @@ class OneHot(LevelEncoder):
 
 
 @dataclass(frozen=True)
-class Codes(LevelEncoder):
+class OrdinalEncoder(LevelEncoder):
     """One output for each column. Other levels are NaN where the codes are names, and -1 where they are an order."""
 
     kind = "codes"
@@ -109,7 +109,7 @@ class Codes(LevelEncoder):
 
 
 @dataclass(frozen=True)
-class Effects(LevelEncoder):
+class TargetEncoder(LevelEncoder):
     """Target encoding of one column. An unseen level has no effect."""
 
     kind = "effects"
@@ -132,7 +132,7 @@ class Effects(LevelEncoder):
 
 
 @dataclass(frozen=True)
-class Census:
+class LevelCounts:
     """The levels that occur in a training set, in the features' order."""
 
     codes: Array
@@ -140,7 +140,7 @@ class Census:
     counts: Array
 
     @classmethod
-    def of(cls, features: Features, columns: list[str]) -> "Census":
+    def of(cls, features: Features, columns: list[str]) -> "LevelCounts":
         lines, total = features.lines_of(columns), len(features.levels.owners)
         counts = np.zeros(total, np.intp)
         for part in blocks(len(lines), len(features), max(2**20, total)):
@@ -150,8 +150,8 @@ class Census:
         codes = np.flatnonzero(counts)
         return cls(codes, positions[features.levels.owners[codes]], counts[codes])
 
-    def part(self, chosen: Array) -> "Census":
-        return Census(self.codes[chosen], self.owners[chosen], self.counts[chosen])
+    def part(self, chosen: Array) -> "LevelCounts":
+        return LevelCounts(self.codes[chosen], self.owners[chosen], self.counts[chosen])
 
     def ranks(self, keys: Array) -> Array:
         """Each level's place within its column when sorted by these keys."""
@@ -161,11 +161,11 @@ class Census:
         return ranks
 
 
-def fit_categories(features: Features, setting: Setting) -> list[Fitted]:
+def fit_categories(features: Features, setting: FitContext) -> list[FittedEncoder]:
     columns = [name for name in features.named("category", "text") if _is_category(features, name)]
     if not columns:
         return []
-    seen = Census.of(features, columns)
+    seen = LevelCounts.of(features, columns)
     distinct = np.bincount(seen.owners, minlength=len(columns))
     most = _most_levels(distinct, len(features)) if setting.form == "scaled" else MOST_LEVELS
     # In a column of few levels, even a scarce one may matter; among many, scarce ones are mostly noise.
@@ -173,9 +173,11 @@ def fit_categories(features: Features, setting: Setting) -> list[Fitted]:
     common = seen.part((seen.counts >= fewest_rows) & (seen.ranks(-seen.counts) < most))
     if setting.form == "scaled":
         pooled = np.flatnonzero(np.bincount(common.owners, minlength=len(columns)) < distinct)
-        fitted = [Fitted(OneHot(columns, features.levels.texts[common.codes].tolist(), common.owners, pooled))]
+        fitted = [
+            FittedEncoder(OneHotEncoder(columns, features.levels.texts[common.codes].tolist(), common.owners, pooled))
+        ]
     else:
-        fitted = [Fitted(_fit_codes(features, columns, common, setting))]
+        fitted = [FittedEncoder(_fit_codes(features, columns, common, setting))]
     if setting.signal:
         fitted += [_fit_effects(features, columns[many], setting.signal) for many in np.flatnonzero(distinct > most)]
     return fitted
@@ -192,7 +194,7 @@ def _most_levels(distinct: Array, rows: int) -> int:
     return next(fitting, FEWEST_LEVELS)
 
 
-def _fit_codes(features: Features, columns: list[str], common: Census, setting: Setting) -> Codes:
+def _fit_codes(features: Features, columns: list[str], common: LevelCounts, setting: FitContext) -> OrdinalEncoder:
     ordered = setting.form == "ordinal"
     if not ordered:
         common = common.part(np.not_equal(features.levels.texts[common.codes], None))  # type: ignore[call-overload]
@@ -200,7 +202,7 @@ def _fit_codes(features: Features, columns: list[str], common: Census, setting: 
     if ordered and setting.signal:  # levels with like targets become neighbours, so that one cut can part them
         keys = _mean_responses(features, columns, setting.signal)[common.codes]
     levels = features.levels.texts[common.codes].tolist()
-    return Codes(columns, levels, common.owners, common.ranks(keys).astype(float), ordered)
+    return OrdinalEncoder(columns, levels, common.owners, common.ranks(keys).astype(float), ordered)
 
 
 def _mean_responses(features: Features, columns: list[str], signal: Signal) -> Array:
@@ -213,8 +215,10 @@ def _mean_responses(features: Features, columns: list[str], signal: Signal) -> A
     return means
 
 
-def _fit_effects(features: Features, name: str, signal: Signal) -> Fitted:
+def _fit_effects(features: Features, name: str, signal: Signal) -> FittedEncoder:
     codes, items = np.unique(features.codes_of(name), return_inverse=True)
     effects, crossed = signal.encode(np.arange(len(items)), items, len(codes))
     levels = features.levels.texts[codes].tolist()
-    return Fitted(Effects([name], levels, np.zeros(len(codes), np.intp), EFFECT_SIZE * effects), EFFECT_SIZE * crossed)
+    return FittedEncoder(
+        TargetEncoder([name], levels, np.zeros(len(codes), np.intp), EFFECT_SIZE * effects), EFFECT_SIZE * crossed
+    )

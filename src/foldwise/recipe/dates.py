@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.recipe.encoder import Encoder, Fitted, Setting
+from foldwise.recipe.encoder import Encoder, FitContext, FittedEncoder
 from foldwise.recipe.features import Features
 from foldwise.recipe.state import require, require_texts
 
@@ -82,7 +82,7 @@ def _smooth(place: Array, cycle: Cycle) -> Array:
     return np.hstack([np.sin(angles), np.cos(angles)]) * WAVE_HEIGHT / np.sqrt(np.tile(waves, 2))
 
 
-def fit_dates(features: Features, setting: Setting) -> list[Fitted]:
+def fit_dates(features: Features, setting: FitContext) -> list[FittedEncoder]:
     fitted = []
     for name in features.named("date"):
         seconds = features.values_at(features.lines_of([name]))[0]
@@ -90,5 +90,5 @@ def fit_dates(features: Features, setting: Setting) -> list[Fitted]:
         days = np.ptp(seconds) / DAY if len(seconds) else 0.0
         cycles = [part for part, cycle in CYCLES.items() if days >= cycle.days and np.ptp(cycle.place(seconds)) > 0]
         if cycles:
-            fitted.append(Fitted(DateParts(name, cycles, setting.form)))
+            fitted.append(FittedEncoder(DateParts(name, cycles, setting.form)))
     return fitted

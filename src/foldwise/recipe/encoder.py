@@ -12,7 +12,7 @@ Form: TypeAlias = Literal["scaled", "native", "ordinal"]
 
 
 @dataclass(frozen=True)
-class Setting:
+class FitContext:
     """What fitting a step may know beside the training rows."""
 
     form: Form
@@ -44,6 +44,6 @@ class Encoder(Step):
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedEncoder:
     encoder: Encoder
     crossed: Array | None = None  # (outputs, rows): what the training rows get in place of the last outputs

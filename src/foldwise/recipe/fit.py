@@ -9,7 +9,7 @@ from foldwise.errors import InputError, unknown
 from foldwise.options import PrepareOptions
 from foldwise.recipe.categories import fit_categories
 from foldwise.recipe.dates import fit_dates
-from foldwise.recipe.encoder import Form, Setting
+from foldwise.recipe.encoder import FitContext, Form
 from foldwise.recipe.features import Features
 from foldwise.recipe.numbers import fit_numbers
 from foldwise.recipe.recipe import Encoding, Recipe
@@ -34,7 +34,7 @@ def fit_recipe(
     """The recipe, and the matrix to train on: as `transform` gives it, but with target encodings cross-fitted."""
     check_options(options)
     signal = None if target is None else Signal(target, seed, groups, times)
-    scaled = Setting("scaled", options.scale, signal)
+    scaled = FitContext("scaled", options.scale, signal)
     if options.select and options.select < len(features.names):
         features = _select(features, scaled, options.select)
     setting = scaled if options.pca else replace(scaled, form=form)
@@ -59,7 +59,7 @@ def check_options(options: PrepareOptions) -> None:
             raise InputError(f"--{name.replace('_', '-')} must be a whole number of 1 or more, not {count!r}.")
 
 
-def _select(features: Features, scaled: Setting, count: int) -> Features:
+def _select(features: Features, scaled: FitContext, count: int) -> Features:
     if scaled.signal is None:
         raise InputError("--select needs a target to choose columns by. Name the columns with --feature instead.")
     encoding, x = _encode(features, scaled)
@@ -67,7 +67,7 @@ def _select(features: Features, scaled: Setting, count: int) -> Features:
     return features.only([name for name in features.names if name in best])
 
 
-def _encode(features: Features, setting: Setting) -> tuple[Encoding, Array]:
+def _encode(features: Features, setting: FitContext) -> tuple[Encoding, Array]:
     fitted = [step for fit in (fit_numbers, fit_categories, fit_dates, fit_words) for step in fit(features, setting)]
     encoding = Encoding([step.encoder for step in fitted], "float32")
     if setting.form == "scaled" and (

@@ -8,7 +8,7 @@ from foldwise.arrays import Array
 from foldwise.errors import InputError, some
 from foldwise.findings import Finding
 from foldwise.recipe.blocks import blocks
-from foldwise.recipe.categories import Census
+from foldwise.recipe.categories import LevelCounts
 from foldwise.recipe.features import Features
 from foldwise.recipe.scaling import Spread
 from foldwise.recipe.state import require, require_numbers, require_texts
@@ -19,19 +19,19 @@ BATCH_ROWS = 10  # enough to judge a column as a whole
 
 
 def describe_inputs(features: Features) -> dict[str, Any]:
-    """Plain data for `strangers`. Dates and free text are left out: new rows are expected to differ there."""
+    """Plain data for `out_of_range`. Dates and free text are left out: new rows are expected to differ there."""
     numbers, categories = features.named("number"), features.named("category")
     lines = features.lines_of(numbers)
     ranges = np.empty((len(numbers), 4))
     for part in blocks(len(numbers), len(features)):
         spread = Spread(features.values_at(lines[part]))
         ranges[part] = np.column_stack([spread.least, *spread.core(), spread.most])
-    levels = _levels_by_column(features, categories, Census.of(features, categories))
+    levels = _levels_by_column(features, categories, LevelCounts.of(features, categories))
     known = [[name, texts] for name, texts in levels.items() if len(texts) <= MOST_LEVELS]
     return {"numbers": numbers, "ranges": ranges, "categories": known}
 
 
-def strangers(state: dict[str, Any], features: Features) -> list[Finding]:
+def out_of_range(state: dict[str, Any], features: Features) -> list[Finding]:
     try:
         numbers, ranges = state["numbers"], state["ranges"]
         require_texts(numbers)
@@ -43,7 +43,7 @@ def strangers(state: dict[str, Any], features: Features) -> list[Finding]:
     return _brief(_unseen(known, features)) + _brief(_far(numbers, ranges, features))
 
 
-def _levels_by_column(features: Features, columns: list[str], census: Census) -> dict[str, list[str]]:
+def _levels_by_column(features: Features, columns: list[str], census: LevelCounts) -> dict[str, list[str]]:
     levels: dict[str, list[str]] = {name: [] for name in columns}
     for owner, text in zip(census.owners.tolist(), features.levels.texts[census.codes].tolist(), strict=True):
         if text is not None:
@@ -53,7 +53,7 @@ def _levels_by_column(features: Features, columns: list[str], census: Census) ->
 
 def _unseen(known: dict[str, set[str]], features: Features) -> list[Finding]:
     findings = []
-    for name, texts in _levels_by_column(features, list(known), Census.of(features, list(known))).items():
+    for name, texts in _levels_by_column(features, list(known), LevelCounts.of(features, list(known))).items():
         if new := [text for text in texts if text not in known[name]]:
             message = f"Column {name!r} holds {some(new, 5)}, not seen in training and so treated as a rare value."
             findings.append(Finding("unseen_category", "warning", message, (name,)))

@@ -9,7 +9,7 @@ from foldwise.arrays import Array
 from foldwise.errors import InputError
 from foldwise.recipe import scaling as scalings
 from foldwise.recipe.blocks import BLOCK_CELLS, blocks
-from foldwise.recipe.encoder import Encoder, Fitted, Setting
+from foldwise.recipe.encoder import Encoder, FitContext, FittedEncoder
 from foldwise.recipe.features import Features
 from foldwise.recipe.scaling import Scaling, Spread
 from foldwise.recipe.signal import Signal
@@ -62,7 +62,7 @@ class Numbers(Encoder):
             require_numbers(self.fills, len(self.columns))
 
 
-def fit_numbers(features: Features, setting: Setting) -> list[Fitted]:
+def fit_numbers(features: Features, setting: FitContext) -> list[FittedEncoder]:
     """Dates are numbers too, as points on the line of time."""
     columns = features.named("number", "date")
     if not columns:
@@ -79,11 +79,11 @@ def fit_numbers(features: Features, setting: Setting) -> list[Fitted]:
     if tamed.any() and setting.signal and not setting.signal.target.n_classes:
         scaling = _keep_straight_lines(features, lines, scaling, tamed, setting.signal)
     if setting.form == "native":
-        return [Fitted(Numbers(columns, scaling, None, np.empty(0, np.intp)))]
-    return [Fitted(Numbers(columns, scaling, medians, np.flatnonzero(gappy)))]
+        return [FittedEncoder(Numbers(columns, scaling, None, np.empty(0, np.intp)))]
+    return [FittedEncoder(Numbers(columns, scaling, medians, np.flatnonzero(gappy)))]
 
 
-def _scale(spread: Spread, setting: Setting) -> tuple[Scaling, Array]:
+def _scale(spread: Spread, setting: FitContext) -> tuple[Scaling, Array]:
     """The scaling, and which columns it makes nonlinear."""
     if setting.form == "scaled" and setting.scale is None:
         return scalings.tamed_scaling(spread, keep_peaks=setting.signal is None)

@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.errors import InputError
-from foldwise.recipe.categories import Codes, Effects, OneHot
+from foldwise.recipe.categories import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from foldwise.recipe.dates import DateParts
 from foldwise.recipe.encoder import Encoder
 from foldwise.recipe.features import Features
@@ -18,7 +18,9 @@ from foldwise.recipe.reduction import Centres, Components
 from foldwise.recipe.state import require
 from foldwise.recipe.words import Words
 
-ENCODERS: dict[str, type[Encoder]] = {step.kind: step for step in (Numbers, OneHot, Codes, Effects, DateParts, Words)}
+ENCODERS: dict[str, type[Encoder]] = {
+    step.kind: step for step in (Numbers, OneHotEncoder, OrdinalEncoder, TargetEncoder, DateParts, Words)
+}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.recipe.blocks import blocks
 from foldwise.recipe.categories import EFFECT_SIZE
-from foldwise.recipe.encoder import Encoder, Fitted, Setting
+from foldwise.recipe.encoder import Encoder, FitContext, FittedEncoder
 from foldwise.recipe.features import Features
 from foldwise.recipe.signal import sum_by_row
 from foldwise.recipe.state import require_numbers, require_positions, require_texts
@@ -64,11 +64,11 @@ def _known(rows: Array, words: Array, positions: Array) -> tuple[Array, Array]:
     return rows[words >= 0], words[words >= 0]
 
 
-def fit_words(features: Features, setting: Setting) -> list[Fitted]:
+def fit_words(features: Features, setting: FitContext) -> list[FittedEncoder]:
     return [_fit_column(features, name, setting) for name in features.named("text")]
 
 
-def _fit_column(features: Features, name: str, setting: Setting) -> Fitted:
+def _fit_column(features: Features, name: str, setting: FitContext) -> FittedEncoder:
     bags, count = features.bags[name], len(features)
     rows, words = bags.of(features.codes_of(name))
     counts = np.bincount(words, minlength=len(bags.vocabulary))
@@ -85,7 +85,7 @@ def _fit_column(features: Features, name: str, setting: Setting) -> Fitted:
         shown = _telling(setting.signal.totals(rows, words, len(kept))[1], count * variances)
         effects, crossed = (EFFECT_SIZE * part for part in setting.signal.encode(rows, words, len(kept)))
     height = float(max(1.0, variances[shown].sum()) ** -0.5)  # together they weigh no more than one number
-    return Fitted(Words(name, bags.vocabulary[kept].tolist(), shown, height, effects), crossed)
+    return FittedEncoder(Words(name, bags.vocabulary[kept].tolist(), shown, height, effects), crossed)
 
 
 def _telling(sums: Array, chance_variances: Array) -> Array:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.discover.cluster_choice import STABLE
-from foldwise.discover.cluster_profile import trait_text
+from foldwise.discover.clusters.choice import STABLE
+from foldwise.discover.clusters.profile import trait_text
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Grid, Json, Section, Tile
 from foldwise.report.page import render_page

@@ -17,14 +17,14 @@ _MOST_ROWS = 40_000
 
 
 @dataclass(frozen=True)
-class Losses:
+class BlendLoss:
     signal: Array  # (candidates, rows): the residual, or the probability given to the right class; both blend linearly
     weights: Array
     kind: str
     rows: Rows  # those of the target that are judged
 
     @classmethod
-    def of(cls, values: list[Array], target: Target, metric: str) -> "Losses":
+    def of(cls, values: list[Array], target: Target, metric: str) -> "BlendLoss":
         rows = np.arange(len(target.values))[:: 1 + len(target.values) // _MOST_ROWS]
         weights = (np.ones(len(rows)) if target.weights is None else target.weights[rows]).astype(np.float32)
         if target.n_classes:
@@ -42,13 +42,13 @@ class Losses:
     def total(self, signal: Array) -> Array:
         return self.by_row(signal) @ self.weights
 
-    def take(self, rows: Rows) -> "Losses":
+    def take(self, rows: Rows) -> "BlendLoss":
         return replace(
             self, signal=np.ascontiguousarray(self.signal[:, rows]), weights=self.weights[rows], rows=self.rows[rows]
         )
 
 
-def greedy_weights(losses: Losses) -> Array:
+def greedy_weights(losses: BlendLoss) -> Array:
     counts = np.zeros(len(losses.signal))
     summed = np.zeros_like(losses.signal[0])
     for step in range(1, _STEPS + 1):
@@ -58,7 +58,7 @@ def greedy_weights(losses: Losses) -> Array:
     return counts / _STEPS
 
 
-def blend_weights(losses: Losses, groups: Array | None = None) -> Array | None:
+def blend_weights(losses: BlendLoss, groups: Array | None = None) -> Array | None:
     """Weights averaged over random halves of the rows or groups, or None if blending does not pay.
 
     It pays if, on the half that was not used, the blend beats the candidate that the used half would pick.

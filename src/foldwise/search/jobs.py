@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.ensemble.training_data import PreparedSplit, TrainingData, family_part, preparation_part
 from foldwise.families.base import Family, Params
 from foldwise.search.executor import Checkpoint
-from foldwise.search.problem import Prepared, Problem, family_part, preparation_part
 from foldwise.splits.layout import Split
 
 Fit = dict[str, Any]  # what one path gave on one training set, in the form that the journal keeps
@@ -27,34 +27,34 @@ class _OutOfTime(BaseException):
     pass
 
 
-def predict_paths(problem: Problem, job: Job, checkpoint: Checkpoint) -> list[Fit | None]:
+def predict_paths(data: TrainingData, job: Job, checkpoint: Checkpoint) -> list[Fit | None]:
     """Each path's decoded `outputs` for the test rows, NaN for a candidate that failed; None where time ran out."""
-    return _attempt(_predict, problem, job, checkpoint)
+    return _attempt(_predict, data, job, checkpoint)
 
 
-def fit_members(problem: Problem, job: Job, checkpoint: Checkpoint) -> list[Fit | None]:
+def fit_members(data: TrainingData, job: Job, checkpoint: Checkpoint) -> list[Fit | None]:
     """The `member` that each path's one candidate becomes when it is fitted for keeping."""
-    return _attempt(_fit, problem, job, checkpoint)
+    return _attempt(_fit, data, job, checkpoint)
 
 
 def _attempt(
-    work: Callable[[Family, Prepared, Job], list[Fit]], problem: Problem, job: Job, checkpoint: Checkpoint
+    work: Callable[[Family, PreparedSplit, Job], list[Fit]], data: TrainingData, job: Job, checkpoint: Checkpoint
 ) -> list[Fit | None]:
     def check() -> None:
         checkpoint()
         if job.stop_at is not None and time.time() > job.stop_at:
             raise _OutOfTime
 
-    family, start, warnings = problem.families[job.family], time.perf_counter(), list[str]()
+    family, start, warnings = data.families[job.family], time.perf_counter(), list[str]()
     try:
         check()
-        prepared = problem.prepared(job.split, family.form, preparation_part(job.paths[0][0]))
+        prepared = data.prepared(job.split, family.form, preparation_part(job.paths[0][0]))
         train = replace(prepared.train, checkpoint=check, warn=warnings.append)
         try:
             with np.errstate(all="ignore"):
                 fits = work(family, replace(prepared, train=train), job)
         except Exception as error:
-            fits = _piece_by_piece(work, problem, job, checkpoint, error)
+            fits = _piece_by_piece(work, data, job, checkpoint, error)
     except _OutOfTime:
         return [None] * len(job.paths)
     seconds = (time.perf_counter() - start) / len(fits)
@@ -62,8 +62,8 @@ def _attempt(
 
 
 def _piece_by_piece(
-    work: Callable[[Family, Prepared, Job], list[Fit]],
-    problem: Problem,
+    work: Callable[[Family, PreparedSplit, Job], list[Fit]],
+    data: TrainingData,
     job: Job,
     checkpoint: Checkpoint,
     error: Exception,
@@ -71,7 +71,7 @@ def _piece_by_piece(
     """After a failure, find what can be had from each path alone and then from each candidate alone."""
 
     def alone(path: Sequence[Params]) -> Fit:
-        (fit,) = _attempt(work, problem, replace(job, paths=[path]), checkpoint)
+        (fit,) = _attempt(work, data, replace(job, paths=[path]), checkpoint)
         if fit is None:
             raise _OutOfTime
         return fit
@@ -89,22 +89,26 @@ def _piece_by_piece(
     return [{"outputs": np.concatenate([single.get("outputs", blank) for single in singles]), **failure}]
 
 
-def _predict(family: Family, prepared: Prepared, job: Job) -> list[Fit]:
+def _predict(family: Family, prepared: PreparedSplit, job: Job) -> list[Fit]:
     candidates = [family_part(params) for path in job.paths for params in path]
-    coding, rows = prepared.coding, len(prepared.test_x)
-    shape = (len(candidates), rows, coding.n_classes) if coding.n_classes > 2 else (len(candidates), rows)
-    outputs = np.full(shape, np.nan, np.float32 if coding.n_classes else np.float64)
+    target_transform, rows = prepared.target_transform, len(prepared.test_x)
+    shape = (
+        (len(candidates), rows, target_transform.n_classes)
+        if target_transform.n_classes > 2
+        else (len(candidates), rows)
+    )
+    outputs = np.full(shape, np.nan, np.float32 if target_transform.n_classes else np.float64)
     if prepared.train.n_classes == 1:
-        outputs[:] = coding.decode(family, np.zeros(rows))
+        outputs[:] = target_transform.decode(family, np.zeros(rows))
     else:
         for position, raw in family.predict_grid(prepared.train, prepared.test_x, candidates):
-            outputs[position] = coding.decode(family, raw)
+            outputs[position] = target_transform.decode(family, raw)
     ends = np.cumsum([len(path) for path in job.paths])
     return [{"outputs": part} for part in np.split(outputs, ends[:-1])]
 
 
-def _fit(family: Family, prepared: Prepared, job: Job) -> list[Fit]:
-    shared = {"family": job.family, "recipe": prepared.recipe.to_state(), "coding": asdict(prepared.coding)}
+def _fit(family: Family, prepared: PreparedSplit, job: Job) -> list[Fit]:
+    shared = {"family": job.family, "recipe": prepared.recipe.to_state(), "coding": asdict(prepared.target_transform)}
     return [
         {"member": {**shared, "params": params, "state": family.fit(prepared.train, family_part(params))}}
         for (params,) in job.paths

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.arrays import Array, Rows
+from foldwise.ensemble.ensemble import Ensemble, Member, PostProcessor
+from foldwise.ensemble.refit import fitted_members
+from foldwise.ensemble.training_data import TrainingData
 from foldwise.errors import InputError
 from foldwise.findings import Finding
 from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.scores import decide
 from foldwise.recipe.features import Features
-from foldwise.search.board import Board, Need
-from foldwise.search.contest import Contest
-from foldwise.search.ensemble import Ensemble, Member, Rule
-from foldwise.search.level import Decision, Goal, Level, Pick
-from foldwise.search.outcome import Candidate, Outcome, Probe
-from foldwise.search.plan import Path, Plan
-from foldwise.search.problem import Problem
-from foldwise.search.refit import fitted_members
-from foldwise.search.session import Session
+from foldwise.search.context import SearchContext
+from foldwise.search.fit_cache import FitCache, FitKey
+from foldwise.search.inner import CandidateRef, InnerSearch, Objective, Selection
+from foldwise.search.outcome import Candidate, LeadingCandidate, SearchOutcome
+from foldwise.search.plan import CandidatePath, SearchPlan
+from foldwise.search.racing import RacingSearch
 from foldwise.search.summary import CandidateList, on_edge, search_findings
 from foldwise.splits.layout import Layout
 from foldwise.splits.sets import distinct_training_sets
@@ -29,165 +29,170 @@ _TRAINING_SAMPLE = 2000
 
 
 @dataclass(frozen=True)
-class Searched:
-    outcome: Outcome
+class FittedSearch:
+    outcome: SearchOutcome
     ensemble: Ensemble
     coverage: float | None  # of the prediction intervals, on the outer folds
     findings: list[Finding]
 
 
-def run_search(problem: Problem, layout: Layout, plan: Plan, goal: Goal, session: Session) -> Searched:
-    contest = _contest(problem, layout, plan, goal, session)
-    board = contest.board
-    contest.run()
-    decisions, members = _settle(contest)
-    *outer, final = decisions
-    ensemble = Ensemble(members, final.rule)
-    listed = CandidateList(contest)
+def run_search(
+    data: TrainingData, layout: Layout, plan: SearchPlan, objective: Objective, context: SearchContext
+) -> FittedSearch:
+    race = _racing_search(data, layout, plan, objective, context)
+    cache = race.cache
+    race.run()
+    selections, members = _settle(race)
+    *outer, final = selections
+    ensemble = Ensemble(members, final.postprocessor)
+    listed = CandidateList(race)
     sample = layout.development[:: 1 + len(layout.development) // _TRAINING_SAMPLE]
-    held_out = _on_outer_folds(contest, layout, outer)
-    by_family = _by_family(contest, layout)
-    seconds = dict.fromkeys([path.family for path, _ in board.fits], 0.0)
-    for (path, _), fit in board.fits.items():
+    held_out = _on_outer_folds(race, layout, outer)
+    by_family = _by_family(race, layout)
+    seconds = dict.fromkeys([path.family for path, _ in cache.fits], 0.0)
+    for (path, _), fit in cache.fits.items():
         seconds[path.family] += fit["seconds"]
-    outcome = Outcome(
-        metric=goal.metric,
+    outcome = SearchOutcome(
+        metric=objective.metric,
         layout=layout,
         candidates=listed.candidates,
-        outer=[listed.choice(level, decision) for level, decision in zip(contest.levels, outer, strict=False)],
-        final=listed.choice(contest.final, final),
+        outer=[listed.choice(search, selection) for search, selection in zip(race.searches, outer, strict=False)],
+        final=listed.choice(race.final, final),
         held_out=held_out,
         by_family=by_family,
-        training=predictions_on(ensemble, problem.features, problem.target, sample),
-        sealed=predictions_on(ensemble, problem.features, problem.target, layout.sealed)
-        if len(layout.sealed)
-        else None,
+        training=predictions_on(ensemble, data.features, data.target, sample),
+        sealed=predictions_on(ensemble, data.features, data.target, layout.sealed) if len(layout.sealed) else None,
         family_seconds=seconds,
-        planned_seconds=sum(map(board.guess, board.fits)),
-        on_edge=on_edge(contest, final.best),
-        probe=_probe(contest, layout, outer),
+        planned_seconds=sum(map(cache.guess, cache.fits)),
+        on_edge=on_edge(race, final.best),
+        leader=_leading_candidate(race, layout, outer),
     )
-    return Searched(outcome, ensemble, _coverage(held_out, outer), search_findings(contest))
+    return FittedSearch(outcome, ensemble, _coverage(held_out, outer), search_findings(race))
 
 
 def predictions_on(ensemble: Ensemble, features: Features, target: Target, rows: Rows) -> HeldOut:
-    return _held_out(target, [rows], [ensemble.values(features.take(rows))], [ensemble.rule])
+    return _held_out(target, [rows], [ensemble.values(features.take(rows))], [ensemble.postprocessor])
 
 
-def _contest(problem: Problem, layout: Layout, plan: Plan, goal: Goal, session: Session) -> Contest:
+def _racing_search(
+    data: TrainingData, layout: Layout, plan: SearchPlan, objective: Objective, context: SearchContext
+) -> RacingSearch:
     groups = [layout.outer, *layout.inner, layout.final]
     sets, positions = distinct_training_sets([split for group in groups for split in group])
-    board = Board(problem, plan, sets, layout.development, session)
+    cache = FitCache(data, plan, sets, layout.development, context)
     remaining = iter(positions)
-    outer_sets, *level_sets = ([next(remaining) for _ in group] for group in groups)
-    *outer, final = (Level(board, goal, *each) for each in zip(groups[1:], level_sets, strict=True))
-    return Contest(board, outer, final, outer_sets)
+    outer_sets, *inner_sets = ([next(remaining) for _ in group] for group in groups)
+    *outer, final = (InnerSearch(cache, objective, *each) for each in zip(groups[1:], inner_sets, strict=True))
+    return RacingSearch(cache, outer, final, outer_sets)
 
 
-def _settle(contest: Contest) -> tuple[list[Decision], list[Member]]:
+def _settle(race: RacingSearch) -> tuple[list[Selection], list[Member]]:
     """Each level's decision, with its members refitted. One that fails is ruled out, and the level decides anew."""
-    board = contest.board
+    cache = race.cache
     while True:
-        decisions = [decision for decision in contest.each_level(Level.decide) if decision is not None]
-        if len(decisions) < len(contest.levels):
-            errors = [fit["error"] for fit in board.fits.values() if "error" in fit]
+        selections = [selection for selection in race.for_each_search(InnerSearch.decide) if selection is not None]
+        if len(selections) < len(race.searches):
+            errors = [fit["error"] for fit in cache.fits.values() if "error" in fit]
             cause = errors[0] if errors else "their predictions were not finite"
             raise InputError(f"No model could be fitted to this table: {cause}. Try other --models or --grid values.")
         refits = {
-            (level, pick): _refit(contest, level, pick)
-            for level, decision in zip(contest.levels, decisions, strict=True)
-            for pick in decision.picks
+            (search, pick): _refit(race, search, pick)
+            for search, selection in zip(race.searches, selections, strict=True)
+            for pick in selection.picks
         }
-        needs = [need for need, _ in refits.values()]
-        board.expect(needs)
-        board.run(needs)
-        failed = [entry for entry, (need, at) in refits.items() if not _succeeded(board, need, at)]
+        keys = [key for key, _ in refits.values()]
+        cache.expect(keys)
+        cache.run(keys)
+        failed = [entry for entry, (key, at) in refits.items() if not _succeeded(cache, key, at)]
         if not failed:
-            kept = [board.fits[refits[contest.final, pick][0]]["member"] for pick in decisions[-1].picks]
-            return decisions, [Member.from_state(each, board.plan.families[each["family"]]) for each in kept]
-        for level, pick in failed:
-            level.ban(pick)
+            kept = [cache.fits[refits[race.final, pick][0]]["member"] for pick in selections[-1].picks]
+            return selections, [Member.from_state(each, cache.plan.families[each["family"]]) for each in kept]
+        for search, pick in failed:
+            search.ban(pick)
 
 
-def _refit(contest: Contest, level: Level, pick: Pick) -> tuple[Need, int]:
+def _refit(race: RacingSearch, search: InnerSearch, pick: CandidateRef) -> tuple[FitKey, int]:
     """The fit that holds this pick on the level's whole training set, and the pick's position in it."""
     path, at = pick
-    if level is contest.final:
-        return (Path(path.family, (path.candidates[at],)), contest.board.whole), 0
-    return (path, contest.refit_set[level]), at
+    if search is race.final:
+        return (CandidatePath(path.family, (path.candidates[at],)), race.cache.whole), 0
+    return (path, race.refit_set[search]), at
 
 
-def _succeeded(board: Board, need: Need, at: int) -> bool:
-    fit = board.fits.get(need, {})
+def _succeeded(cache: FitCache, key: FitKey, at: int) -> bool:
+    fit = cache.fits.get(key, {})
     return "member" in fit or ("outputs" in fit and bool(np.isfinite(fit["outputs"][at]).all()))
 
 
-def _on_outer_folds(contest: Contest, layout: Layout, decisions: list[Decision]) -> HeldOut:
+def _on_outer_folds(race: RacingSearch, layout: Layout, selections: list[Selection]) -> HeldOut:
     values = []
-    for level, split, decision in zip(contest.levels, layout.outer, decisions, strict=False):
-        position = contest.refit_set[level]
-        outputs = [contest.board.outputs((path, position), split.test)[at] for path, at in decision.picks]
-        values.append(decision.rule.values(outputs))
-    rules = [decision.rule for decision in decisions]
-    return _held_out(contest.board.problem.target, [split.test for split in layout.outer], values, rules)
+    for search, split, selection in zip(race.searches, layout.outer, selections, strict=False):
+        position = race.refit_set[search]
+        outputs = [race.cache.outputs((path, position), split.test)[at] for path, at in selection.picks]
+        values.append(selection.postprocessor.values(outputs))
+    postprocessors = [selection.postprocessor for selection in selections]
+    return _held_out(race.cache.data.target, [split.test for split in layout.outer], values, postprocessors)
 
 
-def _held_out(target: Target, rows: list[Rows], values: list[Array], rules: list[Rule]) -> HeldOut:
+def _held_out(target: Target, rows: list[Rows], values: list[Array], postprocessors: list[PostProcessor]) -> HeldOut:
     scored, joined = np.concatenate(rows), np.concatenate(values)
     fold = np.repeat(np.arange(len(rows)), [len(part) for part in rows])
     actual = target.take(scored)
     if not target.n_classes:
         return HeldOut(scored, fold, actual, joined if actual.offset is None else joined + actual.offset)
-    codes = [decide(part, target.positive, rule.threshold or 0.5) for part, rule in zip(values, rules, strict=True)]
+    codes = [
+        decide(part, target.positive, postprocessor.threshold or 0.5)
+        for part, postprocessor in zip(values, postprocessors, strict=True)
+    ]
     return HeldOut(scored, fold, actual, np.concatenate(codes), joined)
 
 
-def _by_family(contest: Contest, layout: Layout) -> dict[str, HeldOut]:
+def _by_family(race: RacingSearch, layout: Layout) -> dict[str, HeldOut]:
     """Each family's own nested result. Where a level dropped the family, its heat picks the candidate."""
-    board, outer = contest.board, contest.levels[:-1]
-    picked: dict[str, list[tuple[Level, Pick]]] = {}
-    for name in dict.fromkeys(path.family for level in contest.levels for path in level.standings):
+    cache, outer = race.cache, race.searches[:-1]
+    picked: dict[str, list[tuple[InnerSearch, CandidateRef]]] = {}
+    for name in dict.fromkeys(path.family for search in race.searches for path in search.path_scores):
         picks = []
-        for level in outer:
-            for judge in (level, contest.heats[level]):
-                if pick := judge.best([path for path in judge.standings if path.family == name]):
-                    picks.append((judge, pick))
+        for search in outer:
+            for chooser in (search, race.first_rounds[search]):
+                if pick := chooser.best([path for path in chooser.path_scores if path.family == name]):
+                    picks.append((chooser, pick))
                     break
         if len(picks) == len(outer):
             picked[name] = picks
-    needs = {
-        name: [_refit(contest, level, pick) for level, (_, pick) in zip(outer, picks, strict=True)]
+    keys = {
+        name: [_refit(race, search, pick) for search, (_, pick) in zip(outer, picks, strict=True)]
         for name, picks in picked.items()
     }
-    board.run((need for each in needs.values() for need, _ in each), board.session.deadline)
+    cache.run((key for each in keys.values() for key, _ in each), cache.context.deadline)
     return {
-        name: _on_outer_folds(contest, layout, [judge.alone(pick) for judge, pick in picks])
+        name: _on_outer_folds(race, layout, [chooser.alone(pick) for chooser, pick in picks])
         for name, picks in picked.items()
-        if all(_succeeded(board, need, at) for need, at in needs[name])
+        if all(_succeeded(cache, key, at) for key, at in keys[name])
     }
 
 
-def _coverage(held_out: HeldOut, decisions: list[Decision]) -> float | None:
+def _coverage(held_out: HeldOut, selections: list[Selection]) -> float | None:
     target, inside = held_out.target, []
     predicted = held_out.predicted if target.offset is None else held_out.predicted - target.offset
-    for fold, decision in enumerate(decisions):
-        if decision.rule.bands is None:
+    for fold, selection in enumerate(selections):
+        if selection.postprocessor.bands is None:
             return None
         entries = held_out.fold == fold
-        low, high = decision.rule.bands.around(predicted[entries])
+        low, high = selection.postprocessor.bands.around(predicted[entries])
         inside.append((low <= target.learned[entries]) & (target.learned[entries] <= high))
     return float(np.concatenate(inside).mean())
 
 
-def _probe(contest: Contest, layout: Layout, decisions: list[Decision]) -> Probe:
+def _leading_candidate(race: RacingSearch, layout: Layout, selections: list[Selection]) -> LeadingCandidate:
     """Evidence is gathered on the first outer fold or, forward in time, on the one with the longest past."""
     fold = len(layout.outer) - 1 if layout.dependence.time else 0
-    board, level, split, decision = contest.board, contest.levels[fold], layout.outer[fold], decisions[fold]
-    path, at = decision.best
-    params, rule = path.candidates[at], level.alone(decision.best).rule
+    cache, search, split, selection = race.cache, race.searches[fold], layout.outer[fold], selections[fold]
+    path, at = selection.best
+    params, postprocessor = path.candidates[at], search.alone(selection.best).postprocessor
 
     def fit(rows: Rows) -> Callable[[Features], Array]:
-        return Ensemble(fitted_members([Candidate(path.family, params)], board.problem, rows), rule).values
+        return Ensemble(fitted_members([Candidate(path.family, params)], cache.data, rows), postprocessor).values
 
-    seconds = board.guess((Path(path.family, (params,)), contest.refit_set[level]))
-    return Probe(Candidate(path.family, params), split, fit, seconds)
+    seconds = cache.guess((CandidatePath(path.family, (params,)), race.refit_set[search]))
+    return LeadingCandidate(Candidate(path.family, params), split, fit, seconds)

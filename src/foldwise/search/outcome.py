@@ -20,17 +20,17 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Choice:
+class TuningScores:
     """What one level chose: an outer fold from its inner splits, or the final model from `Layout.final`."""
 
-    members: dict[int, float]  # blend weight by position in `Outcome.candidates`, heaviest first
+    members: dict[int, float]  # blend weight by position in `SearchOutcome.candidates`, heaviest first
     best: int  # the best single candidate
     scores: Array  # (candidates, this level's splits) in the tuning metric; NaN where dropped, cut or failed
     threshold: float | None  # for the positive class's probability, when there are two classes
 
 
 @dataclass(frozen=True)
-class Probe:
+class LeadingCandidate:
     """One outer fold's leading candidate, for importance, effects and learning curves on held-out rows.
 
     Predictions are quantities, or (rows, classes) probabilities. In a forecast they exclude `Target.offset`.
@@ -43,12 +43,12 @@ class Probe:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SearchOutcome:
     metric: str
     layout: Layout
     candidates: list[Candidate]
-    outer: list[Choice]
-    final: Choice
+    outer: list[TuningScores]
+    final: TuningScores
     held_out: HeldOut  # the whole procedure on the outer folds: the estimate
     by_family: dict[str, HeldOut]  # each family's best on the outer folds, chosen on inner folds
     training: HeldOut  # the final model on (a sample of) its own training rows
@@ -56,4 +56,4 @@ class Outcome:
     family_seconds: dict[str, float]  # measured core time
     planned_seconds: float  # deterministic guess at the whole search's core time
     on_edge: list[str]  # parameters such as "svm.C" whose best value is still on the grid's edge
-    probe: Probe
+    leader: LeadingCandidate

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from foldwise.arrays import Rows
+from foldwise.ensemble.training_data import TrainingData, family_part, preparation_part
 from foldwise.families.base import Effort, Family, Params, Shape
 from foldwise.families.registry import NAMES
 from foldwise.options import SearchOptions
 from foldwise.recipe.fit import fit_recipe
-from foldwise.search.grids import Request, canonical, crossed, require_few
 from foldwise.search.outcome import Candidate
-from foldwise.search.problem import Problem, family_part, preparation_part
+from foldwise.search.space import SearchSpace, canonical, crossed, require_few
 from foldwise.splits.layout import Layout
 
 # Guessed core-seconds that each effort may spend on five nested folds, and how often it may widen a grid.
@@ -37,7 +37,7 @@ _QUEUE = {
 
 
 @dataclass(frozen=True, eq=False)
-class Path:
+class CandidatePath:
     """Candidates that come from one shared fit: the unit that is raced, cut and journalled."""
 
     family: str
@@ -52,30 +52,31 @@ class Path:
 
 
 @dataclass(frozen=True)
-class Plan:
-    paths: list[Path]
+class SearchPlan:
+    paths: list[CandidatePath]
     shapes: dict[str, Shape]  # by family
     families: dict[str, Family]
     effort: Effort
     left_out: list[str] = field(default_factory=list)  # families too slow for a table of this size
 
-    def seconds(self, path: Path, rows: int) -> float:
+    def seconds(self, path: CandidatePath, rows: int) -> float:
         shape = self.shapes[path.family]
         width = min(filter(None, [shape.columns, path.candidates[0].get("select"), path.candidates[0].get("pca")]))
         candidates = [family_part(params) for params in path.candidates]
         fitting = self.families[path.family].seconds(replace(shape, rows=rows, columns=width), candidates)
         return fitting + 1e-3 + 2e-8 * rows * shape.columns
 
-    def nested_seconds(self, path: Path) -> float:
+    def nested_seconds(self, path: CandidatePath) -> float:
         return _FITS_IN_FIVE_FOLDS * self.seconds(path, self.shapes[path.family].rows)
 
 
-def paths_of(name: str, family: Family, candidates: Iterable[Params]) -> list[Path]:
+def paths_of(name: str, family: Family, candidates: Iterable[Params]) -> list[CandidatePath]:
     groups = defaultdict(list)
     for params in candidates:
         groups[canonical([family.path(family_part(params)), preparation_part(params)])].append(params)
     return [
-        Path(name, tuple(sorted(group, key=lambda params: simplicity(family, params)))) for group in groups.values()
+        CandidatePath(name, tuple(sorted(group, key=lambda params: simplicity(family, params))))
+        for group in groups.values()
     ]
 
 
@@ -84,46 +85,48 @@ def simplicity(family: Family, params: Params) -> tuple[object, ...]:
     return *kept, params.get("cluster_features") or 0, family.simplicity(family_part(params)), canonical(params)
 
 
-def make_plan(problem: Problem, layout: Layout, request: Request, options: SearchOptions, effort: Effort) -> Plan:
-    rows = problem.rows_fitted(int(np.median([len(split.train) for split in layout.inner[-1]])))
+def make_plan(
+    data: TrainingData, layout: Layout, space: SearchSpace, options: SearchOptions, effort: Effort
+) -> SearchPlan:
+    rows = data.rows_fitted(int(np.median([len(split.train) for split in layout.inner[-1]])))
     by_form = {
-        form: _shape(problem, layout.development, form, rows)
-        for form in {family.form for family in request.families.values()}
+        form: _shape(data, layout.development, form, rows)
+        for form in {family.form for family in space.families.values()}
     }
-    shapes = {name: by_form[family.form] for name, family in request.families.items()}
+    shapes = {name: by_form[family.form] for name, family in space.families.items()}
     queue = []
-    for name in request.families:
+    for name in space.families:
         start, step = _QUEUE.get(name, (1.0, 1.0))
-        paths = _family_paths(problem, request, name, shapes[name], options, effort)
+        paths = _family_paths(data, space, name, shapes[name], options, effort)
         queue += [(start + step * rank, path) for rank, path in enumerate(paths)]
     ordered = [path for _, path in sorted(queue, key=lambda item: item[0])]
     require_few(sum(len(path.candidates) for path in ordered))
-    plan = Plan(ordered, shapes, request.families, effort)
-    return plan if request.named else _within_budget(plan, request)
+    plan = SearchPlan(ordered, shapes, space.families, effort)
+    return plan if space.named else _within_budget(plan, space)
 
 
-def _shape(problem: Problem, development: Rows, form: str, rows: int) -> Shape:
-    most = max(min(2000, 4_000_000 // len(problem.features.names)), 100)
-    sample = problem.features.take(development[:: 1 + len(development) // most])
+def _shape(data: TrainingData, development: Rows, form: str, rows: int) -> Shape:
+    most = max(min(2000, 4_000_000 // len(data.features.names)), 100)
+    sample = data.features.take(development[:: 1 + len(development) // most])
     # Selection needs labels, so its effect on the width is worked out instead.
-    select = problem.prepare.select
-    options = replace(problem.prepare, select=None)
-    _, x = fit_recipe(sample, None, form, options, problem.seed)  # type: ignore[arg-type]
+    select = data.prepare.select
+    options = replace(data.prepare, select=None)
+    _, x = fit_recipe(sample, None, form, options, data.seed)  # type: ignore[arg-type]
     columns = min(select or x.shape[1], x.shape[1])
     spread = float(np.nan_to_num(x).var(axis=0, dtype=np.float64).sum()) * columns / max(x.shape[1], 1)
-    return Shape(rows, max(columns, 1), problem.target.n_classes, spread if 0 < spread < np.inf else 1.0)
+    return Shape(rows, max(columns, 1), data.target.n_classes, spread if 0 < spread < np.inf else 1.0)
 
 
 def _family_paths(
-    problem: Problem, request: Request, name: str, shape: Shape, options: SearchOptions, effort: Effort
-) -> list[Path]:
-    family, axes = request.families[name], request.axes[name]
-    balanced = {"class_weight": ["balanced"]} if request.balanced and "class_weight" in family.defaults else {}
-    candidates = crossed(family.grid(shape, effort), (balanced if name in NAMES else {}) | axes | request.preparation)
+    data: TrainingData, space: SearchSpace, name: str, shape: Shape, options: SearchOptions, effort: Effort
+) -> list[CandidatePath]:
+    family, axes = space.families[name], space.axes[name]
+    balanced = {"class_weight": ["balanced"]} if space.balanced and "class_weight" in family.defaults else {}
+    candidates = crossed(family.grid(shape, effort), (balanced if name in NAMES else {}) | axes | space.preparation)
     for params in candidates:
         family.check(family_part(params), shape.n_classes)
     if options.search == "random" and len(candidates) > RANDOM_CANDIDATES[effort]:
-        drawn = np.random.default_rng(problem.seed).choice(len(candidates), RANDOM_CANDIDATES[effort], replace=False)
+        drawn = np.random.default_rng(data.seed).choice(len(candidates), RANDOM_CANDIDATES[effort], replace=False)
         candidates = [candidates[position] for position in np.sort(drawn)]
     asked = bool(axes) or name not in NAMES
     raced = options.search == "race" or (options.search is None and not asked)
@@ -131,11 +134,11 @@ def _family_paths(
     return [replace(path, raced=raced, fixed=fixed) for path in paths_of(name, family, candidates)]
 
 
-def _within_budget(plan: Plan, request: Request) -> Plan:
+def _within_budget(plan: SearchPlan, space: SearchSpace) -> SearchPlan:
     """Keep what the effort can pay for. Every table gets a linear model, and every tall one a boosted model."""
     linear, boost = (next(path for path in plan.paths if path.family == name) for name in ("linear", "boost"))
     tall = plan.shapes["boost"].rows >= plan.shapes["boost"].columns
-    variants = math.prod(map(len, request.preparation.values()))
+    variants = math.prod(map(len, space.preparation.values()))
     left = max(BUDGET[plan.effort] * variants, tall * _BOOSTED_PATHS[plan.effort] * plan.nested_seconds(boost))
     kept = []
     for path in plan.paths:
@@ -149,9 +152,11 @@ def _within_budget(plan: Plan, request: Request) -> Plan:
     return replace(plan, paths=kept, left_out=left_out)
 
 
-def with_head_start(plan: Plan, winners: Iterable[Candidate]) -> Plan:
+def with_head_start(plan: SearchPlan, winners: Iterable[Candidate]) -> SearchPlan:
     """Put an earlier run's winners straight after the first path, as candidates for the final model only."""
     early = [
-        Path(winner.family, (winner.params,), final_only=True) for winner in winners if winner.family in plan.families
+        CandidatePath(winner.family, (winner.params,), final_only=True)
+        for winner in winners
+        if winner.family in plan.families
     ]
     return replace(plan, paths=[plan.paths[0], *early, *plan.paths[1:]])

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from foldwise.ensemble.training_data import TrainingData
 from foldwise.families.base import Effort
 from foldwise.options import SearchOptions
-from foldwise.search.grids import Request
-from foldwise.search.plan import Path, Plan, make_plan
-from foldwise.search.problem import Problem
-from foldwise.search.session import Session
+from foldwise.search.context import SearchContext
+from foldwise.search.plan import CandidatePath, SearchPlan, make_plan
+from foldwise.search.space import SearchSpace
 from foldwise.splits.layout import Layout
 from foldwise.splits.sets import distinct_training_sets
 
@@ -15,31 +15,31 @@ _EFFORTS: tuple[Effort, ...] = ("thorough", "normal", "quick")
 _FEWEST_ROWS = 1000
 
 
-def sized(
-    problem: Problem, layout: Layout, request: Request, options: SearchOptions, session: Session
-) -> tuple[Problem, Plan]:
-    if session.deadline is None:
-        return problem, make_plan(problem, layout, request, options, options.effort or "normal")
-    budget = session.seconds_left() * session.cores
+def plan_within_limit(
+    data: TrainingData, layout: Layout, space: SearchSpace, options: SearchOptions, context: SearchContext
+) -> tuple[TrainingData, SearchPlan]:
+    if context.deadline is None:
+        return data, make_plan(data, layout, space, options, options.effort or "normal")
+    budget = context.seconds_left() * context.cores
     for effort in [options.effort] if options.effort else _EFFORTS:
-        plan = make_plan(problem, layout, request, options, effort)
-        if seconds_for(plan, _core(plan), layout, problem) <= 0.3 * budget:
+        plan = make_plan(data, layout, space, options, effort)
+        if seconds_for(plan, _core(plan), layout, data) <= 0.3 * budget:
             break
     rows = len(layout.development)
-    while rows >= 2 * _FEWEST_ROWS and seconds_for(plan, _core(plan), layout, problem) > 0.6 * budget:
+    while rows >= 2 * _FEWEST_ROWS and seconds_for(plan, _core(plan), layout, data) > 0.6 * budget:
         rows = rows * 2 // 3
-        problem = replace(problem, most_rows=rows)
-        plan = make_plan(problem, layout, request, options, effort)
-    return problem, plan
+        data = replace(data, most_rows=rows)
+        plan = make_plan(data, layout, space, options, effort)
+    return data, plan
 
 
-def _core(plan: Plan) -> list[Path]:
+def _core(plan: SearchPlan) -> list[CandidatePath]:
     """What a run should not go without: the first path, and the first boosted one."""
     boosted = [path for path in plan.paths if path.family == "boost"]
     return list(dict.fromkeys([plan.paths[0], *boosted[:1]]))
 
 
-def seconds_for(plan: Plan, paths: list[Path], layout: Layout, problem: Problem) -> float:
-    sets, _ = distinct_training_sets([*layout.outer, *(split for level in layout.inner for split in level)])
+def seconds_for(plan: SearchPlan, paths: list[CandidatePath], layout: Layout, data: TrainingData) -> float:
+    sets, _ = distinct_training_sets([*layout.outer, *(split for search in layout.inner for split in search)])
     sizes = [len(layout.development), *(len(split.train) for split in sets)]
-    return sum(plan.seconds(path, problem.rows_fitted(size)) for path in paths for size in sizes)
+    return sum(plan.seconds(path, data.rows_fitted(size)) for path in paths for size in sizes)

@@ -12,14 +12,14 @@ from foldwise.findings import Finding
 from foldwise.serve.explain import REASONS
 from foldwise.serve.files import AnyModel
 from foldwise.serve.model import Model
-from foldwise.serve.routed import Routed, parts_of
+from foldwise.serve.subsets import SubsetModels, parts_of
 from foldwise.tables.cells import Cells
 from foldwise.tables.conform import conform
 from foldwise.tables.table import Column, Table
 
 
 @dataclass(frozen=True)
-class Answer:
+class PredictedRows:
     given: pl.DataFrame  # the input's columns; in a forecast, the series and the time forecast for
     predicted: pl.DataFrame
     findings: list[Finding]
@@ -39,11 +39,11 @@ class Answer:
 
 
 def needed_columns(model: AnyModel) -> dict[str, Column]:
-    return model.needs if isinstance(model, Model | Routed) else model.columns
+    return model.needs if isinstance(model, Model | SubsetModels) else model.columns
 
 
 def forecasts(model: AnyModel) -> bool:
-    return isinstance(model, Model | Routed) and bool(model.settings.get("horizon"))
+    return isinstance(model, Model | SubsetModels) and bool(model.settings.get("horizon"))
 
 
 def lined_up(cells: Cells, names: list[str], optional: str | None = None) -> Cells:
@@ -61,18 +61,18 @@ def lined_up(cells: Cells, names: list[str], optional: str | None = None) -> Cel
     return replace(cells, frame=cells.frame.rename(dict(zip(given, rest, strict=True))))
 
 
-def answer(model: AnyModel, cells: Cells, explain: bool = False, as_written: bool = False) -> Answer:
+def answer(model: AnyModel, cells: Cells, explain: bool = False, as_written: bool = False) -> PredictedRows:
     """Unless `as_written`, inputs that a text file holds as plain numbers come back as numbers."""
-    if isinstance(model, Model | Routed):
+    if isinstance(model, Model | SubsetModels):
         cells = lined_up(cells, list(model.columns), model.target)
     table = conform(cells, needed_columns(model))
     given = cells.frame if as_written or cells.format.kind != "csv" else _with_numbers(cells.frame, table)
-    if isinstance(model, Routed):
+    if isinstance(model, SubsetModels):
         found = _routed(model, given, table, explain)
     elif isinstance(model, Model):
         found = _single(model, given, table, explain)
     else:
-        found = Answer(given, pl.DataFrame({"cluster": model.assign(table)}), model.strangers(table))
+        found = PredictedRows(given, pl.DataFrame({"cluster": model.assign(table)}), model.out_of_range(table))
     return replace(found, findings=[*table.findings, *found.findings])
 
 
@@ -88,28 +88,28 @@ def _with_numbers(given: pl.DataFrame, table: Table) -> pl.DataFrame:
     return pl.DataFrame([typed(column) for column in given])
 
 
-def _single(model: Model, given: pl.DataFrame, table: Table, explain: bool) -> Answer:
+def _single(model: Model, given: pl.DataFrame, table: Table, explain: bool) -> PredictedRows:
     if not model.forecast:
-        return Answer(given, *model.predictions(table, None, explain))
+        return PredictedRows(given, *model.predictions(table, None, explain))
     from foldwise.serve.recent import short_histories
 
     history = model.with_history(table)
     inputs, offset, when = model.forecast.next_rows(history)
     predicted, findings = model.predictions(inputs, offset, explain)
-    return Answer(when, predicted, [*short_histories(model.forecast, history), *findings])
+    return PredictedRows(when, predicted, [*short_histories(model.forecast, history), *findings])
 
 
-def _routed(routed: Routed, given: pl.DataFrame, table: Table, explain: bool) -> Answer:
-    parts = parts_of(routed, table)
+def _routed(subset_models: SubsetModels, given: pl.DataFrame, table: Table, explain: bool) -> PredictedRows:
+    parts = parts_of(subset_models, table)
     answers = {value: _single(model, given, part, explain) for value, model, part in parts if model}
     findings = [finding for each in answers.values() for finding in each.findings]
     if orphans := {value: len(part) for value, model, part in parts if model is None}:
         message = (
             f"{sum(orphans.values()):,} rows have no prediction, since no model was trained for "
-            f"{routed.by} = {some(orphans)}. Retrain with enough such rows."
+            f"{subset_models.by} = {some(orphans)}. Retrain with enough such rows."
         )
-        findings.append(Finding("no_model", "warning", message, (routed.by,)))
-    blank = _blank_predictions(routed, explain)
+        findings.append(Finding("no_model", "warning", message, (subset_models.by,)))
+    blank = _blank_predictions(subset_models, explain)
     # A class that a subset never had has probability zero there.
     zeros = [name for name in blank.columns if name.startswith("probability_")]
     filled = [
@@ -117,23 +117,23 @@ def _routed(routed: Routed, given: pl.DataFrame, table: Table, explain: bool) ->
         for each in answers.values()
     ]
     predicted = pl.concat([blank, *filled], how="diagonal_relaxed")
-    if forecasts(routed) and answers:
+    if forecasts(subset_models) and answers:
         series = [
-            each.given.select(pl.lit(value).alias(routed.by), pl.all().exclude(routed.by))
+            each.given.select(pl.lit(value).alias(subset_models.by), pl.all().exclude(subset_models.by))
             for value, each in answers.items()
         ]
-        return Answer(pl.concat(series, how="diagonal_relaxed"), predicted, findings)
+        return PredictedRows(pl.concat(series, how="diagonal_relaxed"), predicted, findings)
     numbers = np.concatenate([table.row_numbers[:0], *(part.row_numbers for _, model, part in parts if model)])
     places = pl.Series(table.row_numbers).replace_strict(numbers, np.arange(len(numbers)), default=None)
-    return Answer(given, predicted.select(pl.all().gather(places.cast(pl.Int64))), findings)
+    return PredictedRows(given, predicted.select(pl.all().gather(places.cast(pl.Int64))), findings)
 
 
-def _blank_predictions(routed: Routed, explain: bool) -> pl.DataFrame:
+def _blank_predictions(subset_models: SubsetModels, explain: bool) -> pl.DataFrame:
     """No rows of every column, so that all batches have the same ones whichever subsets they hold."""
-    classes = routed.result["classes"] or ()
+    classes = subset_models.result["classes"] or ()
     figures = [f"probability_{label}" for label in classes] or ["low", "high"]
     schema: dict[str, Any] = {"prediction": pl.Series(classes or [0.0]).dtype, **dict.fromkeys(figures, pl.Float64)}
-    reasons = min(REASONS, max(len(model.memory.typical) for model in routed.models.values())) if explain else 0
+    reasons = min(REASONS, max(len(model.memory.typical) for model in subset_models.models.values())) if explain else 0
     for rank in range(1, reasons + 1):
         schema |= {f"reason_{rank}": pl.String, f"effect_{rank}": pl.Float64}
     return pl.DataFrame(schema=schema)

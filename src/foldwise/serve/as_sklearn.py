@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from foldwise.arrays import Array
+from foldwise.ensemble.refit import refitted
+from foldwise.ensemble.training_data import PREPARATION_AXES, TrainingData
 from foldwise.errors import InputError, some
 from foldwise.options import PrepareOptions, ReadOptions
 from foldwise.recipe.features import Features
-from foldwise.search.problem import PREPARATION_AXES, Problem
-from foldwise.search.refit import refitted
 from foldwise.serve.model import Model
 from foldwise.splits.layout import Dependence
 from foldwise.tables.conform import conform
@@ -37,8 +37,12 @@ class _Estimator(BaseEstimator):
         target = Target(model.target, self._coded(np.asarray(y)), model.classes, model.positive, weights)
         prepare = PrepareOptions(**{axis: model.settings.get(axis) for axis in PREPARATION_AXES})
         families = {member.name: member.family for member in model.ensemble.members}
-        problem = Problem(self._features(X), target, Dependence(), families, prepare, model.settings.get("seed", 0))
-        return self._serving(replace(model, ensemble=refitted(model.ensemble, problem, np.arange(len(target.values)))))
+        training_data = TrainingData(
+            self._features(X), target, Dependence(), families, prepare, model.settings.get("seed", 0)
+        )
+        return self._serving(
+            replace(model, ensemble=refitted(model.ensemble, training_data, np.arange(len(target.values))))
+        )
 
     def _serving(self, model: Model) -> Self:
         self.model_ = model

@@ -8,21 +8,21 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.serve.model import Model
-from foldwise.serve.routed import Routed
+from foldwise.serve.subsets import SubsetModels
 from foldwise.store.archive import damaged, read_archive, write_archive
 from foldwise.store.output import MODEL, WORK
-from foldwise.tables.sources import describe
+from foldwise.tables.sources.location import describe
 from foldwise.tables.table import Column, Table
 
 if TYPE_CHECKING:
-    from foldwise.discover.cluster_model import ClusterModel
+    from foldwise.discover.clusters.model import ClusterModel
 
-AnyModel: TypeAlias = "Model | Routed | ClusterModel"
+AnyModel: TypeAlias = "Model | SubsetModels | ClusterModel"
 
 _TYPES: dict[str, Any] = {"number": pl.Float64, "date": pl.Datetime("us")}
 
 
-def save_model(model: Model | Routed, path: Path) -> None:
+def save_model(model: Model | SubsetModels, path: Path) -> None:
     write_archive(path, "model" if isinstance(model, Model) else "subsets", model.to_state())
 
 
@@ -44,14 +44,14 @@ def open_model(path: str | Path) -> AnyModel:
 
 def _restored(kind: str, state: dict[str, Any]) -> AnyModel:
     if kind == "clusters":
-        from foldwise.discover.cluster_model import ClusterModel
+        from foldwise.discover.clusters.model import ClusterModel
 
         return ClusterModel.from_state(state)
     if kind == "subsets":
-        routed = Routed.from_state(state)
-        for part in routed.models.values():
+        subset_models = SubsetModels.from_state(state)
+        for part in subset_models.models.values():
             _try_out(part)
-        return routed
+        return subset_models
     return _try_out({"model": Model}[kind].from_state(state))
 
 

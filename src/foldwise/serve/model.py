@@ -8,22 +8,22 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
+from foldwise.ensemble.ensemble import Ensemble
 from foldwise.errors import InputError
 from foldwise.families.base import Family
 from foldwise.families.registry import NAMES, family_named
 from foldwise.findings import Finding
 from foldwise.metrics.scores import decide
 from foldwise.recipe.features import Features
-from foldwise.recipe.novelty import strangers
-from foldwise.search.ensemble import Ensemble
+from foldwise.recipe.novelty import out_of_range
 from foldwise.tables.table import Column, Kind, Table
 
 if TYPE_CHECKING:
-    from foldwise.structure.forecast import Spec
+    from foldwise.forecast.spec import ForecastSpec
 
 
 @dataclass(frozen=True)
-class Memory:
+class TrainingSummary:
     """What a model recalls of its training rows."""
 
     novelty: dict[str, Any]  # levels and ranges of the inputs
@@ -39,8 +39,8 @@ class Model:
     ensemble: Ensemble
     columns: dict[str, Column]  # of the table as it was read
     inputs: dict[str, Kind]  # in a forecast, the lags
-    forecast: "Spec | None"
-    memory: Memory
+    forecast: "ForecastSpec | None"
+    memory: TrainingSummary
     result: dict[str, Any]
     settings: dict[str, Any]  # the options that `retrain` replays
 
@@ -69,7 +69,7 @@ class Model:
         return with_recent(self.forecast, self.memory.recent, table)
 
     def decided(self, probabilities: Array) -> Array:
-        return decide(probabilities, self.positive, self.ensemble.rule.threshold or 0.5)
+        return decide(probabilities, self.positive, self.ensemble.postprocessor.threshold or 0.5)
 
     def predictions(
         self, table: Table, offset: Array | None = None, explain: bool = False
@@ -80,14 +80,16 @@ class Model:
         if self.classes:
             columns = label_columns(self.classes, self.decided(values), values)
         else:
-            assert self.ensemble.rule.bands is not None
-            parts = zip(("prediction", "low", "high"), (values, *self.ensemble.rule.bands.around(values)), strict=True)
+            assert self.ensemble.postprocessor.bands is not None
+            parts = zip(
+                ("prediction", "low", "high"), (values, *self.ensemble.postprocessor.bands.around(values)), strict=True
+            )
             columns = {name: part if offset is None else part + offset for name, part in parts}
         if explain:
             from foldwise.serve.explain import reasons
 
             columns |= reasons(self, table, values)
-        return pl.DataFrame(columns), strangers(self.memory.novelty, features)
+        return pl.DataFrame(columns), out_of_range(self.memory.novelty, features)
 
     def to_sklearn(self) -> Any:
         """A fitted scikit-learn estimator that takes the same columns."""
@@ -114,15 +116,15 @@ class Model:
         families = {member["family"]: _family(member["family"]) for member in state["ensemble"]["members"]}
         forecast = None
         if state["forecast"]:
-            from foldwise.structure.forecast import Spec
+            from foldwise.forecast.spec import ForecastSpec
 
-            forecast = Spec.from_json(state["forecast"])
+            forecast = ForecastSpec.from_json(state["forecast"])
         return cls(
             Ensemble.from_state(state["ensemble"], families),
             {name: Column(**column) for name, column in state["columns"].items()},
             dict(state["inputs"]),
             forecast,
-            Memory(**state["memory"]),
+            TrainingSummary(**state["memory"]),
             state["result"],
             state["settings"],
         )
@@ -139,6 +141,6 @@ def label_columns(classes: tuple[Any, ...], codes: Array, probabilities: Array) 
 def _family(name: str) -> Family:
     if name in NAMES:
         return family_named(name)
-    from foldwise.families.estimator import EstimatorFamily
+    from foldwise.families.estimator.family import EstimatorFamily
 
     return EstimatorFamily(name, None, {})

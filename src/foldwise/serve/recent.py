@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from foldwise.dependence.series import series_codes
 from foldwise.findings import Finding
-from foldwise.structure.forecast import Spec
-from foldwise.structure.history import History
-from foldwise.structure.series import series_codes
+from foldwise.forecast.history import History
+from foldwise.forecast.spec import ForecastSpec
 from foldwise.tables.table import Table
 
 _SEASONS_BACK = 5
 
 
-def _rows_back(spec: Spec) -> int:
+def _rows_back(spec: ForecastSpec) -> int:
     """How far the inputs look back, seasons aside."""
     return max((spec.plan.depth, *spec.plan.windows)) + 1
 
 
-def recent_rows(spec: Spec, table: Table) -> dict[str, Any]:
+def recent_rows(spec: ForecastSpec, table: Table) -> dict[str, Any]:
     """In the form that a model file holds."""
     history = History.of(table, spec.plan.target, spec.clock, spec.series)
     entries = np.arange(len(history.rows))
@@ -31,7 +31,7 @@ def recent_rows(spec: Spec, table: Table) -> dict[str, Any]:
     return {"usual_gap": float(np.quantile(gaps, 0.99)), "columns": {each.name: _packed(each) for each in kept}}
 
 
-def with_recent(spec: Spec, recent: dict[str, Any], table: Table) -> Table:
+def with_recent(spec: ForecastSpec, recent: dict[str, Any], table: Table) -> Table:
     """The table after the kept rows that lead up to its series with no long gap. Those are numbered below 1."""
     kept = pl.DataFrame(
         [_unpacked(recent["columns"][name], table.values[name].dtype).alias(name) for name in spec.columns]
@@ -53,7 +53,7 @@ def with_recent(spec: Spec, recent: dict[str, Any], table: Table) -> Table:
     return both.take(np.flatnonzero(wanted.to_numpy()))
 
 
-def short_histories(spec: Spec, table: Table) -> list[Finding]:
+def short_histories(spec: ForecastSpec, table: Table) -> list[Finding]:
     history = History.of(table, spec.plan.target, spec.clock, spec.series)
     lengths = history.position[history.latest] + 1
     if not (short := int((lengths < _rows_back(spec)).sum())):

@@ -9,20 +9,20 @@ import polars as pl
 from foldwise.arrays import Array
 from foldwise.assess.intervals import estimate
 from foldwise.assess.rowhash import row_hashes
+from foldwise.dependence.detect import group_codes
 from foldwise.errors import InputError
 from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.scores import applicable
 from foldwise.recipe.features import Features
 from foldwise.serve.model import Model
 from foldwise.splits.layout import Dependence
-from foldwise.structure.dependence import group_codes
-from foldwise.tables.labels import encode_labels
 from foldwise.tables.table import Table
+from foldwise.tables.typing.labels import encode_labels
 from foldwise.target import Target
 
 
 @dataclass(frozen=True)
-class Scored:
+class LabelledPredictions:
     table: Table  # the inputs of each entry
     held_out: HeldOut
     dependence: Dependence
@@ -45,7 +45,7 @@ def repeats_are_natural(model: Model) -> bool:
     return len(np.unique(model.memory.hashes)) < 0.5 * len(model.memory.hashes)
 
 
-def scored(model: Model, table: Table, wanted: Array) -> Scored | None:
+def scored(model: Model, table: Table, wanted: Array) -> LabelledPredictions | None:
     """Predictions for the `wanted` rows, or None if none can be made. The others serve a forecast as history."""
     offset, inputs = None, table
     if model.forecast:
@@ -62,7 +62,7 @@ def scored(model: Model, table: Table, wanted: Array) -> Scored | None:
     else:
         probabilities = np.pad(values, ((0, 0), (0, target.n_classes - len(model.classes))))
         held_out = HeldOut(rows, fold, target, model.decided(values), probabilities)
-    return Scored(inputs, held_out, _dependence(model, source))
+    return LabelledPredictions(inputs, held_out, _dependence(model, source))
 
 
 def _target(model: Model, table: Table) -> Target:

@@ -20,25 +20,25 @@ from sklearn.model_selection._validation import _fit_and_score
 from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.parallel import Parallel, delayed
 
+from foldwise.resources import memory_allowed
 from foldwise.search.executor import Checkpoint, Threads
-from foldwise.search.resources import memory_allowed
 from foldwise.sklearn_api.fast_path import grouped
-from foldwise.sklearn_api.jobs import Done, Job, kept_outputs, run_job
-from foldwise.sklearn_api.plan import Candidate, plan
-from foldwise.sklearn_api.request import Cell, Path, Request, Task
+from foldwise.sklearn_api.jobs import EvaluationJob, JobResult, kept_outputs, run_job
+from foldwise.sklearn_api.plan import ConfiguredEstimator, plan
+from foldwise.sklearn_api.request import Cell, EvaluationPath, SearchRequest, SplitWork
 from foldwise.sklearn_api.scoring import Truth
-from foldwise.sklearn_api.steps import Prepared, prepare, take
+from foldwise.sklearn_api.steps import FittedSteps, prepare, take
 
-_SHARED = Path("shared work", "one computation on each training set serves many candidates")
+_SHARED = EvaluationPath("shared work", "one computation on each training set serves many candidates")
 _SLOWEST_LAST = ("shared work", "shared steps", "ordinary")
-Work = Callable[[Request, Job, Checkpoint], Any]
-Runner = Callable[[Work, list[Job]], Iterable[tuple[Job, Any]]]
+Work = Callable[[SearchRequest, EvaluationJob, Checkpoint], Any]
+Runner = Callable[[Work, list[EvaluationJob]], Iterable[tuple[EvaluationJob, Any]]]
 
 
 class Engine:
     def __init__(
         self,
-        request: Request,
+        request: SearchRequest,
         candidates: Sequence[dict[str, Any]],
         n_jobs: int | None,
         pre_dispatch: int | str = "2*n_jobs",
@@ -55,11 +55,11 @@ class Engine:
         self.holds_gil = any(each.fast_path and each.fast_path.holds_gil for each in fast)
         self.paths = [_SHARED] * len(candidates)  # for each candidate, the slowest that it took on any training set
 
-    def evaluate(self, tasks: Sequence[Task]) -> dict[tuple[Task, int], list[Cell]]:
+    def evaluate(self, tasks: Sequence[SplitWork]) -> dict[tuple[SplitWork, int], list[Cell]]:
         """For each task and each of its candidates, a cell for each of its tests."""
-        self.cells: dict[tuple[Task, int], list[Cell]] = {}
+        self.cells: dict[tuple[SplitWork, int], list[Cell]] = {}
         for position, reason in self.unshared.items():
-            self._took(position, Path("ordinary", reason))
+            self._took(position, EvaluationPath("ordinary", reason))
         jobs = self._jobs(tasks)
         if self.threads == 1:
             self._run(jobs, self._here, 1)
@@ -77,17 +77,17 @@ class Engine:
             f"{count} of {len(self.paths)} candidates: {path.name} ({path.reason})" for path, count in counts
         )
 
-    def _jobs(self, tasks: Sequence[Task]) -> list[Job]:
+    def _jobs(self, tasks: Sequence[SplitWork]) -> list[EvaluationJob]:
         memory = min(2**31, _memory() // (3 * self.threads))
         jobs = []
         for task in tasks:
             wanted = set(task.candidates)
             for group in self.groups:
                 if members := [each for each in group.candidates if each.position in wanted]:
-                    jobs.append(Job(task, group.setting, members, group.setting.pipeline is not None, memory))
+                    jobs.append(EvaluationJob(task, group.setting, members, group.setting.pipeline is not None, memory))
         return jobs
 
-    def _remaining(self, jobs: list[Job], on_fast_path: bool) -> list[Job]:
+    def _remaining(self, jobs: list[EvaluationJob], on_fast_path: bool) -> list[EvaluationJob]:
         remaining = []
         for job in jobs:
             left = [each for each in job.candidates if (job.task, each.position) not in self.cells]
@@ -99,27 +99,27 @@ class Engine:
             remaining += [job] if job.candidates else []
         return remaining
 
-    def _run(self, jobs: list[Job], runner: Runner, workers: int) -> None:
+    def _run(self, jobs: list[EvaluationJob], runner: Runner, workers: int) -> None:
         for job, done in runner(run_job, _balanced(jobs, runner, workers)) if jobs else ():
             self._record(job, done)
 
-    def _record(self, job: Job, done: Done) -> None:
+    def _record(self, job: EvaluationJob, done: JobResult) -> None:
         self.cells |= {(job.task, position): cells for position, cells in done.cells.items()}
         for position, reason in done.declined.items():
-            self._took(position, Path("shared steps" if job.setting.pipeline else "ordinary", reason))
+            self._took(position, EvaluationPath("shared steps" if job.setting.pipeline else "ordinary", reason))
         for position, reason in done.failed.items():
-            self._took(position, Path("ordinary", reason))
+            self._took(position, EvaluationPath("ordinary", reason))
 
-    def _took(self, position: int, path: Path) -> None:
+    def _took(self, position: int, path: EvaluationPath) -> None:
         self.paths[position] = max(self.paths[position], path, key=lambda taken: _SLOWEST_LAST.index(taken.name))
 
-    def _here(self, work: Work, jobs: list[Job]) -> Iterable[tuple[Job, Any]]:
+    def _here(self, work: Work, jobs: list[EvaluationJob]) -> Iterable[tuple[EvaluationJob, Any]]:
         return [(job, work(self.request, job, _carry_on)) for job in jobs]
 
-    def _on_threads(self, work: Work, jobs: list[Job]) -> Iterable[tuple[Job, Any]]:
+    def _on_threads(self, work: Work, jobs: list[EvaluationJob]) -> Iterable[tuple[EvaluationJob, Any]]:
         config = get_config()
 
-        def configured(request: Request, job: Job, checkpoint: Checkpoint) -> Any:
+        def configured(request: SearchRequest, job: EvaluationJob, checkpoint: Checkpoint) -> Any:
             with config_context(**config):
                 return work(request, job, checkpoint)
 
@@ -127,10 +127,10 @@ class Engine:
         with warnings.catch_warnings():
             return list(Threads(self.threads).run(configured, self.request, jobs))
 
-    def _on_joblib(self, work: Work, jobs: list[Job]) -> Iterable[tuple[Job, Any]]:
+    def _on_joblib(self, work: Work, jobs: list[EvaluationJob]) -> Iterable[tuple[EvaluationJob, Any]]:
         return zip(jobs, self.parallel()(delayed(work)(self.request, job, _carry_on) for job in jobs), strict=True)
 
-    def _fit_each(self, tasks: Sequence[Task]) -> None:
+    def _fit_each(self, tasks: Sequence[SplitWork]) -> None:
         """The ordinary path, for all that is left, in scikit-learn's order."""
         left = sorted(
             (position, place)
@@ -162,7 +162,7 @@ def _carry_on() -> None:
     pass
 
 
-def _balanced(jobs: list[Job], runner: Runner, workers: int) -> list[Job]:
+def _balanced(jobs: list[EvaluationJob], runner: Runner, workers: int) -> list[EvaluationJob]:
     """Divide the jobs of the last, incomplete round, so that no worker waits. Their steps are still fitted once."""
     last = jobs[len(jobs) - len(jobs) % workers :]
     parts = min(workers // math.gcd(len(last), workers), 2 * math.ceil(workers / max(len(last), 1)))
@@ -177,18 +177,18 @@ def _balanced(jobs: list[Job], runner: Runner, workers: int) -> list[Job]:
     return balanced
 
 
-def _path_of(candidate: Candidate) -> Any:
+def _path_of(candidate: ConfiguredEstimator) -> Any:
     fast_path = candidate.fast_path
     return (type(candidate.base), fast_path.path(candidate.estimator)) if fast_path else candidate.position
 
 
-def _try_preparing(request: Request, job: Job, checkpoint: Checkpoint) -> Prepared | None:
+def _try_preparing(request: SearchRequest, job: EvaluationJob, checkpoint: Checkpoint) -> FittedSteps | None:
     with suppress(Exception):  # the job meets the failure again, and reports it
         return prepare(request, job.setting, job.task)
     return None
 
 
-def _fit_ordinarily(request: Request, task: Task, params: dict[str, Any], **progress: Any) -> list[Cell]:
+def _fit_ordinarily(request: SearchRequest, task: SplitWork, params: dict[str, Any], **progress: Any) -> list[Cell]:
     """scikit-learn's own fit and score. Further tests of the same training set reuse its fitted estimator."""
     first = _fit_and_score(
         clone(request.estimator),

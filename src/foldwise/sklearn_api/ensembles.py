@@ -15,7 +15,7 @@ from sklearn.utils import check_array, check_random_state
 from threadpoolctl import ThreadpoolController
 
 from foldwise.arrays import Array
-from foldwise.sklearn_api.fast_path import Answer, FastPath, Problem, grouped, unsupported
+from foldwise.sklearn_api.fast_path import Answer, FastPath, FastPathData, grouped, unsupported
 from foldwise.sklearn_api.tree_builder import Grower
 
 # LightGBM takes hundreds of further keywords. These are known to leave earlier rounds as they are.
@@ -45,7 +45,7 @@ class _Forests(_Ensemble):
     def threads(self, estimator: Any) -> int:
         return int(joblib.effective_n_jobs(estimator.n_jobs))
 
-    def answers(self, problem: Problem, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
+    def answers(self, problem: FastPathData, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
         asked = check_array(problem.asked, accept_sparse="csr", dtype=np.float32, ensure_all_finite="allow-nan")
         for positions in grouped(
             range(len(estimators)), lambda at: _settings(estimators[at], self.length, "max_depth")
@@ -66,7 +66,7 @@ class _Forests(_Ensemble):
 
 
 def _forest_trees(
-    problem: Problem, estimator: Any, lengths: dict[int | None, int]
+    problem: FastPathData, estimator: Any, lengths: dict[int | None, int]
 ) -> Iterator[tuple[int | None, int, Any]]:
     """(max_depth, number from 1, tree) for the forests of these depths and lengths, each in its own order."""
     depths = sorted(lengths, key=lambda depth: depth or np.inf, reverse=True)
@@ -92,12 +92,12 @@ def _forest_trees(
                 yield depth, count, tree
 
 
-def _forest_answer(means: Array, problem: Problem) -> Answer:
+def _forest_answer(means: Array, problem: FastPathData) -> Answer:
     return {"predict": means.argmax(axis=1), "predict_proba": means} if problem.n_classes else {"predict": means[:, 0]}
 
 
 class _Boosting(_Ensemble):
-    def answers(self, problem: Problem, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
+    def answers(self, problem: FastPathData, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
         for positions in grouped(range(len(estimators)), lambda position: self.path(estimators[position])):
             lengths = {position: getattr(estimators[position], self.length) for position in positions}
             if len(positions) == 1:
@@ -112,7 +112,7 @@ class _Boosting(_Ensemble):
                 yield position, answer
 
     @abstractmethod
-    def staged(self, problem: Problem, longest: Any, lengths: set[int]) -> dict[int, Answer]:
+    def staged(self, problem: FastPathData, longest: Any, lengths: set[int]) -> dict[int, Answer]:
         """The answer after each number of rounds, with classes as labels."""
 
 
@@ -122,7 +122,7 @@ class _GradientBoosting(_Boosting):
     def obstacle(self, estimator: Any) -> str | None:
         return unsupported(estimator, verbose=[0], init=[None, "zero"])
 
-    def staged(self, problem: Problem, longest: Any, lengths: set[int]) -> dict[int, Answer]:
+    def staged(self, problem: FastPathData, longest: Any, lengths: set[int]) -> dict[int, Answer]:
         model = _fitted(problem, longest, {"monitor": lambda *_: problem.checkpoint()})
         rounds, answers = model.estimators_, {}
         for length in lengths:
@@ -138,7 +138,7 @@ class _HistGradientBoosting(_Boosting):
     def threads(self, estimator: Any) -> int:
         return max((library["num_threads"] for library in _openmp().info()), default=1)
 
-    def staged(self, problem: Problem, longest: Any, lengths: set[int]) -> dict[int, Answer]:
+    def staged(self, problem: FastPathData, longest: Any, lengths: set[int]) -> dict[int, Answer]:
         answers: dict[int, Answer] = {length: {} for length in lengths}
         # OpenMP's limit holds only for the thread that sets it.
         with _openmp().limit(limits=1):
@@ -166,7 +166,7 @@ class _LightGBM(_Boosting):
         jobs = estimator.n_jobs
         return int(joblib.effective_n_jobs(jobs) if jobs else joblib.cpu_count(only_physical_cores=True))
 
-    def staged(self, problem: Problem, longest: Any, lengths: set[int]) -> dict[int, Answer]:
+    def staged(self, problem: FastPathData, longest: Any, lengths: set[int]) -> dict[int, Answer]:
         kept = {}  # a round that finds no split adds no tree
 
         def after_round(progress: Any) -> None:
@@ -181,7 +181,7 @@ class _LightGBM(_Boosting):
         }
 
 
-def _fitted(problem: Problem, estimator: Any, keywords: dict[str, Any] | None = None, **changes: Any) -> Any:
+def _fitted(problem: FastPathData, estimator: Any, keywords: dict[str, Any] | None = None, **changes: Any) -> Any:
     labels = problem.y if problem.classes is None else problem.classes[problem.y]
     model = clone(estimator).set_params(**changes)
     return model.fit(problem.x, labels, sample_weight=problem.weights, **keywords or {})

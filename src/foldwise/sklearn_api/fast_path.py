@@ -33,7 +33,7 @@ class Declined(Exception):
 
 
 @dataclass(frozen=True)
-class Problem:
+class FastPathData:
     """One training set and the rows to predict, as the last step of the pipeline would get them. Read only."""
 
     x: Any  # an array, a data frame or a sparse matrix; not yet validated
@@ -54,7 +54,7 @@ class Problem:
         """`x` and `asked` as finite, C-ordered arrays."""
         return _dense(self.x, dtype), _dense(self.asked, dtype)
 
-    def densified(self, least_density: float = 0.0) -> "Problem":
+    def densified(self, least_density: float = 0.0) -> "FastPathData":
         """Sparse input made dense, if it is small and full enough. For estimators that treat both alike."""
         if not issparse(self.x):
             return self
@@ -87,7 +87,7 @@ class FastPath(ABC):
         """Candidates that agree on this come from one shared fit, so they are never parted among workers."""
 
     @abstractmethod
-    def answers(self, problem: Problem, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
+    def answers(self, problem: FastPathData, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
         """Yield (position, its answer or the reason for declining it) in any order. Several paths may be mixed."""
 
     def threads(self, estimator: Any) -> int:

@@ -13,28 +13,28 @@ from sklearn.exceptions import ConvergenceWarning
 
 from foldwise.arrays import Array, Rows
 from foldwise.search.executor import Checkpoint
-from foldwise.sklearn_api.fast_path import Answer, Declined, Problem, grouped
-from foldwise.sklearn_api.plan import Candidate, Setting, reason_for
-from foldwise.sklearn_api.request import Cell, Request, Task
+from foldwise.sklearn_api.fast_path import Answer, Declined, FastPathData, grouped
+from foldwise.sklearn_api.plan import ConfiguredEstimator, StepSetting, reason_for
+from foldwise.sklearn_api.request import Cell, SearchRequest, SplitWork
 from foldwise.sklearn_api.scoring import Truth
-from foldwise.sklearn_api.steps import Prepared, prepare, stacked, take
+from foldwise.sklearn_api.steps import FittedSteps, prepare, stacked, take
 
 _CELLS_SCORED_AT_ONCE = 2**21
 _KEPT = {"predict_proba": "probabilities", "decision_function": "decisions"}
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
-    task: Task
-    setting: Setting
-    candidates: list[Candidate]
+class EvaluationJob:
+    task: SplitWork
+    setting: StepSetting
+    candidates: list[ConfiguredEstimator]
     fits_declined: bool  # whether it fits the candidates that no fast path takes, or leaves them to other jobs
     memory: int
-    prepared: Prepared | None = None  # given when several jobs share it
+    prepared: FittedSteps | None = None  # given when several jobs share it
 
 
 @dataclass
-class Done:
+class JobResult:
     """Everything is by the candidate's position. A candidate with no cells is still to be evaluated."""
 
     cells: dict[int, list[Cell]] = field(default_factory=dict)  # one for each of the task's tests
@@ -42,12 +42,12 @@ class Done:
     failed: dict[int, str] = field(default_factory=dict)
 
 
-def run_job(request: Request, job: Job, checkpoint: Checkpoint) -> Done:
-    done = Done(declined={each.position: each.reason for each in job.candidates if not each.fast_path})
+def run_job(request: SearchRequest, job: EvaluationJob, checkpoint: Checkpoint) -> JobResult:
+    done = JobResult(declined={each.position: each.reason for each in job.candidates if not each.fast_path})
     try:
         prepared = job.prepared or prepare(request, job.setting, job.task)
     except Exception as error:
-        return Done(failed={candidate.position: reason_for(error) for candidate in job.candidates})
+        return JobResult(failed={candidate.position: reason_for(error) for candidate in job.candidates})
     for alike in grouped((each for each in job.candidates if each.fast_path), lambda each: type(each.base).__name__):
         try:
             _share_work(request, job, prepared, alike, checkpoint, done)
@@ -75,14 +75,18 @@ def _confidence(model: Any) -> list[str]:
     return [method for method in _KEPT if hasattr(model, method)][:1] if is_classifier(model) else []
 
 
-def _cells(request: Request, job: Job, scores: list[Any], fit_time: float, score_time: float) -> list[Cell]:
+def _cells(
+    request: SearchRequest, job: EvaluationJob, scores: list[Any], fit_time: float, score_time: float
+) -> list[Cell]:
     common = {"fit_error": None, "fit_time": fit_time, "score_time": score_time}
     if request.train_scores:
         common["train_scores"] = scores[-1]
     return [common | {"test_scores": score} for score in scores[: len(job.task.tests)]]
 
 
-def _fit_last_step(request: Request, job: Job, prepared: Prepared, candidate: Candidate) -> list[Cell]:
+def _fit_last_step(
+    request: SearchRequest, job: EvaluationJob, prepared: FittedSteps, candidate: ConfiguredEstimator
+) -> list[Cell]:
     start = time.perf_counter()
     model = candidate.fresh()
     # Copies, because an estimator may overwrite its input.
@@ -106,7 +110,12 @@ def _fit_last_step(request: Request, job: Job, prepared: Prepared, candidate: Ca
 
 
 def _share_work(
-    request: Request, job: Job, prepared: Prepared, candidates: list[Candidate], checkpoint: Checkpoint, done: Done
+    request: SearchRequest,
+    job: EvaluationJob,
+    prepared: FittedSteps,
+    candidates: list[ConfiguredEstimator],
+    checkpoint: Checkpoint,
+    done: JobResult,
 ) -> None:
     """Evaluate candidates of one class on its fast path."""
     start, first = time.perf_counter(), candidates[0].estimator
@@ -131,7 +140,9 @@ def _share_work(
             cell.update(outputs)
 
 
-def _batches(problem: Problem, candidates: list[Candidate], done: Done) -> Iterator[dict[int, Answer]]:
+def _batches(
+    problem: FastPathData, candidates: list[ConfiguredEstimator], done: JobResult
+) -> Iterator[dict[int, Answer]]:
     """The answers by the candidate's position, as many at a time as take little memory."""
     assert candidates[0].fast_path
     batch: dict[int, Answer] = {}
@@ -154,8 +165,12 @@ def _kept_answer(answer: Answer, classes: Array | None, estimator: Any) -> Cell:
 
 
 def _problem(
-    request: Request, job: Job, prepared: Prepared, candidate: Candidate, checkpoint: Checkpoint
-) -> tuple[Problem, Array]:
+    request: SearchRequest,
+    job: EvaluationJob,
+    prepared: FittedSteps,
+    candidate: ConfiguredEstimator,
+    checkpoint: Checkpoint,
+) -> tuple[FastPathData, Array]:
     """Also every row's quantity, or its position among the training set's classes (-1 if it has none)."""
     train, estimator = job.task.train, candidate.estimator
     if is_classifier(estimator):
@@ -173,7 +188,9 @@ def _problem(
         methods |= {"predict", *_confidence(estimator)}
     weights = _weights(request.params_at(job.setting.fit_params, train), len(train))
     asked = stacked([x for _, x in prepared.scored])
-    return Problem(prepared.x, values[train], classes, weights, asked, methods, checkpoint, _warn, job.memory), values
+    return FastPathData(
+        prepared.x, values[train], classes, weights, asked, methods, checkpoint, _warn, job.memory
+    ), values
 
 
 def _weights(fit_params: dict[str, Any], rows: int) -> Array | None:
@@ -187,7 +204,7 @@ def _weights(fit_params: dict[str, Any], rows: int) -> Array | None:
     return weights
 
 
-def _truth(request: Request, setting: Setting, rows: Rows, classes: Array | None, values: Array) -> Truth:
+def _truth(request: SearchRequest, setting: StepSetting, rows: Rows, classes: Array | None, values: Array) -> Truth:
     own = values[rows]
     is_plain = own.ndim == 1 and len(own) > 1 and (classes is None or own.min() >= 0)
     params = request.params_at(setting.score_params, rows)

@@ -16,9 +16,9 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from foldwise.arrays import Array
 from foldwise.families.linear import apply_models
-from foldwise.sklearn_api.fast_path import Answer, Declined, FastPath, Problem, grouped, unsupported
-from foldwise.solvers.design import Design, slices
-from foldwise.solvers.ridge import ridge_path
+from foldwise.sklearn_api.fast_path import Answer, Declined, FastPath, FastPathData, grouped, unsupported
+from foldwise.solvers.linear.design import DesignMatrix, slices
+from foldwise.solvers.linear.ridge import ridge_path
 
 _CELLS_PREDICTED_AT_ONCE = 2**22
 _WORST_CONDITION: dict[type, float] = {np.float32: 1e4, np.float64: 1e9}
@@ -30,13 +30,13 @@ class _Linear(FastPath):
     least_density = 0.02  # below it, scikit-learn's sparse products are the quicker
 
     @abstractmethod
-    def models(self, problem: Problem, x: Array, estimators: Sequence[Any]) -> tuple[Array, dict[int, str]]:
+    def models(self, problem: FastPathData, x: Array, estimators: Sequence[Any]) -> tuple[Array, dict[int, str]]:
         """The models (estimators, outputs, columns + 1) of one path, and the reasons for those that must not count."""
 
     def path(self, estimator: Any) -> Hashable:
         return estimator.fit_intercept, repr(getattr(estimator, "class_weight", None))
 
-    def answers(self, problem: Problem, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
+    def answers(self, problem: FastPathData, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
         x, asked = problem.densified(self.least_density).dense()
         for places in grouped(range(len(estimators)), lambda place: self.path(estimators[place])):
             models, declined = self.models(problem, x, [estimators[place] for place in places])
@@ -46,13 +46,13 @@ class _Linear(FastPath):
                     yield places[at], declined.get(at) or {method: each[offset] for method, each in outputs.items()}
 
 
-def _precision(problem: Problem) -> type:
+def _precision(problem: FastPathData) -> type:
     """The estimators compute in float32 if they are given it."""
     dtype = getattr(problem.x, "dtype", None) or np.asarray(problem.x[:1]).dtype
     return np.float32 if dtype == np.float32 else np.float64
 
 
-def _outputs(problem: Problem, raw: Array) -> Answer:
+def _outputs(problem: FastPathData, raw: Array) -> Answer:
     if problem.n_classes == 0:
         return {"predict": raw}
     outputs = {"decision_function": raw}
@@ -66,7 +66,7 @@ def _outputs(problem: Problem, raw: Array) -> Answer:
     return outputs
 
 
-def _with_class_weight(problem: Problem, estimator: Any, counted: Array | None) -> Array | None:
+def _with_class_weight(problem: FastPathData, estimator: Any, counted: Array | None) -> Array | None:
     """`counted` is what each row counts for in balancing the classes."""
     class_weight, classes = getattr(estimator, "class_weight", None), problem.classes
     if not class_weight or classes is None:
@@ -86,18 +86,18 @@ class _Ridge(_Linear):
             return "alpha is 0 or an array"
         return unsupported(estimator, solver=("auto", "cholesky", "svd"), positive=(False,))
 
-    def models(self, problem: Problem, x: Array, estimators: Sequence[Any]) -> tuple[Array, dict[int, str]]:
+    def models(self, problem: FastPathData, x: Array, estimators: Sequence[Any]) -> tuple[Array, dict[int, str]]:
         first, y = estimators[0], problem.y.reshape(len(x), -1)
         if problem.n_classes:
             y = np.where(y == np.arange(problem.n_classes == 2, problem.n_classes), 1.0, -1.0)
-        design = Design(x, _with_class_weight(problem, first, None), first.fit_intercept, problem.checkpoint)
+        design = DesignMatrix(x, _with_class_weight(problem, first, None), first.fit_intercept, problem.checkpoint)
         alphas = np.array([estimator.alpha for estimator in estimators], dtype=np.float64)
         lost = np.flatnonzero(alphas < _least_sound_alpha(design, _precision(problem))).tolist()
         declined = dict.fromkeys(lost, "alpha is so small for these columns that rounding shapes the model")
         return design.uncentred(ridge_path(design, y, alphas)), declined
 
 
-def _least_sound_alpha(design: Design, precision: type) -> float:
+def _least_sound_alpha(design: DesignMatrix, precision: type) -> float:
     """Below this, scikit-learn's normal equations lose too many digits for any other solver to agree with them."""
     if design.columns > design.rows:
         least, most = 0.0, (design.weights @ np.square(design.x - design.centre)).sum()
@@ -116,8 +116,8 @@ class _ElasticNet(_Linear):
             return "alpha is 0, or precompute is a matrix"
         return unsupported(estimator, selection=("cyclic",))
 
-    def models(self, problem: Problem, x: Array, estimators: Sequence[Any]) -> tuple[Array, dict[int, str]]:
-        design = Design(x, problem.weights, estimators[0].fit_intercept, problem.checkpoint)
+    def models(self, problem: FastPathData, x: Array, estimators: Sequence[Any]) -> tuple[Array, dict[int, str]]:
+        design = DesignMatrix(x, problem.weights, estimators[0].fit_intercept, problem.checkpoint)
         mean, roots = design.mean(problem.y), np.sqrt(design.weights * design.rows / design.total)
         x, y = np.asfortranarray((x - design.centre) * roots[:, None]), (problem.y - mean) * roots
         shared: dict[str, Any] = {"precompute": False}
@@ -142,12 +142,12 @@ class _Logistic(_Linear):
     def path(self, estimator: Any) -> Hashable:
         return super().path(estimator), estimator.tol, estimator.max_iter
 
-    def models(self, problem: Problem, x: Array, estimators: Sequence[Any]) -> tuple[Array, dict[int, str]]:
-        from foldwise.solvers.logistic import lbfgs_path  # numba is slow to import, and the others need none
+    def models(self, problem: FastPathData, x: Array, estimators: Sequence[Any]) -> tuple[Array, dict[int, str]]:
+        from foldwise.solvers.linear.logistic import lbfgs_path  # numba is slow to import, and the others need none
 
         first = estimators[0]
         weights = _with_class_weight(problem, first, problem.weights)
-        design = Design(x, weights, first.fit_intercept, problem.checkpoint, centred=False)
+        design = DesignMatrix(x, weights, first.fit_intercept, problem.checkpoint, centred=False)
         cs = np.array([estimator.C for estimator in estimators], dtype=np.float64)
         outputs = 1 if problem.n_classes == 2 else problem.n_classes
         is_scaled = np.einsum("ij,ij->j", x, x).max() <= _SCALED_MEAN_SQUARE * len(x)

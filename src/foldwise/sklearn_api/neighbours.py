@@ -12,7 +12,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.validation import _num_samples
 
 from foldwise.arrays import Array
-from foldwise.sklearn_api.fast_path import Answer, Declined, FastPath, Problem, grouped, unsupported
+from foldwise.sklearn_api.fast_path import Answer, Declined, FastPath, FastPathData, grouped, unsupported
 from foldwise.sklearn_api.steps import take
 from foldwise.solvers.neighbours import closeness, nearest, running_means
 
@@ -21,7 +21,7 @@ _SPARE = 4  # neighbours past the largest k, to see where a tie ends
 _TIED = 1e-12  # distances this near, relative to their size, may differ only by rounding
 
 
-class Neighbours(FastPath):
+class NeighboursPath(FastPath):
     def obstacle(self, estimator: Any) -> str | None:
         if not isinstance(estimator.metric, str) or estimator.metric == "precomputed":
             return "a precomputed or custom metric is not accelerated"
@@ -35,7 +35,7 @@ class Neighbours(FastPath):
     def threads(self, estimator: Any) -> int:
         return int(effective_n_jobs(estimator.n_jobs))
 
-    def answers(self, problem: Problem, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
+    def answers(self, problem: FastPathData, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
         if problem.weights is not None:
             raise Declined("nearest neighbours take no sample_weight")
         rows = len(problem.y)
@@ -44,7 +44,7 @@ class Neighbours(FastPath):
         # From half the rows up, scikit-learn changes its way of searching.
         possible = (place for place, k in enumerate(ks) if k <= rows)
         for places in grouped(possible, lambda place: (self.path(estimators[place]), ks[place] >= rows // 2)):
-            search = _Search(problem, estimators[places[0]], max(ks[place] for place in places))
+            search = _NeighbourQuery(problem, estimators[places[0]], max(ks[place] for place in places))
             for alike in grouped(places, lambda place: estimators[place].weights == "distance"):
                 for k, means in search.means([ks[place] for place in alike], estimators[alike[0]].weights):
                     answer = {"predict": means}
@@ -53,8 +53,8 @@ class Neighbours(FastPath):
                     yield from ((place, answer) for place in alike if ks[place] == k)
 
 
-class _Search:
-    def __init__(self, problem: Problem, estimator: Any, k: int) -> None:
+class _NeighbourQuery:
+    def __init__(self, problem: FastPathData, estimator: Any, k: int) -> None:
         self.problem = problem
         options = {name: getattr(estimator, name) for name in _SEARCH_PARAMETERS}
         self.index = NearestNeighbors(n_neighbors=k, n_jobs=1, **options).fit(problem.x)
@@ -100,4 +100,4 @@ def _doubtful(distances: Array, values: Array, complete: bool) -> Array:
     return tied & (np.bincount(runs.ravel(), mixed.ravel()) > 0)[runs]
 
 
-FAST_PATHS = dict.fromkeys(("KNeighborsClassifier", "KNeighborsRegressor"), Neighbours())
+FAST_PATHS = dict.fromkeys(("KNeighborsClassifier", "KNeighborsRegressor"), NeighboursPath())

@@ -14,11 +14,11 @@ from sklearn.utils.validation import _num_samples, indexable
 
 from foldwise.arrays import Array
 from foldwise.errors import InputError
-from foldwise.families.estimator import weight_parameter
+from foldwise.families.estimator.family import weight_parameter
 from foldwise.sklearn_api.engine import Engine
 from foldwise.sklearn_api.nested_result import NestedResult
 from foldwise.sklearn_api.nesting import nest
-from foldwise.sklearn_api.request import Cell, Request, Task
+from foldwise.sklearn_api.request import Cell, SearchRequest, SplitWork
 from foldwise.sklearn_api.scoring import Scoring
 from foldwise.splits.layout import Split
 from foldwise.splits.sets import distinct_training_sets
@@ -69,7 +69,7 @@ def nested_cv(
 
 def _request(
     estimator: Any, x: Any, y: Any, scoring: Scoring, weights: Array | None, params: dict[str, Any] | None
-) -> Request:
+) -> SearchRequest:
     fit_params, score_params = dict(params or {}), {}
     if weights is not None:
         if name := weight_parameter(estimator):
@@ -80,7 +80,7 @@ def _request(
             score_params["sample_weight"] = weights
         else:
             warnings.warn("The scorer takes no sample_weight, so scores are not weighted.", stacklevel=3)
-    return Request(clone(estimator), x, y, scoring, fit_params, score_params)
+    return SearchRequest(clone(estimator), x, y, scoring, fit_params, score_params)
 
 
 def _search(engine: Engine, inner: Sequence[Sequence[Split]]) -> list[list[list[Cell]]]:
@@ -92,7 +92,7 @@ def _search(engine: Engine, inner: Sequence[Sequence[Split]]) -> list[list[list[
     for split, owner in zip(splits, owners, strict=True):
         places.append((owner, len(tests[owner])))
         tests[owner].append(split.test)
-    tasks = [Task(each.train, own, everyone) for each, own in zip(distinct, tests, strict=True)]
+    tasks = [SplitWork(each.train, own, everyone) for each, own in zip(distinct, tests, strict=True)]
     found = engine.evaluate(tasks)
     _warn_or_raise_about_fit_failures([cells[0] for cells in found.values()], engine.request.scoring.error_score)
     ends = np.cumsum([len(fold) for fold in inner])
@@ -114,7 +114,9 @@ def _best(cells: list[list[Cell]], fold: int) -> int:
 
 
 def _refit(engine: Engine, outer: Sequence[Split], best: Sequence[int]) -> list[Cell]:
-    tasks = [Task(split.train, [split.test], [chosen], keep=True) for split, chosen in zip(outer, best, strict=True)]
+    tasks = [
+        SplitWork(split.train, [split.test], [chosen], keep=True) for split, chosen in zip(outer, best, strict=True)
+    ]
     found = engine.evaluate(tasks)
     cells = [found[task, chosen][0] for task, chosen in zip(tasks, best, strict=True)]
     for fold, cell in enumerate(cells, 1):

@@ -8,8 +8,8 @@ from sklearn.pipeline import Pipeline
 
 from foldwise.arrays import Array
 from foldwise.assess.baseline import Baseline
+from foldwise.assess.chart_data.gather import prediction_evidence
 from foldwise.assess.chart_data.tuning import tuning_views
-from foldwise.assess.evidence import prediction_evidence
 from foldwise.assess.intervals import estimate
 from foldwise.assess.verdict import class_results
 from foldwise.metrics.heldout import HeldOut
@@ -19,8 +19,8 @@ from foldwise.report.page import render_page
 from foldwise.report.sections.scores import scores_section
 from foldwise.report.sections.tuning import tuning_section
 from foldwise.report.wording import count, number, shorten
-from foldwise.search.outcome import Candidate, Choice
-from foldwise.sklearn_api.scoring import Twin, twin_of
+from foldwise.search.outcome import Candidate, TuningScores
+from foldwise.sklearn_api.scoring import MetricMapping, mapping_of
 from foldwise.splits.layout import Layout
 
 if TYPE_CHECKING:
@@ -30,13 +30,13 @@ _MOST_TABLE_ROWS = 25
 
 
 def render_nested(nested: "NestedResult") -> str:
-    found, twin = nested.estimate, twin_of(nested.scorer, nested.predictions.classes)
-    label, interval = _label(nested.scorer, twin), f"95% interval {number(found.low)} to {number(found.high)}"
+    found, mapping = nested.estimate, mapping_of(nested.scorer, nested.predictions.classes)
+    label, interval = _label(nested.scorer, mapping), f"95% interval {number(found.low)} to {number(found.high)}"
     means = np.array([scores.mean(axis=1) for scores in nested.inner_scores])
     chosen = means[np.arange(len(means)), nested.best_indices]
     sections = [_folds_section(nested, means, chosen)]
-    if twin and nested.held_out:
-        result, evidence = _as_run(nested, nested.held_out, twin)
+    if mapping and nested.held_out:
+        result, evidence = _as_run(nested, nested.held_out, mapping)
         sections = [scores_section(result, evidence), *sections, tuning_section(result, evidence)]
     return render_page(
         title=f"Tuning {_name(nested.estimator)}",
@@ -56,10 +56,10 @@ def _name(estimator: Any) -> str:
     return type(estimator[-1] if isinstance(estimator, Pipeline) else estimator).__name__
 
 
-def _label(scorer: Any, twin: Twin | None) -> str:
-    if twin is None:
+def _label(scorer: Any, mapping: MetricMapping | None) -> str:
+    if mapping is None:
         return f"score, {shorten(getattr(scorer, '__name__', scorer), 80)},"
-    return ("negative " if twin.sign < 0 else "") + ("MSE" if twin.squared else METRICS[twin.metric].label)
+    return ("negative " if mapping.sign < 0 else "") + ("MSE" if mapping.squared else METRICS[mapping.metric].label)
 
 
 def _settings(params: dict[str, Any]) -> str:
@@ -97,7 +97,7 @@ def _folds_section(nested: "NestedResult", means: Array, chosen: Array) -> Secti
     return Section("Folds", "What each fold chose", cards, lead)
 
 
-def _as_run(nested: "NestedResult", held_out: HeldOut, twin: Twin) -> tuple[Json, Json]:
+def _as_run(nested: "NestedResult", held_out: HeldOut, mapping: MetricMapping) -> tuple[Json, Json]:
     """The result and evidence that the sections of a run's report take."""
     target, outer = nested.target, nested.splits.outer
     assert target is not None
@@ -112,14 +112,14 @@ def _as_run(nested: "NestedResult", held_out: HeldOut, twin: Twin) -> tuple[Json
     metrics = [metric for metric in applicable(target) if METRICS[metric].judges in judged]
     rows = np.arange(len(target.values))
     layout = Layout("random", nested.dependence, outer, nested.splits.inner, outer, rows, rows[:0])
-    baseline = Baseline.constant(target, twin.metric)
+    baseline = Baseline.constant(target, mapping.metric)
     guesses = baseline.predict_folds(held_out, layout)
     result = {
         "task": target.task,
         "target": target.name,
         "classes": list(target.classes),
         "positive": None if target.positive is None else target.classes[target.positive],
-        "metric": twin.metric,
+        "metric": mapping.metric,
         "estimate": estimate(held_out, nested.dependence, metrics) | estimates,
         "baseline": {
             "name": baseline.name,
@@ -128,10 +128,10 @@ def _as_run(nested: "NestedResult", held_out: HeldOut, twin: Twin) -> tuple[Json
         **class_results(held_out),
     }
     choices = [
-        Choice({best: 1.0}, best, (twin.sign * scores) ** (0.5 if twin.squared else 1), None)
+        TuningScores({best: 1.0}, best, (mapping.sign * scores) ** (0.5 if mapping.squared else 1), None)
         for best, scores in zip(nested.best_indices, nested.inner_scores, strict=True)
     ]
     candidates = [Candidate(_name(nested.estimator), params) for params in nested.candidates]
     repeats = max(1, len(held_out.rows) // len(rows))
-    tuning = {"tuning": tuning_views(candidates, choices, None, twin.metric)}
+    tuning = {"tuning": tuning_views(candidates, choices, None, mapping.metric)}
     return result, prediction_evidence(held_out, repeats=repeats) | tuning

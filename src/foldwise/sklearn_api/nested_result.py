@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path as FilePath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,8 @@ from foldwise.errors import InputError
 from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.scores import METRICS
 from foldwise.sklearn_api.nesting import Nesting
-from foldwise.sklearn_api.request import Cell, Path
-from foldwise.sklearn_api.scoring import twin_of
+from foldwise.sklearn_api.request import Cell, EvaluationPath
+from foldwise.sklearn_api.scoring import mapping_of
 from foldwise.splits.layout import Dependence
 from foldwise.target import Target
 
@@ -50,7 +50,7 @@ class NestedResult:
     estimator: Any
     scorer: Any
     candidates: list[dict[str, Any]]
-    paths: list[Path]  # for each candidate, how it was evaluated and why
+    paths: list[EvaluationPath]  # for each candidate, how it was evaluated and why
     splits: Nesting
     _y: Any
     _groups: Array | None
@@ -127,8 +127,8 @@ class NestedResult:
         if classes is None:
             is_plain = y.ndim == 1 and y.dtype.kind in "fiu"
             return Target(name, y.astype(np.float64), weights=self._weights) if is_plain else None
-        twin = twin_of(self.scorer, classes)
-        positive = twin.positive if twin else None
+        mapping = mapping_of(self.scorer, classes)
+        positive = mapping.positive if mapping else None
         return Target(name, np.searchsorted(classes, y), tuple(classes.tolist()), positive, self._weights)
 
     @cached_property
@@ -148,17 +148,17 @@ class NestedResult:
         return replace(held_out, probabilities=np.column_stack([-decisions, decisions]))
 
     def _pooled_estimate(self) -> Estimate | None:
-        if (twin := twin_of(self.scorer, self.predictions.classes)) is None:
+        if (mapping := mapping_of(self.scorer, self.predictions.classes)) is None:
             return None
-        judges = METRICS[twin.metric].judges
+        judges = METRICS[mapping.metric].judges
         held_out = self.ranked if judges == "ranking" else self.held_out
         if held_out is None or (judges == "probabilities" and held_out.probabilities is None):
             return None
-        found = intervals.estimate(held_out, self.dependence, [twin.metric]).get(twin.metric)
+        found = intervals.estimate(held_out, self.dependence, [mapping.metric]).get(mapping.metric)
         if found is None:
             return None
-        low, high = sorted(twin.as_scored(found[end]) for end in ("low", "high"))
-        return Estimate(twin.as_scored(found["value"]), low, high)
+        low, high = sorted(mapping.as_scored(found[end]) for end in ("low", "high"))
+        return Estimate(mapping.as_scored(found["value"]), low, high)
 
     @property
     def dependence(self) -> Dependence:
@@ -166,14 +166,14 @@ class NestedResult:
         times = np.arange(len(self._y), dtype=np.float64) if self.splits.is_forward else None
         return Dependence(codes, times, None if codes is None else "groups", None if times is None else "row")
 
-    def report(self, path: str | FilePath | None = None, *, overwrite: bool = False) -> str:
+    def report(self, path: str | Path | None = None, *, overwrite: bool = False) -> str:
         """The report as one offline HTML page, also written to `path` if that is given."""
         from foldwise.sklearn_api.nested_page import render_nested
 
         page = render_nested(self)
         if path is not None:
             try:
-                with FilePath(path).open("w" if overwrite else "x", encoding="utf-8") as file:
+                with Path(path).open("w" if overwrite else "x", encoding="utf-8") as file:
                     file.write(page)
             except FileExistsError:
                 raise InputError(f"{path} exists already. Choose another name, or pass overwrite=True.") from None

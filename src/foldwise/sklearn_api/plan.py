@@ -15,13 +15,13 @@ from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.metadata_routing import process_routing
 
 from foldwise.sklearn_api.fast_path import Declined, FastPath, fast_path_for, grouped
-from foldwise.sklearn_api.request import Request
+from foldwise.sklearn_api.request import SearchRequest
 
 _ANSWERED = {"predict", "predict_proba", "decision_function"}
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ConfiguredEstimator:
     """The last step of a pipeline, or a whole estimator, with its parameters."""
 
     position: int
@@ -34,12 +34,12 @@ class Candidate:
     def fresh(self) -> Any:
         return clone(self.base).set_params(**clone(self.params, safe=False))
 
-    def declined(self, reason: str) -> "Candidate":
-        return Candidate(self.position, self.base, self.params, reason)
+    def declined(self, reason: str) -> "ConfiguredEstimator":
+        return ConfiguredEstimator(self.position, self.base, self.params, reason)
 
 
 @dataclass(frozen=True)
-class Setting:
+class StepSetting:
     """One setting of the earlier steps, and the user's metadata for all rows, sorted by who gets it."""
 
     fit_params: dict[str, Any]
@@ -50,12 +50,12 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Group:
-    setting: Setting
-    candidates: list[Candidate]
+class CandidateGroup:
+    setting: StepSetting
+    candidates: list[ConfiguredEstimator]
 
 
-def plan(request: Request, candidates: Sequence[dict[str, Any]]) -> tuple[list[Group], dict[int, str]]:
+def plan(request: SearchRequest, candidates: Sequence[dict[str, Any]]) -> tuple[list[CandidateGroup], dict[int, str]]:
     """The candidates that may share something, and for each of the others the reason."""
     estimator = request.estimator
     is_pipeline = type(estimator) is Pipeline and bool(estimator.steps)
@@ -70,13 +70,13 @@ def plan(request: Request, candidates: Sequence[dict[str, Any]]) -> tuple[list[G
         for params in candidates
     ]
     ordinary: dict[int, str] = {}
-    groups, checker, bare = [], _Checker(request), Setting(request.fit_params, request.score_params)
+    groups, checker, bare = [], _Checker(request), StepSetting(request.fit_params, request.score_params)
     for positions in grouped(range(len(candidates)), lambda position: _identity(earlier[position])):
         members = []
         for position in positions:
             params = candidates[position]
             own = {key.removeprefix(prefix): value for key, value in params.items() if key.startswith(prefix)}
-            members.append(checker.checked(Candidate(position, params.get(name, last), own)))
+            members.append(checker.checked(ConfiguredEstimator(position, params.get(name, last), own)))
         if not any(member.fast_path for member in members) and (not is_pipeline or len(members) == 1):
             ordinary |= {member.position: member.reason for member in members}
             continue
@@ -85,7 +85,7 @@ def plan(request: Request, candidates: Sequence[dict[str, Any]]) -> tuple[list[G
         except Exception as error:
             ordinary |= dict.fromkeys(positions, reason_for(error))
         else:
-            groups.append(Group(setting, members))
+            groups.append(CandidateGroup(setting, members))
     return groups, ordinary
 
 
@@ -101,7 +101,7 @@ def _identity(params: dict[str, Any]) -> Hashable:
     return frozenset((key, of(value)) for key, value in params.items())
 
 
-def _pipeline_setting(request: Request, earlier: dict[str, Any]) -> Setting:
+def _pipeline_setting(request: SearchRequest, earlier: dict[str, Any]) -> StepSetting:
     pipeline = clone(request.estimator).set_params(**clone(earlier, safe=False)) if earlier else request.estimator
     if "steps" in earlier or pipeline.transform_input or pipeline.verbose or hasattr(pipeline, "_skl_callbacks"):
         raise Declined("the pipeline has callbacks, verbose, transform_input or a grid over its steps")
@@ -118,19 +118,19 @@ def _pipeline_setting(request: Request, earlier: dict[str, Any]) -> Setting:
     by_step = {name: {method: dict(params) for method, params in for_fit[name].items()} for name in for_fit}
     fit_params = by_step.get(last, {}).get("fit", {})
     if not names:
-        return Setting(fit_params, score_params)
-    return Setting(fit_params, score_params, pipeline, by_step, get_tags(pipeline).input_tags.pairwise)
+        return StepSetting(fit_params, score_params)
+    return StepSetting(fit_params, score_params, pipeline, by_step, get_tags(pipeline).input_tags.pairwise)
 
 
 class _Checker:
     """Gives candidates their fast paths. Cloning and validating each would take longer than some whole searches."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: SearchRequest) -> None:
         self.scoring = request.scoring
         self.needs_model = request.scoring.needs_model
         self.passed: set[Hashable] = set()
 
-    def checked(self, candidate: Candidate) -> Candidate:
+    def checked(self, candidate: ConfiguredEstimator) -> ConfiguredEstimator:
         fast_path = fast_path_for(candidate.base)
         if fast_path is None:
             return candidate.declined(f"{type(candidate.base).__name__} is not accelerated")
@@ -146,7 +146,7 @@ class _Checker:
             return candidate.declined(reason_for(error))
         return replace(candidate, fast_path=fast_path, estimator=estimator)
 
-    def _configured(self, candidate: Candidate) -> Any:
+    def _configured(self, candidate: ConfiguredEstimator) -> Any:
         base, params = candidate.base, candidate.params
         constraints = getattr(base, "_parameter_constraints", None)
         if constraints is None:

@@ -18,7 +18,7 @@ Cell: TypeAlias = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Path:
+class EvaluationPath:
     """How a candidate was evaluated, and why."""
 
     name: Literal["shared work", "shared steps", "ordinary"]
@@ -26,7 +26,7 @@ class Path:
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class SplitWork:
     """One training set, the candidates to fit on it, and each set of rows to score them on."""
 
     train: Rows
@@ -36,7 +36,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Request:
+class SearchRequest:
     estimator: Any
     x: Any
     y: Any

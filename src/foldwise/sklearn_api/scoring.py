@@ -37,7 +37,7 @@ _OURS = {
 
 
 @dataclass(frozen=True)
-class Twin:
+class MetricMapping:
     """Our metric that gives a scorer's number."""
 
     metric: str
@@ -49,29 +49,31 @@ class Twin:
         return self.sign * (value**2 if self.squared else value)
 
 
-def twin_of(scorer: Any, classes: Array | None) -> Twin | None:
+def mapping_of(scorer: Any, classes: Array | None) -> MetricMapping | None:
     if type(scorer) is _PassthroughScorer:
-        return Twin("r2" if classes is None else "accuracy")
+        return MetricMapping("r2" if classes is None else "accuracy")
     metric = _OURS.get(scorer._score_func) if type(scorer) is _Scorer else None
     if metric is None or (METRICS[metric].judges == "quantities") != (classes is None):
         return None
     options = dict(scorer._kwargs)
     if classes is None or metric in ("accuracy", "balanced_accuracy"):
-        return None if options else Twin(metric, scorer._sign, scorer._score_func is metrics.mean_squared_error)
+        return (
+            None if options else MetricMapping(metric, scorer._sign, scorer._score_func is metrics.mean_squared_error)
+        )
     labels = classes.tolist()
     if metric == "log_loss":
-        return None if options else Twin(metric, scorer._sign)
+        return None if options else MetricMapping(metric, scorer._sign)
     if metric == "roc_auc":
         known = options == ({} if len(labels) == 2 else {"multi_class": "ovr"})
-        return Twin(metric, scorer._sign, positive=1 if len(labels) == 2 else None) if known else None
+        return MetricMapping(metric, scorer._sign, positive=1 if len(labels) == 2 else None) if known else None
     positive = options.pop("pos_label", 1)
     if METRICS[metric].needs_threshold:
         average = options.pop("average", "binary")
         if average != "binary":
-            return Twin(metric, scorer._sign) if average == "macro" and not options else None
+            return MetricMapping(metric, scorer._sign) if average == "macro" and not options else None
     if options or len(labels) != 2 or positive not in labels:
         return None
-    return Twin(metric, scorer._sign, positive=labels.index(positive))
+    return MetricMapping(metric, scorer._sign, positive=labels.index(positive))
 
 
 @dataclass(frozen=True)
@@ -134,18 +136,22 @@ class Scoring:
     def _at_once(self, scorer: Any, estimator: Any, answers: Sequence[Answer], truth: Truth) -> Array:
         """NaN wherever scikit-learn's own function must decide."""
         undefined = np.full(len(answers), np.nan)
-        twin, method = twin_of(scorer, truth.classes), _method(scorer, estimator)
+        mapping, method = mapping_of(scorer, truth.classes), _method(scorer, estimator)
         routed_inside = self.is_multimetric and get_config()["enable_metadata_routing"]
-        if twin is None or truth.values is None or truth.params.keys() - (() if routed_inside else {"sample_weight"}):
+        if (
+            mapping is None
+            or truth.values is None
+            or truth.params.keys() - (() if routed_inside else {"sample_weight"})
+        ):
             return undefined
         weights = truth.params.get("sample_weight")
         weights = None if weights is None else np.asarray(weights, dtype=np.float64)
         classes = () if truth.classes is None else tuple(truth.classes)
-        target = Target("y", truth.values, classes, twin.positive, weights)
+        target = Target("y", truth.values, classes, mapping.positive, weights)
         outputs = np.stack([answer[method] for answer in answers])
         with np.errstate(all="ignore"):
-            scores = _score_outputs(twin.metric, target, method, outputs)
-        return undefined if scores is None else twin.as_scored(scores)
+            scores = _score_outputs(mapping.metric, target, method, outputs)
+        return undefined if scores is None else mapping.as_scored(scores)
 
 
 def _method(scorer: Any, estimator: Any) -> str:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import _check_method_params, check_is_fitted, inde
 from foldwise.search.executor import single_threaded_libraries
 from foldwise.sklearn_api.engine import Engine
 from foldwise.sklearn_api.nesting import as_rows
-from foldwise.sklearn_api.request import Cell, Path, Request, Task
+from foldwise.sklearn_api.request import Cell, EvaluationPath, SearchRequest, SplitWork
 from foldwise.sklearn_api.scoring import Scoring
 
 _SMALL_CELLS = 10**6
@@ -29,11 +29,11 @@ class _SharingSearch(BaseSearchCV):
             return self._fit_sharing(X, y, params)
         super().fit(X, y, **params)
         reason = "the search has callbacks or its own _run_search"
-        self._paths = [Path("ordinary", reason)] * len(self.cv_results_["params"])
+        self._paths = [EvaluationPath("ordinary", reason)] * len(self.cv_results_["params"])
         return self
 
     @property
-    def paths(self) -> list[Path]:
+    def paths(self) -> list[EvaluationPath]:
         """Not `paths_`: scikit-learn's tests want every search to have the same attributes of that form."""
         check_is_fitted(self)
         return self._paths
@@ -50,7 +50,9 @@ class _SharingSearch(BaseSearchCV):
         self.n_splits_ = cv.get_n_splits(x, y, **routed.splitter.split)
         scoring, fit_params = Scoring(scorer, self.error_score), dict(routed.estimator.fit)
         estimator = clone(self.estimator)
-        request = Request(estimator, x, y, scoring, fit_params, dict(routed.scorer.score), self.return_train_score)
+        request = SearchRequest(
+            estimator, x, y, scoring, fit_params, dict(routed.scorer.score), self.return_train_score
+        )
         candidates = list(self._candidates())
         cells = self._evaluate(request, candidates, list(cv.split(x, y, **routed.splitter.split)))
         results = self._format_results(candidates, self.n_splits_, cells)
@@ -69,7 +71,7 @@ class _SharingSearch(BaseSearchCV):
         self.cv_results_ = results
         return self
 
-    def _evaluate(self, request: Request, candidates: list[dict[str, Any]], splits: list[Any]) -> list[Cell]:
+    def _evaluate(self, request: SearchRequest, candidates: list[dict[str, Any]], splits: list[Any]) -> list[Cell]:
         if len(splits) != self.n_splits_:
             raise ValueError(
                 "cv.split and cv.get_n_splits return inconsistent results. "
@@ -82,7 +84,7 @@ class _SharingSearch(BaseSearchCV):
             fits = len(splits) * len(candidates)
             print(f"Fitting {len(splits)} folds for each of {len(candidates)} candidates, totalling {fits} fits")
         engine = Engine(request, candidates, self.n_jobs, self.pre_dispatch, self.verbose)
-        tasks = [Task(as_rows(train), [as_rows(test)], positions) for train, test in splits]
+        tasks = [SplitWork(as_rows(train), [as_rows(test)], positions) for train, test in splits]
         found = engine.evaluate(tasks)
         self._paths = engine.paths
         if self.verbose:
@@ -93,7 +95,7 @@ class _SharingSearch(BaseSearchCV):
             _insert_error_scores(cells, self.error_score)
         return cells
 
-    def _refit(self, request: Request) -> None:
+    def _refit(self, request: SearchRequest) -> None:
         self.best_estimator_ = clone(request.estimator).set_params(**clone(self.best_params_, safe=False))
         start = time.perf_counter()
         given = (request.x,) if request.y is None else (request.x, request.y)

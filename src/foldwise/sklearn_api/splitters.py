@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing, check_consistent_length
 from foldwise.arrays import Array, Rows
 from foldwise.errors import InputError
 from foldwise.options import SplitOptions
-from foldwise.splits.design import Design
+from foldwise.splits.design import SplitDesign
 from foldwise.splits.layout import Dependence, Split
 
 _MOST_NUMBERED_CLASSES = 20
@@ -43,7 +43,7 @@ class BalancedFolds(_Splitter):
 
     def _splits(self, x: Any, y: Any, groups: Any) -> list[Split]:
         options = SplitOptions(folds=self.n_splits, repeats=self.repeats, seed=self.seed)
-        design = Design(_labels(y), _dependence(None, groups), options)
+        design = SplitDesign(_labels(y), _dependence(None, groups), options)
         return design.verified(design.folds(np.arange(_length(x))), _length(x))
 
     def _planned(self) -> int:
@@ -65,7 +65,7 @@ class ForwardFolds(_Splitter):
     def _splits(self, x: Any, y: Any, groups: Any) -> list[Split]:
         times = np.arange(_length(x)) if self.time is None else _times(x, self.time)
         options = SplitOptions(folds=self.n_splits, gap=self.gap, seed=self.seed)
-        design = Design(None, _dependence(times, groups), options)
+        design = SplitDesign(None, _dependence(times, groups), options)
         return design.verified(design.folds(np.arange(_length(x))), _length(x))
 
     def _planned(self) -> int:
@@ -80,7 +80,7 @@ class Holdout(_Splitter):
 
     def _splits(self, x: Any, y: Any, groups: Any) -> list[Split]:
         dependence = _dependence(None if self.time is None else _times(x, self.time), groups)
-        design = Design(_labels(y), dependence, SplitOptions(test=float(self.test), gap=self.gap, seed=self.seed))
+        design = SplitDesign(_labels(y), dependence, SplitOptions(test=float(self.test), gap=self.gap, seed=self.seed))
         return design.verified([design.seal(np.arange(_length(x)))], _length(x))
 
     def _planned(self) -> int:

@@ -12,13 +12,13 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.metaestimators import _safe_split
 
 from foldwise.arrays import Rows
-from foldwise.sklearn_api.plan import Setting
-from foldwise.sklearn_api.request import Request, Task
+from foldwise.sklearn_api.plan import StepSetting
+from foldwise.sklearn_api.request import SearchRequest, SplitWork
 from foldwise.sklearn_api.scaling import standardised
 
 
 @dataclass(frozen=True)
-class Prepared:
+class FittedSteps:
     steps: dict[str, Any]  # fitted; kept only for a scorer that is given the whole pipeline
     x: Any  # what the last step is fitted on
     y: Any
@@ -26,7 +26,7 @@ class Prepared:
     seconds: float
 
 
-def prepare(request: Request, setting: Setting, task: Task) -> Prepared:
+def prepare(request: SearchRequest, setting: StepSetting, task: SplitWork) -> FittedSteps:
     """The inputs to score are transformed too, unless the scorer is to be given the whole pipeline."""
     start = time.perf_counter()
 
@@ -51,7 +51,7 @@ def prepare(request: Request, setting: Setting, task: Task) -> Prepared:
         scored = scored if needs_model else [step.transform(each) for each in scored]
         if needs_model:
             steps[name] = step
-    return Prepared(steps, x, y, list(zip(rows, scored, strict=True)), time.perf_counter() - start)
+    return FittedSteps(steps, x, y, list(zip(rows, scored, strict=True)), time.perf_counter() - start)
 
 
 def _fit_transform(unfitted: Any, x: Any, y: Any, params: dict[str, dict[str, Any]]) -> tuple[Any, Any]:

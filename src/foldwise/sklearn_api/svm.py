@@ -13,9 +13,9 @@ from sklearn.utils.multiclass import _ovr_decision_function
 
 from foldwise.arrays import Array
 from foldwise.families.base import Params, TrainingSet
-from foldwise.families.svm import FAMILY
-from foldwise.families.svm_params import kernel_of
-from foldwise.sklearn_api.fast_path import Answer, Declined, FastPath, Problem, grouped, unsupported
+from foldwise.families.svm.family import FAMILY
+from foldwise.families.svm.params import kernel_of
+from foldwise.sklearn_api.fast_path import Answer, Declined, FastPath, FastPathData, grouped, unsupported
 
 _LOOSEST_TOLERANCE = 1e-3  # past this, where the solver happens to stop shapes the model
 _COARSEST = 1e5
@@ -37,7 +37,7 @@ class SupportVectors(FastPath):
     def path(self, estimator: Any) -> Hashable:
         return repr((FAMILY.path(_params(estimator)), estimator.class_weight))
 
-    def answers(self, problem: Problem, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
+    def answers(self, problem: FastPathData, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
         x, asked = problem.densified().dense()
         for places in grouped(range(len(estimators)), lambda place: repr(estimators[place].class_weight)):
             train = problem.training_set(x, _weights(problem, estimators[places[0]].class_weight))
@@ -45,7 +45,7 @@ class SupportVectors(FastPath):
 
 
 def _answers(
-    problem: Problem, train: TrainingSet, asked: Array, estimators: dict[int, Any]
+    problem: FastPathData, train: TrainingSet, asked: Array, estimators: dict[int, Any]
 ) -> Iterator[tuple[int, Answer | str]]:
     places = []
     for place, estimator in estimators.items():
@@ -79,7 +79,7 @@ def _params(estimator: Any) -> Params:
     return {name: getattr(estimator, name) for name in ("C", "kernel", "gamma", "degree", "coef0", "epsilon", "tol")}
 
 
-def _weights(problem: Problem, class_weight: Any) -> Array | None:
+def _weights(problem: FastPathData, class_weight: Any) -> Array | None:
     weights = problem.weights
     if problem.classes is None:
         return weights
@@ -106,7 +106,7 @@ def _has_free_intercept(fitted: Array, y: Array, pairs: list[tuple[int, int, int
     return any(for_first[y == a, pair].max() - for_first[y == b, pair].min() < 2 - 5e-3 for pair, a, b in pairs)
 
 
-def _answer(estimator: Any, raw: Array, problem: Problem) -> Answer:
+def _answer(estimator: Any, raw: Array, problem: FastPathData) -> Answer:
     if problem.n_classes == 0:
         return {"predict": raw}
     if problem.n_classes == 2:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.solvers.design import slices
+from foldwise.solvers.linear.design import slices
 
 _BLOCK_PAIRS = 2**19
 _BLOCK_CELLS = 2**16

@@ -7,11 +7,11 @@ import numpy as np
 from foldwise.arrays import Array, Rows
 from foldwise.errors import InputError
 from foldwise.options import SplitOptions
-from foldwise.splits.dealing import Deck
-from foldwise.splits.forward import Forward
+from foldwise.splits.assignment import StratifiedAssignment
+from foldwise.splits.forward import ForwardSplitter
 from foldwise.splits.layout import Dependence, Layout, Split, SplitKind
 from foldwise.splits.request import check_options, parse_gap, parse_moment, parse_ratios, sealed_fraction, show_moment
-from foldwise.splits.shuffled import Shuffled, require_affordable
+from foldwise.splits.shuffled import ShuffledSplitter, require_affordable
 from foldwise.splits.verify import Verifier, separate_groups, verify_layout
 from foldwise.target import Target
 
@@ -20,7 +20,7 @@ _SEALING, _RATIOS, _TUNING, _FOLDS = range(4)  # a random stream each, so that o
 
 
 @dataclass(frozen=True)
-class Design:
+class SplitDesign:
     """How one table is split. `train`, `split` and the scikit-learn splitters all take their rows from here."""
 
     labels: Array | None  # to stratify by: integer class codes or float quantities
@@ -38,12 +38,12 @@ class Design:
         return "grouped" if grouped else "random" if self.labels is None else "stratified"
 
     @property
-    def _method(self) -> Shuffled | Forward:
+    def _method(self) -> ShuffledSplitter | ForwardSplitter:
         dependence, groups = self.dependence, separate_groups(self.dependence)
         if dependence.times is None:
-            return Shuffled(Deck(self.labels, groups), dependence.group)
+            return ShuffledSplitter(StratifiedAssignment(self.labels, groups), dependence.group)
         gap = parse_gap(self.options.gap, dependence)
-        return Forward(dependence.times, gap, groups, dependence.time, dependence.group)
+        return ForwardSplitter(dependence.times, gap, groups, dependence.time, dependence.group)
 
     def _random(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.options.seed, stream])
@@ -53,7 +53,7 @@ class Design:
         method, rng = self._method, self._random(_SEALING)
         if (fraction := sealed_fraction(self.options.test)) is not None:
             return Split(*method.parts(rows, np.array([1 - fraction, fraction]), rng))
-        if self.options.test_from is None or not isinstance(method, Forward):
+        if self.options.test_from is None or not isinstance(method, ForwardSplitter):
             return Split(rows, _NO_ROWS)
         cut = parse_moment(self.options.test_from, self.dependence)
         first, last = np.nanmin(method.times[rows]), np.nanmax(method.times[rows])
@@ -111,7 +111,7 @@ class Design:
 
 def make_layout(target: Target, dependence: Dependence, options: SplitOptions, sealed: Rows | None = None) -> Layout:
     """`sealed` are the rows of a --test table that the caller appended. They are taken as they are."""
-    design = Design(target.values, dependence, options)
+    design = SplitDesign(target.values, dependence, options)
     rows = np.arange(len(target.values))
     top = design.seal(rows) if sealed is None else Split(np.delete(rows, sealed), np.sort(sealed))
     _require_two_classes(target, top.train)

@@ -20,7 +20,7 @@ _KNOWN_GROUPS_HELD = 0.25  # of the groups that span a single cut, the share tha
 
 
 @dataclass(frozen=True)
-class Forward:
+class ForwardSplitter:
     """Rows with no time are in no split. With `groups`, scored rows also come from groups that training lacks."""
 
     times: Array

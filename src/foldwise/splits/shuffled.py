@@ -8,7 +8,7 @@ import numpy as np
 from foldwise.arrays import Array, Rows
 from foldwise.errors import InputError
 from foldwise.limits import MAX_SPLIT_ROWS
-from foldwise.splits.dealing import Deck
+from foldwise.splits.assignment import StratifiedAssignment
 from foldwise.splits.layout import Split
 from foldwise.splits.request import DEFAULT_FOLDS
 
@@ -16,13 +16,13 @@ _MOST_FOLDS_PAIRED = 10  # k folds make k(k-1)/2 inner training sets
 
 
 @dataclass(frozen=True)
-class Shuffled:
-    deck: Deck
+class ShuffledSplitter:
+    assignment: StratifiedAssignment
     group: str | None  # for messages
 
     def parts(self, rows: Rows, shares: Array, rng: np.random.Generator) -> list[Rows]:
         self._require(rows, len(shares), f"{len(shares)} parts need", "")
-        return self.deck.parts(rows, shares, rng)
+        return self.assignment.parts(rows, shares, rng)
 
     def folds(self, rows: Rows, folds: int | str | None, rng: np.random.Generator) -> list[Split]:
         return _splits(rows, self._assign(rows, folds, rng))
@@ -35,7 +35,7 @@ class Shuffled:
         fold = self._assign(rows, folds, rng)
         outer = _splits(rows, fold)
         many = folds == "loo" or len(outer) > _MOST_FOLDS_PAIRED
-        block = _blocks(fold, self.deck, rows, rng) if many else fold
+        block = _blocks(fold, self.assignment, rows, rng) if many else fold
         final = _splits(rows, block) if many else outer
         if inner_folds is not None or len(final) == 2:
             return outer, [self.tuning(split.train, inner_folds, rng) for split in outer], final
@@ -48,17 +48,17 @@ class Shuffled:
         return self.folds(rows, folds, rng)
 
     def _assign(self, rows: Rows, folds: int | str | None, rng: np.random.Generator) -> Array:
-        units = self.deck.count(rows)
+        units = self.assignment.count(rows)
         count = max(2, units if folds == "loo" else int(folds or min(DEFAULT_FOLDS, units)))
         self._require(rows, count, f"{count:,} folds need", "lower --folds" if count > 2 else "")
         require_affordable(count, len(rows))
-        return self.deck.units(rows) if folds == "loo" else self.deck.folds(rows, count, rng)
+        return self.assignment.units(rows) if folds == "loo" else self.assignment.folds(rows, count, rng)
 
     def _require(self, rows: Rows, least: int, purpose: str, remedy: str) -> None:
-        count = self.deck.count(rows)
+        count = self.assignment.count(rows)
         if count >= least:
             return
-        units = "rows" if self.deck.groups is None else "distinct rows"
+        units = "rows" if self.assignment.groups is None else "distinct rows"
         last = "add rows"
         if self.group is not None:
             units, last = f"groups in {self.group!r}", "ignore the groups with --group none"
@@ -78,10 +78,10 @@ def _splits(rows: Rows, fold: Array) -> list[Split]:
     return [Split(rows[fold != position], rows[fold == position]) for position in range(fold.max() + 1)]
 
 
-def _blocks(fold: Array, deck: Deck, rows: Rows, rng: np.random.Generator) -> Array:
+def _blocks(fold: Array, assignment: StratifiedAssignment, rows: Rows, rng: np.random.Generator) -> Array:
     """Gather many small folds into a few blocks, so that the folds of a block can share their inner splits."""
-    labels = None if deck.labels is None else deck.labels[rows]
-    return Deck(labels, fold).folds(np.arange(len(rows)), min(DEFAULT_FOLDS, fold.max() + 1), rng)
+    labels = None if assignment.labels is None else assignment.labels[rows]
+    return StratifiedAssignment(labels, fold).folds(np.arange(len(rows)), min(DEFAULT_FOLDS, fold.max() + 1), rng)
 
 
 def _other_folds(rows: Rows, fold: Array) -> list[list[Split]]:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from foldwise.errors import some
-from foldwise.findings import Finding, Level
+from foldwise.findings import Finding, Severity
 
 _COLUMNS_SHOWN = 15
-_MESSAGES: dict[str, tuple[str, Level, str]] = {
+_MESSAGES: dict[str, tuple[str, Severity, str]] = {
     "markers": ("cleaned", "info", "Cells that stand for no value count as missing: {}."),
     "strays": ("cleaned", "warning", "Cells that are not numbers count as missing: {}. Correct them to use them."),
     "undated": ("cleaned", "warning", "Cells that are not dates count as missing: {}. Correct them to use them."),

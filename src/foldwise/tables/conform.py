@@ -7,13 +7,13 @@ from difflib import get_close_matches
 import polars as pl
 
 from foldwise.errors import InputError, some
-from foldwise.tables import dates
 from foldwise.tables.cells import Cells
-from foldwise.tables.columns import ColumnReader
-from foldwise.tables.extremes import SURE_CODES
-from foldwise.tables.infer import without_unlabelled
 from foldwise.tables.table import Column, Table
 from foldwise.tables.texts import fold_name
+from foldwise.tables.typing import dates
+from foldwise.tables.typing.columns import ColumnReader
+from foldwise.tables.typing.extremes import SURE_CODES
+from foldwise.tables.typing.infer import without_unlabelled
 
 
 def conform(cells: Cells, columns: dict[str, Column], *, target: str | None = None) -> Table:

@@ -10,15 +10,15 @@ import polars as pl
 
 from foldwise.errors import InputError, unknown
 from foldwise.options import ReadOptions
-from foldwise.tables import dates
 from foldwise.tables.cells import Cells, Part, check_size
 from foldwise.tables.changes import cleaned, counted
-from foldwise.tables.columns import as_text
-from foldwise.tables.extremes import ends_with_totals
-from foldwise.tables.infer import infer_table, with_usability, without_unlabelled
-from foldwise.tables.readers import read_parts
-from foldwise.tables.sources import describe, location
+from foldwise.tables.sources.location import describe, location
+from foldwise.tables.sources.readers import read_parts
 from foldwise.tables.table import Table
+from foldwise.tables.typing import dates
+from foldwise.tables.typing.columns import as_text
+from foldwise.tables.typing.extremes import ends_with_totals
+from foldwise.tables.typing.infer import infer_table, with_usability, without_unlabelled
 
 
 def read_table(source: Any, options: ReadOptions, *, target: str | None = None) -> Table:

@@ -12,11 +12,11 @@ from dataclasses import replace
 import polars as pl
 
 from foldwise.errors import InputError, unknown
-from foldwise.tables import dates
 from foldwise.tables.cells import Cells
-from foldwise.tables.databases import only_read, quote
-from foldwise.tables.infer import infer_table
+from foldwise.tables.sources.databases import only_read, quote
 from foldwise.tables.texts import fold
+from foldwise.tables.typing import dates
+from foldwise.tables.typing.infer import infer_table
 
 _TOKEN = re.compile(
     r"""(?:(?:date|timestamp)\s*)?'(?P<text>(?:[^']|'')*)'|"(?P<quoted>(?:[^"]|"")*)"|"""

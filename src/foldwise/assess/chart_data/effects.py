@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array, Rows
-from foldwise.assess.chart_data.bench import Bench
-from foldwise.assess.chart_data.learning import Stage
+from foldwise.assess.chart_data.learning import TrainingSize
+from foldwise.assess.chart_data.refits import DiagnosticRefits
 from foldwise.assess.chart_data.summaries import FEWEST_ROWS_SHOWN, Json, moments, plain, quantiles, sampled, spaced
 from foldwise.tables.table import Table
 from foldwise.target import Target
@@ -15,14 +15,14 @@ MOST_COLUMNS, MOST_VALUES, MOST_LEVELS, MOST_CLASSES = 6, 12, 8, 4
 FEWEST_ROWS, MOST_ROWS = 10, 200
 
 
-def column_effects(bench: Bench, stage: Stage, table: Table, importance: Json) -> list[Json]:
+def column_effects(refits: DiagnosticRefits, stage: TrainingSize, table: Table, importance: Json) -> list[Json]:
     useful = [each["column"] for each in importance["columns"] if each["value"] > 0]
     names = [name for name in useful if table.columns[name].kind != "text"][:MOST_COLUMNS]
-    each = BUDGET_SHARE * bench.budget / MOST_COLUMNS
-    rows = int(np.clip((each - bench.call_seconds) / bench.row_seconds / MOST_VALUES, FEWEST_ROWS, MOST_ROWS))
-    entries = sampled(len(bench.rows), rows)
-    development = bench.outcome.layout.development
-    weights = _restoring_shares(bench.target, bench.rows[entries], development)
+    each = BUDGET_SHARE * refits.budget / MOST_COLUMNS
+    rows = int(np.clip((each - refits.call_seconds) / refits.row_seconds / MOST_VALUES, FEWEST_ROWS, MOST_ROWS))
+    entries = sampled(len(refits.rows), rows)
+    development = refits.outcome.layout.development
+    weights = _restoring_shares(refits.target, refits.rows[entries], development)
     pool = development[sampled(len(development), 5000)]
 
     def effect(name: str) -> Json | None:
@@ -31,16 +31,16 @@ def column_effects(bench: Bench, stage: Stage, table: Table, importance: Json) -
         if len(donors) < 2:
             return None
         lenders = np.repeat(pool[donors][:, None], len(entries), axis=1)
-        means = np.average(bench.altered(stage.models, entries, [name], lenders), axis=1, weights=weights)
+        means = np.average(refits.altered(stage.models, entries, [name], lenders), axis=1, weights=weights)
         if means.ndim == 1:
-            lines = {bench.target.name: plain(means)}
+            lines = {refits.target.name: plain(means)}
         else:
             moved = np.sort(np.argsort(-np.ptp(means, axis=0), kind="stable")[:MOST_CLASSES]).tolist()
-            codes = moved if bench.target.positive is None else [bench.target.positive]
-            lines = {str(bench.target.classes[code]): plain(means[:, code], 4) for code in codes}
+            codes = moved if refits.target.positive is None else [refits.target.positive]
+            lines = {str(refits.target.classes[code]): plain(means[:, code], 4) for code in codes}
         return {"name": name, "kind": kind, "values": values, "lines": lines}
 
-    return [found for found in bench.run(effect, names, each) if found]
+    return [found for found in refits.run(effect, names, each) if found]
 
 
 def _restoring_shares(target: Target, rows: Rows, whole: Rows) -> Array | None:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.assess.chart_data.bench import ALL_COLUMNS, Bench, to_score
-from foldwise.assess.chart_data.learning import Stage
+from foldwise.assess.chart_data.learning import TrainingSize
+from foldwise.assess.chart_data.refits import ALL_COLUMNS, DiagnosticRefits, to_score
 from foldwise.assess.chart_data.relations import Coded, target_strengths
 from foldwise.assess.chart_data.summaries import Json, plain, sampled
 from foldwise.metrics.scores import METRICS, outputs
@@ -15,31 +15,31 @@ FEWEST_ROWS, MOST_SHUFFLES = 150, 5
 FEWEST_COLUMNS, MOST_COLUMNS, MOST_SHOWN = 12, 100, 15
 
 
-def permutation_importance(bench: Bench, stage: Stage, table: Table) -> Json | None:
+def permutation_importance(refits: DiagnosticRefits, stage: TrainingSize, table: Table) -> Json | None:
     """Each entry's `name` is the user's column, and its `column` the input: in a forecast, its most telling lag."""
-    budget, held_out = BUDGET_SHARE * bench.budget, len(bench.rows)
-    least = bench.call_seconds + min(held_out, FEWEST_ROWS) * bench.row_seconds
+    budget, held_out = BUDGET_SHARE * refits.budget, len(refits.rows)
+    least = refits.call_seconds + min(held_out, FEWEST_ROWS) * refits.row_seconds
     most = int(np.clip(budget / least, FEWEST_COLUMNS, MOST_COLUMNS))
-    inputs = _inputs_by_column(bench, table, most)
+    inputs = _inputs_by_column(refits, table, most)
     tried = list(inputs)[: most if len(inputs) > ALL_COLUMNS else None]
-    predictions = max(FEWEST_ROWS, int((budget / len(tried) - bench.call_seconds) / bench.row_seconds))
-    entries = to_score(bench.rows, predictions, bench.target, bench.metric)
+    predictions = max(FEWEST_ROWS, int((budget / len(tried) - refits.call_seconds) / refits.row_seconds))
+    entries = to_score(refits.rows, predictions, refits.target, refits.metric)
     shuffles = int(np.clip(predictions // len(entries), 1, MOST_SHUFFLES))
 
-    rows, random = bench.rows[entries], np.random.default_rng(0)
+    rows, random = refits.rows[entries], np.random.default_rng(0)
     donors = np.array([random.permutation(rows) for _ in range(shuffles)])
     intact = outputs(stage.held_out)[entries]
-    if bench.target.offset is not None:
-        intact = intact - bench.target.offset[rows]
-    reference = bench.score(rows, intact[None])[0]
+    if refits.target.offset is not None:
+        intact = intact - refits.target.offset[rows]
+    reference = refits.score(rows, intact[None])[0]
     if not np.isfinite(reference):
         return None
 
     def loss(name: str) -> Array:
-        shuffled = bench.altered(stage.models, entries, inputs[name], donors)
-        return METRICS[bench.metric].sign * (reference - bench.score(rows, shuffled))
+        shuffled = refits.altered(stage.models, entries, inputs[name], donors)
+        return METRICS[refits.metric].sign * (reference - refits.score(rows, shuffled))
 
-    losses = np.nan_to_num(bench.run(loss, tried, bench.call_seconds + donors.size * bench.row_seconds))
+    losses = np.nan_to_num(refits.run(loss, tried, refits.call_seconds + donors.size * refits.row_seconds))
     spans = plain(np.column_stack([losses.mean(axis=1), losses.min(axis=1), losses.max(axis=1)]))
     columns = [
         {"name": name, "column": inputs[name][0], "value": value, "low": low, "high": high}
@@ -54,20 +54,20 @@ def permutation_importance(bench: Bench, stage: Stage, table: Table) -> Json | N
     }
 
 
-def _inputs_by_column(bench: Bench, table: Table, most: int) -> dict[str, list[str]]:
+def _inputs_by_column(refits: DiagnosticRefits, table: Table, most: int) -> dict[str, list[str]]:
     """A forecast makes several inputs of a column, named "column (how)". They are shuffled together."""
-    names, forecast = list(bench.features.names), bench.outcome.layout.dependence.horizon > 0
+    names, forecast = list(refits.features.names), refits.outcome.layout.dependence.horizon > 0
     inputs: dict[str, list[str]] = {}
-    for name in _by_relation(bench, table, names) if forecast or len(names) > max(most, ALL_COLUMNS) else names:
+    for name in _by_relation(refits, table, names) if forecast or len(names) > max(most, ALL_COLUMNS) else names:
         source = name.rpartition(" (")[0] if forecast else ""
         inputs.setdefault(source or name, []).append(name)
     return inputs
 
 
-def _by_relation(bench: Bench, table: Table, names: list[str]) -> list[str]:
+def _by_relation(refits: DiagnosticRefits, table: Table, names: list[str]) -> list[str]:
     """The most related to the target first, on training rows."""
-    train = bench.splits[0].train
+    train = refits.splits[0].train
     rows = train[sampled(len(train), int(np.clip(200_000 // len(names), 100, 2000)))]
-    strengths = target_strengths(Coded.of(table.values[rows].get_columns(), len(rows)), bench.target.take(rows))
+    strengths = target_strengths(Coded.of(table.values[rows].get_columns(), len(rows)), refits.target.take(rows))
     strength_of = dict(zip(table.values.columns, strengths.tolist(), strict=True))
     return sorted(names, key=lambda name: -strength_of[name])

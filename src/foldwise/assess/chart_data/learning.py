@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.arrays import Array, Rows
-from foldwise.assess.chart_data.bench import Bench, Model, to_score
+from foldwise.assess.chart_data.refits import DiagnosticRefits, Predict, to_score
 from foldwise.assess.chart_data.summaries import Json, plain
 from foldwise.assess.intervals import difference
 from foldwise.metrics.heldout import HeldOut
@@ -19,10 +19,10 @@ TRAINING_SHARE = 0.03  # of the budget, for predicting one stage's own training 
 
 
 @dataclass(frozen=True)
-class Stage:
+class TrainingSize:
     """One size of training set, on each of the bench's splits."""
 
-    models: list[Model]
+    models: list[Predict]
     rows: int
     held_out: HeldOut
     training_score: float
@@ -47,32 +47,32 @@ def nested_subset(rows: Rows, share: float, target: Target, dependence: Dependen
     return np.sort(rows[order[rank < share * sizes[strata[order]]]])
 
 
-def fit_stage(bench: Bench, share: float) -> Stage | None:
+def refit_at_size(refits: DiagnosticRefits, share: float) -> TrainingSize | None:
     """None where so few rows cannot be fitted."""
-    dependence = bench.outcome.layout.dependence
-    affordable = TRAINING_SHARE * bench.budget / bench.row_seconds / len(bench.splits)
+    dependence = refits.outcome.layout.dependence
+    affordable = TRAINING_SHARE * refits.budget / refits.row_seconds / len(refits.splits)
 
-    def fit(split: Split) -> tuple[Model, Rows, Array, Rows, Array] | None:
-        rows = nested_subset(split.train, share, bench.target, dependence)
-        if len(rows) < min(FEWEST_ROWS, len(split.train)) or np.ptp(bench.target.values[rows]) == 0:
+    def fit(split: Split) -> tuple[Predict, Rows, Array, Rows, Array] | None:
+        rows = nested_subset(split.train, share, refits.target, dependence)
+        if len(rows) < min(FEWEST_ROWS, len(split.train)) or np.ptp(refits.target.values[rows]) == 0:
             return None
-        seen = rows[to_score(rows, int(np.clip(affordable, *TRAINING_SAMPLE)), bench.target, bench.metric)]
+        seen = rows[to_score(rows, int(np.clip(affordable, *TRAINING_SAMPLE)), refits.target, refits.metric)]
         try:
-            model = bench.outcome.probe.fit(rows)
-            outputs = model(bench.features.take(np.concatenate([split.test, seen])))
+            model = refits.outcome.leader.fit(rows)
+            outputs = model(refits.features.take(np.concatenate([split.test, seen])))
         except Exception:  # a user's estimator may refuse a small set in any way, and a chart must not cost the run
             return None
         return model, rows, outputs[: len(split.test)], seen, outputs[len(split.test) :]
 
-    fits = [found for found in bench.run(fit, bench.splits, share * bench.fit_seconds) if found]
-    if len(fits) < len(bench.splits):
+    fits = [found for found in refits.run(fit, refits.splits, share * refits.fit_seconds) if found]
+    if len(fits) < len(refits.splits):
         return None
     models, rows, outputs, seen, seen_outputs = zip(*fits, strict=True)
-    return Stage(
+    return TrainingSize(
         list(models),
         round(sum(map(len, rows)) / len(rows)),
-        _held_out(bench.target, [split.test for split in bench.splits], np.concatenate(outputs)),
-        score(bench.metric, _held_out(bench.target, list(seen), np.concatenate(seen_outputs))),
+        _held_out(refits.target, [split.test for split in refits.splits], np.concatenate(outputs)),
+        score(refits.metric, _held_out(refits.target, list(seen), np.concatenate(seen_outputs))),
     )
 
 
@@ -84,15 +84,15 @@ def _held_out(whole: Target, parts: list[Rows], outputs: Array) -> HeldOut:
     return HeldOut(rows, fold, target, outputs if target.offset is None else outputs + target.offset)
 
 
-def learning_curve(bench: Bench, largest: Stage) -> Json | None:
+def learning_curve(refits: DiagnosticRefits, largest: TrainingSize) -> Json | None:
     """`gain` is the paired difference that the last step made; positive is better."""
-    smaller = [fit_stage(bench, bench.share / part) for part in (8, 4, 2)]
-    found = [*smaller, largest, _searched_stage(bench) if bench.share < 1 else None]
+    smaller = [refit_at_size(refits, refits.share / part) for part in (8, 4, 2)]
+    found = [*smaller, largest, _searched_stage(refits) if refits.share < 1 else None]
     stages = list({stage.rows: stage for stage in found if stage}.values())
-    scores = [score(bench.metric, stage.held_out) for stage in stages]
+    scores = [score(refits.metric, stage.held_out) for stage in stages]
     if len(stages) < 2 or not np.isfinite(scores[-2:]).all():
         return None
-    gain = difference(stages[-1].held_out, stages[-2].held_out, bench.outcome.layout.dependence, bench.metric)
+    gain = difference(stages[-1].held_out, stages[-2].held_out, refits.outcome.layout.dependence, refits.metric)
     return {
         "rows": [stage.rows for stage in stages],
         "held_out": plain(scores),
@@ -101,11 +101,11 @@ def learning_curve(bench: Bench, largest: Stage) -> Json | None:
     }
 
 
-def _searched_stage(bench: Bench) -> Stage | None:
+def _searched_stage(refits: DiagnosticRefits) -> TrainingSize | None:
     """The full size, from the search's own fit of this family, where another would cost too much."""
-    searched = bench.outcome.by_family.get(bench.outcome.probe.candidate.family)
-    if searched is None or not np.isin(bench.rows, searched.rows).all():
+    searched = refits.outcome.by_family.get(refits.outcome.leader.candidate.family)
+    if searched is None or not np.isin(refits.rows, searched.rows).all():
         return None
     rows, first = np.unique(searched.rows, return_index=True)
-    held_out = replace(searched.take(first[np.searchsorted(rows, bench.rows)]), fold=np.zeros_like(bench.rows))
-    return Stage([], len(bench.splits[0].train), held_out, np.nan)
+    held_out = replace(searched.take(first[np.searchsorted(rows, refits.rows)]), fold=np.zeros_like(refits.rows))
+    return TrainingSize([], len(refits.splits[0].train), held_out, np.nan)

@@ -10,7 +10,7 @@ from foldwise.arrays import Array, Rows
 from foldwise.assess.chart_data.summaries import Json, plain, spaced
 from foldwise.families.base import Params
 from foldwise.metrics.scores import METRICS
-from foldwise.search.outcome import Candidate, Choice
+from foldwise.search.outcome import Candidate, TuningScores
 
 MOST_FOLDS = 10
 MOST_FAMILIES = 12
@@ -30,7 +30,9 @@ class _Axis:
         return {"name": self.name, "values": self.values, "numeric": self.numeric, "chosen": at if at >= 0 else None}
 
 
-def tuning_views(candidates: list[Candidate], outer: list[Choice], final: Choice | None, metric: str) -> list[Json]:
+def tuning_views(
+    candidates: list[Candidate], outer: list[TuningScores], final: TuningScores | None, metric: str
+) -> list[Json]:
     """One entry for each family, the final model's first. With no final model, the folds' mean stands in for it."""
     sign, label = METRICS[metric].sign, "Final" if final else "Mean"
     final = final or _mean_choice(outer, sign)
@@ -64,13 +66,13 @@ def tuning_views(candidates: list[Candidate], outer: list[Choice], final: Choice
     return views
 
 
-def _mean_choice(outer: list[Choice], sign: int) -> Choice:
+def _mean_choice(outer: list[TuningScores], sign: int) -> TuningScores:
     scores = np.column_stack([_comparable_scores(choice) for choice in outer])
     best = int(np.nan_to_num(sign * scores.mean(axis=1), nan=-np.inf).argmax())
-    return Choice({best: 1.0}, best, scores, None)
+    return TuningScores({best: 1.0}, best, scores, None)
 
 
-def _comparable_scores(choice: Choice) -> Array:
+def _comparable_scores(choice: TuningScores) -> Array:
     """Mean scores. One that was dropped early is set against the winner on the splits that both ran."""
     winner = choice.scores[choice.best]
     gaps = choice.scores - winner

@@ -1,0 +1,82 @@
+"""`foldwise.cluster`."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from foldwise.api.discovery import Discovery
+from foldwise.arrays import Array
+from foldwise.discover.clusters.model import KIND
+from foldwise.discover.clusters.options import ClusterOptions
+from foldwise.discover.clusters.search import Clustering, check_counts, find_clusters
+from foldwise.keywords import build, with_config
+from foldwise.serve.answers import PredictedRows
+from foldwise.store.archive import write_archive
+from foldwise.store.output import MODEL, Content, require_free
+from foldwise.tables.read import read_cells, type_cells
+from foldwise.tables.sources.frames import like
+from foldwise.tables.writing.write import write_table
+
+
+@dataclass(repr=False)
+class Clusters(Discovery):
+    """What `cluster` found. `result` is the dictionary in result.json. It shows its report in a notebook."""
+
+    result: dict[str, Any]
+    _found: Clustering
+    _rows: pl.DataFrame
+    _source: Any
+
+    @property
+    def labels(self) -> Array:
+        """Each row's cluster, from 1 for the largest."""
+        return self._found.labels
+
+    @property
+    def table(self) -> Any:
+        """The rows with a `cluster` column, as the kind of frame that was given."""
+        return like(self._rows, self._source)
+
+    def predict(self, data: Any, **options: Any) -> Any:
+        """New rows with the cluster that each is nearest to."""
+        from foldwise.api.run import Run
+
+        return Run(self._found.model).predict(data, **options)
+
+    def report(self) -> str:
+        from foldwise.report.cluster_page import render_clusters
+
+        return render_clusters(self.result, self._found.picture)
+
+    def _files(self) -> dict[str, Content]:
+        return {
+            "clusters.csv": partial(write_table, self._rows),
+            MODEL: partial(write_archive, kind=KIND, state=self._found.model.to_state()),
+        }
+
+
+def cluster(data: Any, **options: Any) -> Clusters:
+    """Group similar rows with k-means, and say whether the groups are real.
+
+    Takes the command's options as keywords, such as `k=4`, `pca=5`, `label="species"` and `out="folder"`.
+    """
+    settings = with_config(options)
+    out, overwrite = settings.pop("out", None), bool(settings.pop("overwrite", False))
+    chosen = build(ClusterOptions, settings)
+    check_counts(chosen)
+    if out is not None:
+        require_free(out, overwrite)
+    cells = read_cells(data, chosen)
+    table = type_cells(cells, chosen)
+    found = find_clusters(table, chosen)
+    given = (
+        cells.frame[cells.row_numbers.searchsorted(table.row_numbers)] if len(table) < len(cells.frame) else cells.frame
+    )
+    clusters = Clusters(
+        found.result, found, PredictedRows(given, pl.DataFrame({"cluster": found.labels}), []).frame(), data
+    )
+    if out is not None:
+        clusters.save(out, overwrite)
+    return clusters

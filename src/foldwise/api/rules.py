@@ -1,0 +1,57 @@
+"""`foldwise.rules`."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from foldwise.api.discovery import Discovery
+from foldwise.discover.baskets.reading import read_baskets, source_name
+from foldwise.discover.rules.options import RuleOptions
+from foldwise.discover.rules.search import check_thresholds, find_rules, rules_frame
+from foldwise.keywords import build, with_config
+from foldwise.store.output import Content, require_free
+from foldwise.tables.writing.write import write_table
+
+
+@dataclass(repr=False)
+class Rules(Discovery):
+    """What `rules` found. `result` is the dictionary in result.json. It shows its report in a notebook."""
+
+    result: dict[str, Any]
+    _as_pandas: bool
+
+    @property
+    def table(self) -> Any:
+        """The rules as in rules.csv: a pandas frame if one was given, and otherwise a polars frame."""
+        frame = rules_frame(self.result["rules"])
+        if not self._as_pandas:
+            return frame
+        import pandas
+
+        return pandas.DataFrame(frame.to_dict(as_series=False))
+
+    def report(self) -> str:
+        from foldwise.report.rules_page import render_rules
+
+        return render_rules(self.result)
+
+    def _files(self) -> dict[str, Content]:
+        return {"rules.csv": partial(write_table, rules_frame(self.result["rules"]))}
+
+
+def rules(data: Any, **options: Any) -> Rules:
+    """Find what goes with what. `data` is any table, a file with one basket a line, or a list of baskets.
+
+    Takes the command's options as keywords, such as `min_support=0.01`, `then="milk"` and `out="folder"`.
+    """
+    settings = with_config(options)
+    out, overwrite = settings.pop("out", None), bool(settings.pop("overwrite", False))
+    chosen = build(RuleOptions, settings)
+    check_thresholds(chosen)
+    if out is not None:
+        require_free(out, overwrite)
+    result = find_rules(read_baskets(data, chosen), chosen, source_name(data))
+    found = Rules(result, type(data).__module__.startswith("pandas"))
+    if out is not None:
+        found.save(out, overwrite)
+    return found

@@ -1,0 +1,1 @@
+"""Reading baskets of items, for association rules."""

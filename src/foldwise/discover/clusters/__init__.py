@@ -1,0 +1,1 @@
+"""k-means clusters, and whether they are real."""

@@ -1,0 +1,120 @@
+"""A table's profile. Counts and statistics cover every row; relations and the PCA view use a sample."""
+
+from collections import Counter
+
+import numpy as np
+
+from foldwise.assess.chart_data.relations import Coded, target_strengths
+from foldwise.assess.chart_data.summaries import Json, plain, sampled
+from foldwise.discover.profile.columns import describe_columns
+from foldwise.discover.profile.findings import profile_findings
+from foldwise.discover.profile.relations import associations, target_by_band
+from foldwise.findings import ranked
+from foldwise.options import PrepareOptions
+from foldwise.recipe.features import Features
+from foldwise.recipe.fit import fit_recipe
+from foldwise.recipe.reduction import Components
+from foldwise.tables.table import Table
+from foldwise.target import Target
+
+MOST_CHARTED, MOST_BANDED = 120, 12
+MOST_PATTERNS, MOST_PATTERN_COLUMNS = 8, 20
+SAMPLE_CELLS, SAMPLE_ROWS = 1_000_000, (200, 10_000)
+VIEW_ROWS, VIEW_COLUMNS = 2000, 300
+
+
+def profile_table(table: Table, target: Target | None) -> tuple[Json, Json]:
+    """What result.json holds, and what only the charts need."""
+    names = list(table.columns)
+    rows = sampled(len(table), int(np.clip(SAMPLE_CELLS // len(names), *SAMPLE_ROWS)))
+    sample, goal = table.take(rows), target and target.take(rows)
+    inputs = [name for name, column in table.columns.items() if column.kind != "text" and not column.unusable]
+    inputs = [name for name in inputs if target is None or name != target.name]
+    series = {column.name: column for column in sample.values.get_columns()}
+    coded = Coded.of([series[name] for name in inputs], len(sample))
+
+    relations, bands = [], {}
+    if goal is not None:
+        strengths = target_strengths(coded, goal)
+        order = np.argsort(-strengths, kind="stable")
+        inputs, coded = [inputs[at] for at in order], coded.take(order)
+        relations = [
+            {"column": name, "strength": value} for name, value in zip(inputs, plain(strengths[order], 4), strict=True)
+        ]
+        bands = {
+            name: target_by_band(series[name], coded.codes[at], goal) for at, name in enumerate(inputs[:MOST_BANDED])
+        }
+
+    charted = (
+        names
+        if len(names) <= MOST_CHARTED
+        else list(dict.fromkeys([*([target.name] if target else []), *inputs, *names]))[:MOST_CHARTED]
+    )
+    columns, histograms = describe_columns(table, set(charted))
+    related = associations(inputs, coded) or {"pairs": [], "map": None, "compared": 0}
+    result = {
+        "format": 1,
+        "source": table.name,
+        "rows": {"read": table.rows_read, "used": len(table), "sampled": len(sample)},
+        "columns": columns,
+        "kinds": dict(Counter(column["kind"] for column in columns.values())),
+        "missing_cells": sum(column["missing"] for column in columns.values()),
+        "missing_patterns": _missing_patterns(table, columns),
+        "duplicate_rows": len(table) - table.values.hash_rows().n_unique(),
+        "associations": related["pairs"],
+        "target": target and target.name,
+        "task": target and target.task,
+        "relations": relations,
+    }
+    read = [finding for finding in table.findings if finding.code != "outliers"]  # the profile has its own count
+    result["findings"] = [finding.to_json() for finding in ranked([*profile_findings(result), *read])]
+    charts = {
+        "charted": charted,
+        "histograms": histograms,
+        "map": related["map"],
+        "compared": related["compared"],
+        "bands": bands,
+        "view": _pca_view(sample, inputs[:VIEW_COLUMNS], goal),
+    }
+    return result, charts
+
+
+def _missing_patterns(table: Table, columns: dict[str, Json]) -> list[Json]:
+    """The commonest sets of columns that are missing together, among those with the most gaps."""
+    gapped = [name for name, column in columns.items() if 0 < column["missing"] < len(table)]
+    names = sorted(gapped, key=lambda name: -columns[name]["missing"])[:MOST_PATTERN_COLUMNS]
+    codes = np.zeros(len(table), np.uint32)
+    for bit, name in enumerate(names):
+        codes |= table.values[name].is_null().to_numpy().astype(np.uint32) << bit
+    patterns, rows = np.unique(codes[codes > 0], return_counts=True)
+    return [
+        {"columns": [name for bit, name in enumerate(names) if patterns[at] >> bit & 1], "rows": int(rows[at])}
+        for at in np.argsort(-rows, kind="stable")[:MOST_PATTERNS]
+    ]
+
+
+def _pca_view(sample: Table, inputs: list[str], target: Target | None) -> Json | None:
+    """Rows on their first two principal components. With two columns or fewer, that would be the rows themselves."""
+    if len(inputs) < 3 or len(sample) < 4:
+        return None
+    rows = sampled(len(sample), VIEW_ROWS)
+    recipe, x = fit_recipe(Features.from_table(sample.take(rows), inputs), None, "scaled", PrepareOptions(), 0)
+    if x.shape[1] < 3:
+        return None
+    components = Components.fit(x, 2, 0)
+    if len(components.axes) < 2:
+        return None
+    places = components.apply(x)
+    order = np.argsort(places[:, 0], kind="stable")  # so that a point cannot be traced to its row
+    leading = [
+        list(dict.fromkeys(recipe.sources[at] for at in np.argsort(-np.abs(axis))))[:3] for axis in components.axes
+    ]
+    return {
+        "x": plain(places[order, 0], 3),
+        "y": plain(places[order, 1], 3),
+        "explained": plain(places.var(axis=0) / x.var(axis=0).sum(), 3),
+        "leading": leading,
+        "columns": len(inputs),
+        "target": target and plain(target.values[rows][order], 4),
+        "classes": target and [str(label) for label in target.classes],
+    }

@@ -1,0 +1,69 @@
+"""Whether a rule could be chance. Each of its `if` items must raise the confidence (Webb, 2007).
+
+Tails are bounded by a geometric series, which is never below the exact p-value and is close to it where it is small.
+"""
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.discover.rules.itemsets import Index
+
+
+def p_values(index: Index, conditions: Array, outcomes: Array, hopeless: float) -> Array:
+    """For each rule, the largest p-value among its `if` items, each tested given the others.
+
+    Once one of them is above `hopeless`, the rest are not worked out.
+    """
+    logs = np.append(0.0, np.log(np.arange(1, index.baskets + 1)).cumsum())
+    worst = np.zeros(len(outcomes))
+    counts = np.array([index.count(np.column_stack([conditions, outcomes])), index.count(conditions)])
+    for item in range(conditions.shape[1]):
+        live = np.flatnonzero(worst <= hopeless)
+        rest = np.delete(conditions[live], item, axis=1)
+        hits, covered = counts[:, live]
+        rest_hits, rest_covered = index.count(np.column_stack([rest, outcomes[live]])), index.count(rest)
+        worst[live] = np.maximum(worst[live], fisher_tail(hits, covered, rest_hits, rest_covered, logs))
+        if len(index.size_bits):
+            # Baskets with one more given item are larger, and a large basket holds more of everything.
+            left = worst[live] <= hopeless
+            live, rest, rest_hits, rest_covered = live[left], rest[left], rest_hits[left], rest_covered[left]
+            hits, covered = counts[:, live]
+            growth = _room(index, conditions[live], covered) / np.maximum(_room(index, rest, rest_covered), 1e-9)
+            expected = 1 - (1 - rest_hits / np.maximum(rest_covered, 1)) ** growth
+            by_size = np.where(growth > 1, binomial_tail(hits, covered, expected, logs), 0.0)
+            worst[live] = np.maximum(worst[live], by_size)
+    return worst
+
+
+def _room(index: Index, itemsets: Array, covered: Array) -> Array:
+    """The mean number of further items in the baskets that hold each set."""
+    return np.maximum(index.total_size(itemsets) / np.maximum(covered, 1) - itemsets.shape[1], 0.0)
+
+
+def fisher_tail(hits: Array, drawn: Array, marked: Array, total: Array, logs: Array) -> Array:
+    """The chance of so many marked ones, or more, among those drawn from the total. `logs` are log factorials."""
+    exactly = _ways(marked, hits, logs) + _ways(total - marked, drawn - hits, logs) - _ways(total, drawn, logs)
+    ratio = (marked - hits) / (hits + 1) * (drawn - hits) / (total - marked - drawn + hits + 1)
+    return _tail(exactly, ratio)
+
+
+def binomial_tail(hits: Array, trials: Array, chance: Array, logs: Array) -> Array:
+    chance = np.clip(chance, 1e-12, 1 - 1e-12)
+    exactly = _ways(trials, hits, logs) + hits * np.log(chance) + (trials - hits) * np.log1p(-chance)
+    return _tail(exactly, (trials - hits) / (hits + 1) * chance / (1 - chance))
+
+
+def _ways(count: Array, chosen: Array, logs: Array) -> Array:
+    return logs[count] - logs[chosen] - logs[count - chosen]
+
+
+def _tail(log_first: Array, ratio: Array) -> Array:
+    """Each later term is at most `ratio` times the one before."""
+    return np.where(ratio < 1, np.minimum(1.0, np.exp(log_first) / np.maximum(1 - ratio, 1e-300)), 1.0)
+
+
+def discoveries(p: Array, level: float) -> Array:
+    """Benjamini and Hochberg's test: on average at most `level` of those marked are false. Where all would be false,
+    that is the chance of marking any."""
+    ordered = np.sort(p)
+    return p <= ordered[ordered * len(p) <= level * np.arange(1, len(p) + 1)].max(initial=-1.0)

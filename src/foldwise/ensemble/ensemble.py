@@ -1,0 +1,109 @@
+"""A fitted model: one or more members, and the rule that turns their outputs into a prediction."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.ensemble.calibration import as_outputs, calibrated
+from foldwise.ensemble.conformal import ConformalBands
+from foldwise.ensemble.training_data import TargetTransform, preparation_part
+from foldwise.families.base import Family, Params, State
+from foldwise.recipe.features import Features
+from foldwise.recipe.fit import Recipe
+from foldwise.resources import cores_allowed
+from foldwise.search.executor import single_threaded_libraries
+
+_BATCH_CELLS = 2**19
+_MOST_THREADS = 8
+
+
+@dataclass(frozen=True)
+class PostProcessor:
+    """All of it is fitted on held-out predictions."""
+
+    weights: Array
+    calibrations: Array | None = None  # one for each member; none for regression
+    prior: Array | None = None
+    recalibration: Array | None = None  # of a blend's average
+    threshold: float | None = None
+    bands: ConformalBands | None = None
+
+    def values(self, outputs: Sequence[Array]) -> Array:
+        """Quantities, or (rows, classes) probabilities, from each member's decoded output."""
+        if self.calibrations is None or self.prior is None:
+            return np.einsum("m,mr->r", self.weights, np.stack(outputs))
+        if self.recalibration is None:
+            return calibrated(np.stack(outputs), self.calibrations, self.prior)[0]
+        return calibrated(self.mixed(outputs), self.recalibration, self.prior)[0]
+
+    def mixed(self, outputs: Sequence[Array]) -> Array:
+        """The members' calibrated log odds, averaged, as the output of one candidate."""
+        assert self.calibrations is not None and self.prior is not None
+        each = as_outputs(calibrated(np.stack(outputs), self.calibrations, self.prior))
+        return np.einsum("m,m...->...", self.weights, each)[None]
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    family: Family
+    params: Params
+    recipe: Recipe
+    target_transform: TargetTransform
+    state: State
+
+    @classmethod
+    def from_state(cls, saved: Mapping[str, Any], family: Family) -> "Member":
+        recipe, target_transform = Recipe.from_state(saved["recipe"]), TargetTransform(**saved["coding"])
+        return cls(saved["family"], family, saved["params"], recipe, target_transform, saved["state"])
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "family": self.name,
+            "params": self.params,
+            "recipe": self.recipe.to_state(),
+            "coding": asdict(self.target_transform),
+            "state": self.state,
+        }
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    members: list[Member]
+    postprocessor: PostProcessor
+
+    def values(self, features: Features, all_cores: bool = False) -> Array:
+        width = max(len(member.recipe.sources) for member in self.members)
+        size = max(_BATCH_CELLS // max(width, 64), 256)
+        if len(features) <= size:
+            return self._values(features)
+        rows = np.arange(len(features))
+        batches = [features.take(rows[start : start + size]) for start in rows[::size]]
+        if not all_cores:
+            return np.concatenate([self._values(batch) for batch in batches])
+        with single_threaded_libraries(), ThreadPoolExecutor(min(cores_allowed(None), _MOST_THREADS)) as pool:
+            return np.concatenate(list(pool.map(self._values, batches)))
+
+    def _values(self, features: Features) -> Array:
+        matrices: dict[str, Array] = {}
+        outputs = []
+        for member in self.members:
+            preparation = f"{member.family.form} {preparation_part(member.params)}"
+            if preparation not in matrices:
+                matrices[preparation] = member.recipe.transform(features)
+            raw = member.family.predict(member.state, matrices[preparation])
+            outputs.append(member.target_transform.decode(member.family, raw))
+        return self.postprocessor.values(outputs)
+
+    def to_state(self) -> dict[str, Any]:
+        return {"members": [member.to_state() for member in self.members], "rule": asdict(self.postprocessor)}
+
+    @classmethod
+    def from_state(cls, saved: Mapping[str, Any], families: Mapping[str, Family]) -> "Ensemble":
+        members = [Member.from_state(member, families[member["family"]]) for member in saved["members"]]
+        bands = saved["rule"]["bands"]
+        return cls(members, PostProcessor(**{**saved["rule"], "bands": bands and ConformalBands(**bands)}))

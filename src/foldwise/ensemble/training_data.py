@@ -1,0 +1,146 @@
+"""The data that every job of one search reads, and its preparation for one training set."""
+
+import hashlib
+import json
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array, Rows
+from foldwise.families.base import Family, Params, TrainingSet
+from foldwise.options import PrepareOptions
+from foldwise.recipe.features import Features
+from foldwise.recipe.fit import Recipe, fit_recipe
+from foldwise.splits.layout import Dependence, Split
+from foldwise.target import Target
+
+PREPARATION_AXES = ("scale", "select", "pca", "cluster_features")
+
+
+def digest(*parts: Any) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        is_array = isinstance(part, np.ndarray)
+        content = part.tobytes() if is_array else json.dumps(part, sort_keys=True, default=repr).encode()
+        hashed.update(len(content).to_bytes(8))  # so that moving a row from one part to the next shows
+        hashed.update(content)
+    return hashed.hexdigest()[:24]
+
+
+def family_part(params: Params) -> Params:
+    return {name: value for name, value in params.items() if name not in PREPARATION_AXES}
+
+
+def preparation_part(params: Params) -> Params:
+    return {name: params[name] for name in PREPARATION_AXES if name in params}
+
+
+@dataclass(frozen=True)
+class TargetTransform:
+    """How one training set's target was put to the families, and so how their output is read."""
+
+    n_classes: int
+    present: list[int]  # the classes that the training set holds
+    centre: float = 0.0
+    scale: float = 1.0
+
+    def decode(self, family: Family, raw: Array) -> Array:
+        """Quantities; for two classes the second one's log odds; for more, (rows, classes) log probabilities."""
+        if not self.n_classes:
+            return np.asarray(raw, np.float64) * self.scale + self.centre
+        known = family.logits(raw, len(self.present)) if len(self.present) > 1 else np.zeros((len(raw), 1))
+        if self.n_classes == len(self.present) == 2:
+            return known[:, 1] - known[:, 0]
+        logits = np.full((len(raw), self.n_classes), _UNSEEN_CLASS)
+        logits[:, self.present] = np.maximum(known - known.max(axis=1, keepdims=True), _LEAST_LOGIT)
+        return logits[:, 1] - logits[:, 0] if self.n_classes == 2 else logits
+
+
+_UNSEEN_CLASS = -8.0
+_LEAST_LOGIT = -40.0
+
+
+@dataclass(frozen=True)
+class PreparedSplit:
+    recipe: Recipe
+    target_transform: TargetTransform
+    train: TrainingSet
+    test_x: Array
+
+
+@dataclass
+class TrainingData:
+    features: Features
+    target: Target
+    dependence: Dependence
+    families: dict[str, Family]
+    prepare: PrepareOptions = field(default_factory=PrepareOptions)
+    seed: int = 0
+    memory: int = 2**32  # for the whole search
+    most_rows: int | None = None  # larger training sets are thinned, to meet a time limit
+    label: str = ""  # tells apart the searches that share a journal
+
+    @property
+    def fit_memory(self) -> int:
+        """The same for any number of workers, so that results are too."""
+        return min(self.memory // 5, 2**31)
+
+    def rows_fitted(self, available: int) -> int:
+        return available if self.most_rows is None else min(available, self.most_rows)
+
+    @cached_property
+    def _kept(self) -> OrderedDict[str, PreparedSplit]:
+        return OrderedDict()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_kept"}
+
+    def prepared(self, split: Split, form: str, axes: Params) -> PreparedSplit:
+        """Recent preparations are kept, so that families that take the same form share one."""
+        key = digest(split.train, split.test, form, axes)
+        found = self._kept.get(key)
+        if found is None:
+            found = self._prepare(split, form, axes)
+            with _KEEPING:
+                self._kept[key] = found
+                room = min(self.memory // 10, 2**29)
+                while sum(kept.train.x.nbytes + kept.test_x.nbytes for kept in self._kept.values()) > room:
+                    self._kept.popitem(last=False)
+        return found
+
+    def _prepare(self, split: Split, form: Any, axes: Params) -> PreparedSplit:
+        seed = int(digest(split.train, self.seed)[:7], 16)
+        rows = self._thinned(split.train, seed)
+        features, target, ties = self.features.take(rows), self.target.take(rows), self.dependence.take(rows)
+        options = replace(self.prepare, **axes)
+        recipe, x = fit_recipe(features, target, form, options, seed, groups=ties.groups, times=ties.times)
+        target_transform, y = _coded(target)
+        weights = None if target.weights is None else target.weights / target.weights.mean()
+        train = TrainingSet(x, y, len(target_transform.present), weights, recipe.categorical, seed, self.fit_memory)
+        test_x = recipe.transform(self.features.take(split.test)) if len(split.test) else x[:0]
+        return PreparedSplit(recipe, target_transform, train, test_x)
+
+    def _thinned(self, rows: Rows, seed: int) -> Rows:
+        if self.target.weights is not None:
+            rows = rows[self.target.weights[rows] > 0]
+        if self.most_rows is None or len(rows) <= self.most_rows:
+            return rows
+        return np.sort(np.random.default_rng(seed).choice(rows, self.most_rows, replace=False))
+
+
+_KEEPING = threading.Lock()
+
+
+def _coded(target: Target) -> tuple[TargetTransform, Array]:
+    if target.n_classes:
+        present, codes = np.unique(target.values, return_inverse=True)
+        return TargetTransform(target.n_classes, present.tolist()), codes
+    # Standardised, so that one default grid suits targets of any size; by way of `size`, so that squares stay finite.
+    size = float(np.abs(target.learned).max()) or 1.0
+    small = target.learned / size
+    centre, scale = float(small.mean()), float(small.std()) or 1.0
+    return TargetTransform(0, [], centre * size, scale * size), (small - centre) / scale

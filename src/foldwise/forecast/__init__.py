@@ -1,0 +1,1 @@
+"""Series, lags and horizons."""

@@ -1,0 +1,1 @@
+"""Columns that a model must not learn from."""

@@ -1,0 +1,1 @@
+"""A run after training: testing, retraining, promotion and history."""

@@ -1,0 +1,92 @@
+"""Earlier versions of a run folder, and going back to one."""
+
+import filecmp
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from foldwise.api.run import Run, load
+from foldwise.errors import InputError, unknown
+from foldwise.keywords import with_config
+from foldwise.store.output import MODEL, Content, claimed
+from foldwise.store.run_folder import HISTORY, LOG, install
+from foldwise.tables.sources.location import describe
+
+
+def read_log(folder: Path) -> list[dict[str, Any]]:
+    """An entry for each retraining and rollback. `serving` is the version in use after it."""
+    try:
+        return list(json.loads((folder / LOG).read_bytes()))
+    except FileNotFoundError:
+        return []
+    except ValueError:
+        raise InputError(
+            f"{str(folder / LOG)!r} is damaged. Restore it, or delete it to start a new history."
+        ) from None
+
+
+def logged(folder: Path, entry: dict[str, Any]) -> dict[str, Content]:
+    stamped = {"at": datetime.now(UTC).isoformat(timespec="seconds"), **entry}
+    return {LOG: json.dumps([*read_log(folder), stamped], indent=2)}
+
+
+def versions(folder: Path) -> list[int]:
+    return sorted(
+        int(path.parent.name) for path in (folder / HISTORY).glob(f"*/{MODEL}") if path.parent.name.isdecimal()
+    )
+
+
+def serving_version(folder: Path) -> int:
+    """The number under which the serving run is, or will be, kept in the history."""
+    for version in versions(folder):
+        if filecmp.cmp(folder / MODEL, folder / HISTORY / str(version) / MODEL, shallow=False):
+            return version
+    return max(versions(folder), default=0) + 1
+
+
+def replace_run(folder: Path, current: Run, files: Mapping[str, Content], entry: dict[str, Any]) -> None:
+    """Keep the serving run in the history and put these files in its place, in one step."""
+    version = serving_version(folder)
+    kept = {f"{HISTORY}/{version}/{name}": content for name, content in current.files().items()}
+    install(folder, {**kept, **files, **logged(folder, entry | {"replaced": version})}, keep_history=True)
+
+
+def run_folder(run: Any) -> Path:
+    folder = run.folder if isinstance(run, Run) else Path(run)
+    if folder is None or not folder.is_dir():
+        name = (
+            "This run has not been saved, so it"
+            if folder is None
+            else repr(describe(folder if isinstance(run, Run) else run))
+        )
+        raise InputError(f"{name} is not a run folder. Give the folder that `train` or `save` wrote.")
+    return folder
+
+
+def rollback(run: Any, to: int | None = None, **options: Any) -> Run:
+    """Serve an earlier version again: by default the one that the present one replaced, which stays in the history."""
+    settings = with_config(options)
+    configured = settings.pop("to", None)
+    if settings:
+        raise unknown("option", next(iter(settings)), ["to"])
+    to = configured if to is None else to
+    with claimed(run_folder(run)) as folder:
+        current = load(folder)
+        present = serving_version(folder)
+        others = [version for version in versions(folder) if version != present]
+        version = _predecessor(folder, present) if to is None else to
+        if version not in others:
+            kept = f"Choose --to from {', '.join(map(str, others))}." if others else "It has not been retrained."
+            raise InputError(
+                f"{str(folder)!r} has no {'earlier version' if to is None else f'other version {to}'}. {kept}"
+            )
+        earlier = load(folder / HISTORY / str(version))
+        replace_run(folder, current, earlier.files(), {"action": "rollback", "serving": version})
+        return load(folder)
+
+
+def _predecessor(folder: Path, version: int) -> int | None:
+    promotions = [entry for entry in read_log(folder) if entry.get("promoted") and entry.get("serving") == version]
+    return promotions[-1].get("replaced") if promotions else None

@@ -1,0 +1,199 @@
+"""One level of the nesting: it chooses a model from its own splits' predictions, and from nothing else."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.ensemble.calibration import calibrated, fit_calibrations, log_shares
+from foldwise.ensemble.conformal import fit_bands
+from foldwise.ensemble.ensemble import PostProcessor
+from foldwise.metrics.scores import METRICS, score_many
+from foldwise.metrics.threshold import best_threshold
+from foldwise.search.blend import BlendLoss, blend_weights
+from foldwise.search.fit_cache import FitCache, FitKey
+from foldwise.search.plan import CandidatePath, simplicity
+from foldwise.splits.layout import Split
+from foldwise.target import Target
+
+CandidateRef = tuple[CandidatePath, int]  # a candidate, by its position in its path
+
+_TIE = 1e-9
+_FEWEST_ROWS = 5  # splits that score fewer rows than this are pooled
+
+
+@dataclass(frozen=True)
+class Objective:
+    metric: str
+    blend: bool = True
+    one_se: bool = False
+    own_boundary: bool = False  # a model that the user fixed keeps its own decision rule
+
+
+@dataclass(frozen=True)
+class Selection:
+    picks: list[CandidateRef]  # heaviest first
+    best: CandidateRef
+    postprocessor: PostProcessor
+
+
+@dataclass(frozen=True)
+class PathScores:
+    scores: Array  # (candidates, splits)
+    utilities: Array  # higher is better; -inf for a candidate that failed
+
+
+class InnerSearch:
+    def __init__(self, cache: FitCache, objective: Objective, splits: list[Split], sets: list[int]) -> None:
+        self.cache, self.objective, self.splits, self.sets = cache, objective, splits, sets
+        self._rows = np.concatenate([split.test for split in splits])
+        self.target = cache.data.target.take(self._rows)
+        self.ends = np.cumsum([len(split.test) for split in splits])
+        self.path_scores: dict[CandidatePath, PathScores] = {}
+        self.prior = np.zeros(self.target.n_classes)
+        if self.target.n_classes and not objective.own_boundary:
+            self.prior = log_shares(self.target)
+        self._calibrations: dict[CandidateRef, Array] = {}
+        self._parts = [(rows, self.target.take(rows)) for rows in np.split(np.arange(self.ends[-1]), self.ends[:-1])]
+
+    def keys(self, path: CandidatePath) -> list[FitKey]:
+        return [(path, position) for position in self.sets]
+
+    def only(self, split: int) -> "InnerSearch":
+        return InnerSearch(self.cache, self.objective, [self.splits[split]], [self.sets[split]])
+
+    def admit(self, path: CandidatePath) -> None:
+        """Score a path, if it has been fitted on every split."""
+        if path in self.path_scores or any(key not in self.cache.fits for key in self.keys(path)):
+            return
+        outputs = self._outputs(path)
+        sound = np.isfinite(outputs).reshape(len(outputs), -1).all(axis=1)
+        scores, utilities = np.full((len(outputs), len(self.splits)), np.nan), np.full(len(outputs), -np.inf)
+        if sound.any():
+            scores[sound], utilities[sound] = self._evaluate(self._scorable(path, outputs, np.flatnonzero(sound)))
+        self.path_scores[path] = PathScores(scores, utilities)
+
+    def ban(self, pick: CandidateRef) -> None:
+        self.path_scores[pick[0]].utilities[pick[1]] = -np.inf
+
+    def utility(self, pick: CandidateRef) -> float:
+        return float(self.path_scores[pick[0]].utilities[pick[1]])
+
+    def best(self, paths: list[CandidatePath], margin: float = 0.0) -> CandidateRef | None:
+        """The simplest of these paths' candidates that score within `margin` of the highest."""
+        top = max((self.path_scores[path].utilities.max() for path in paths), default=-np.inf)
+        if top == -np.inf:
+            return None
+        floor = top - margin - _TIE * abs(top)
+        tied = [(path, int(at)) for path in paths for at in np.flatnonzero(self.path_scores[path].utilities >= floor)]
+        families = self.cache.plan.families
+
+        def complexity(pick: CandidateRef) -> tuple[object, ...]:
+            path, at = pick
+            return list(families).index(path.family), simplicity(families[path.family], path.candidates[at])
+
+        return min(tied, key=complexity)
+
+    def leaders(self) -> list[CandidateRef]:
+        """The best candidate of each path."""
+        return [pick for path in self.path_scores if (pick := self.best([path]))]
+
+    def losses(self, picks: list[CandidateRef]) -> BlendLoss:
+        return BlendLoss.of([self._values(pick) for pick in picks], self._as_learned(), self.objective.metric)
+
+    def decide(self) -> Selection | None:
+        best = self.best(list(self.path_scores))
+        if best is None:
+            return None
+        if self.objective.one_se and len(self.splits) > 1:
+            scores = self.path_scores[best[0]].scores[best[1]]
+            error = np.nan_to_num(scores.std(ddof=1) / np.sqrt(len(scores)))
+            return self.alone(self.best(list(self.path_scores), float(error)) or best)
+        leaders, groups = self.leaders(), self.cache.data.dependence.groups
+        if not self.objective.blend or len(leaders) < 2:
+            return self.alone(best)
+        weights = blend_weights(self.losses(leaders), None if groups is None else groups[self._rows])
+        if weights is None:
+            return self.alone(best)
+        order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+        picks = [leaders[position] for position in order]
+        return Selection(picks, best, self._postprocessor(picks, weights[order]))
+
+    def alone(self, pick: CandidateRef) -> Selection:
+        return Selection([pick], pick, self._postprocessor([pick], np.ones(1)))
+
+    def _postprocessor(self, picks: list[CandidateRef], weights: Array) -> PostProcessor:
+        outputs = [self._outputs(path)[at] for path, at in picks]
+        if not self.target.n_classes:
+            dependence = self.cache.data.dependence
+            blocks = [rows for rows, _ in self._parts] if dependence.group or dependence.time else None
+            return PostProcessor(
+                weights, bands=fit_bands(PostProcessor(weights).values(outputs), self.target.learned, blocks)
+            )
+        calibrations = np.array([self._calibration(pick) for pick in picks])
+        postprocessor = PostProcessor(weights, calibrations, self.prior)
+        if len(picks) > 1:
+            postprocessor = replace(
+                postprocessor, recalibration=fit_calibrations(postprocessor.mixed(outputs), self.target, self.prior)
+            )
+        if self.target.positive is None:
+            return postprocessor
+        if self.objective.own_boundary and not METRICS[self.objective.metric].needs_threshold:
+            at_boundary = postprocessor.values([np.zeros(1)])
+            return replace(postprocessor, threshold=float(at_boundary[0, self.target.positive]))
+        return replace(postprocessor, threshold=self._threshold(postprocessor.values(outputs)))
+
+    def _outputs(self, path: CandidatePath) -> Array:
+        parts = [self.cache.outputs(key, split.test) for key, split in zip(self.keys(path), self.splits, strict=True)]
+        return np.concatenate(parts, axis=1)
+
+    def _calibration(self, pick: CandidateRef) -> Array:
+        if pick not in self._calibrations:
+            outputs = self._outputs(pick[0])[pick[1], None]
+            self._calibrations[pick] = fit_calibrations(outputs, self.target, self.prior)[0]
+        return self._calibrations[pick]
+
+    def _values(self, pick: CandidateRef) -> Array:
+        outputs = self._outputs(pick[0])[pick[1], None]
+        return (calibrated(outputs, self._calibration(pick)[None], self.prior) if self.target.n_classes else outputs)[0]
+
+    def _as_learned(self) -> Target:
+        return replace(self.target, values=self.target.learned, offset=None)
+
+    def _scorable(self, path: CandidatePath, outputs: Array, sound: Array) -> Array:
+        outputs = outputs[sound]
+        if not self.target.n_classes:
+            return outputs if self.target.offset is None else outputs + self.target.offset
+        if self.target.n_classes == 2 and self.objective.metric in ("roc_auc", "average_precision"):
+            # Only the order of the rows matters, so any rising curve serves.
+            slopes = 1 / np.maximum(np.abs(outputs).max(axis=1).astype(np.float64), 1e-9)
+            return calibrated(outputs, np.column_stack([slopes, np.zeros(len(slopes))]), self.prior)
+        calibrations = fit_calibrations(outputs, self.target, self.prior)
+        self._calibrations |= {(path, int(at)): each for at, each in zip(sound, calibrations, strict=True)}
+        return calibrated(outputs, calibrations, self.prior)
+
+    def _threshold(self, probabilities: Array) -> float:
+        tuned = self.target.positive is not None and METRICS[self.objective.metric].needs_threshold
+        return best_threshold(self.objective.metric, self.target, probabilities) if tuned else 0.5
+
+    def _evaluate(self, values: Array) -> tuple[Array, Array]:
+        """Each candidate's score on each split, and its merit over all of them."""
+        metric = METRICS[self.objective.metric]
+        if self.target.positive is not None and metric.needs_threshold:
+            judged = [self._scores(each[None], self._threshold(each)) for each in values]
+            scores, overall = (np.concatenate(part) for part in zip(*judged, strict=True))
+        else:
+            scores, overall = self._scores(values, 0.5)
+        if np.isnan(overall).all():  # the metric is undefined on these rows, as AUC is with one class
+            losses = BlendLoss.of(list(values), self.target, self.objective.metric)
+            return scores, -losses.total(losses.signal)
+        return scores, np.nan_to_num(overall if metric.higher_is_better else -overall, nan=-np.inf)
+
+    def _scores(self, values: Array, threshold: float) -> tuple[Array, Array]:
+        metric = self.objective.metric
+        scores = np.column_stack(
+            [score_many(metric, target, values[:, rows[0] : rows[-1] + 1], threshold) for rows, target in self._parts]
+        )
+        if np.isnan(scores).all(axis=0).any() or min(len(split.test) for split in self.splits) < _FEWEST_ROWS:
+            return scores, score_many(metric, self.target, values, threshold)
+        return scores, scores.mean(axis=1)

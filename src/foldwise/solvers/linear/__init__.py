@@ -1,0 +1,1 @@
+"""Ridge, lasso and logistic regression, along their penalty paths."""

@@ -1,0 +1,1 @@
+"""The SVM's dual solver, along a path of C."""

@@ -1,0 +1,103 @@
+"""Sequential minimal optimisation on a small dense block, with second-order pair selection (Fan, Chen and Lin, 2005).
+
+Classification and regression are one problem, with one coefficient b for each row:
+
+    minimise  b'Kb / 2 - y'b + epsilon |b|   subject to  sum(b) = 0,  lower <= b <= upper
+
+With the residual r = y - Kb, raising a coefficient gains r + rise for each unit, and lowering it gains fall - r,
+where `rise` and `fall` are +-epsilon, or minus infinity at a bound. The gap is the best gain of raising one and
+lowering another; as in LIBSVM, the problem is solved when that is below the tolerance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.solvers.svm.compile import ZERO, helper
+from foldwise.solvers.svm.lanes import (
+    LANES,
+    aligned,
+    if_above,
+    larger,
+    largest,
+    load,
+    rough_reciprocal,
+    store,
+    where_largest,
+)
+
+_FLAT = 1e-12  # the curvature assumed between identical rows
+
+
+class Block(NamedTuple):
+    """The part of a problem that is being worked on."""
+
+    rows: Array
+    matrix: Array  # in the kernel's precision, as are the next four
+    diagonal: Array
+    residual: Array
+    rise: Array
+    fall: Array
+    exact: Array  # the residual in float64
+    beta: Array
+    lower: Array
+    upper: Array
+
+
+def make_block(side: int, dtype: type) -> Block:
+    diagonal, residual, rise, fall = aligned((4, side), dtype)
+    exact, beta, lower, upper = aligned((4, side), np.float64)
+    matrix = aligned((side * side + LANES,), dtype)
+    return Block(np.zeros(side, np.intp), matrix, diagonal, residual, rise, fall, exact, beta, lower, upper)
+
+
+@helper
+def slopes(beta: float, lower: float, upper: float, epsilon: float) -> tuple[float, float]:
+    """A coefficient's `rise` and `fall`."""
+    rise = (epsilon if beta < 0 else -epsilon) if beta < upper else -np.inf
+    fall = (epsilon if beta > 0 else -epsilon) if beta > lower else -np.inf
+    return rise, fall
+
+
+@helper
+def descend(block: Block, matrix: Array, size: int, epsilon: float, tolerance: float, most: int) -> int:
+    """Move pairs of coefficients until the gap is below `tolerance`, or `most` times. Return the number of moves."""
+    residual, rise, fall, beta, diagonal = block.residual, block.rise, block.fall, block.beta, block.diagonal
+    zero = load(diagonal, 0) * 0.0
+    i = j = ZERO
+    step = 0.0
+    for moves in range(most):
+        best, where, here = zero - np.inf, zero, zero
+        for t in range(0, size, LANES):
+            r = load(residual, t) - (load(matrix, i * size + t) - load(matrix, j * size + t)) * step
+            store(residual, t, r)
+            gain = r + load(rise, t)
+            where, best, here = if_above(gain, best, here, where), larger(gain, best), here + LANES
+        top, i = largest(best), where_largest(best, where)
+
+        best, where, here, gap = zero, zero, zero, zero
+        own = diagonal[i]
+        for t in range(0, size, LANES):
+            slope = larger(load(fall, t) - load(residual, t) + top, 0.0)
+            curvature = larger(load(diagonal, t) + own - load(matrix, i * size + t) * 2.0, _FLAT)
+            gain = slope * slope * rough_reciprocal(curvature)
+            where, best, here = if_above(gain, best, here, where), larger(gain, best), here + LANES
+            gap = larger(slope, gap)
+        if largest(gap) < tolerance:
+            return moves
+        j = where_largest(best, where)
+
+        # Each coefficient stops at zero, where its slope changes, or at its bound.
+        ceiling = 0.0 if beta[i] < 0 else block.upper[i]
+        floor = 0.0 if beta[j] > 0 else block.lower[j]
+        bend = max(np.float64(own) + diagonal[j] - 2.0 * matrix[i * size + j], _FLAT)
+        room_i, room_j = ceiling - beta[i], beta[j] - floor
+        step = min((fall[j] - residual[j] + top) / bend, room_i, room_j)
+        if not step > 0:  # the gains were too small to tell apart
+            return moves
+        beta[i] = ceiling if step >= room_i * (1 - 1e-12) else beta[i] + step
+        beta[j] = floor if step >= room_j * (1 - 1e-12) else beta[j] - step
+        rise[i], fall[i] = slopes(beta[i], block.lower[i], block.upper[i], epsilon)
+        rise[j], fall[j] = slopes(beta[j], block.lower[j], block.upper[j], epsilon)
+    return most

@@ -1,0 +1,101 @@
+"""Reading and writing Weka's ARFF format."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO
+
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.options import ReadOptions
+from foldwise.tables.cells import FileFormat, Part, check_size, column_names
+from foldwise.tables.changes import brief
+from foldwise.tables.sources.files import File
+from foldwise.tables.typing.columns import as_text
+
+_QUOTED = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+\""""
+_CELL = re.compile(rf"""((?:{_QUOTED}|[^,])*+),""")
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_BATCH_CELLS = 500_000
+
+
+def is_arff(start: str) -> bool:
+    lines = (line.strip().lower() for line in start.splitlines())
+    return next((line for line in lines if line and not line.startswith("%")), "").startswith("@relation")
+
+
+def read_arff(file: File, options: ReadOptions) -> Iterator[Part]:
+    every = (line.decode().strip() for block in file.blocks(options.encoding) for line in block.splitlines())
+    lines = ((number, line) for number, line in enumerate(every, 1) if line and not line.startswith("%"))
+    declared = _attributes(file.name, lines)
+    format = FileFormat("arff", ".arff" + file.packing, declared=declared)
+    # A sparse row leaves out zeros and first levels.
+    unsaid = [_cells(kind[1:-1])[0] if kind.startswith("{") else "0" for kind in declared.values()]
+    schema = dict.fromkeys(declared, pl.String)
+    yield Part(pl.DataFrame(schema=schema), format)
+    while batch := list(islice(lines, _BATCH_CELLS // len(declared))):
+        rows = [_row(file.name, number, line, unsaid) for number, line in batch]
+        yield Part(pl.DataFrame(rows, schema, orient="row"), format)
+
+
+def _attributes(name: str, lines: Iterator[tuple[int, str]]) -> dict[str, str]:
+    names: list[str] = []
+    kinds: list[str] = []
+    for number, line in lines:
+        if line.lower().startswith("@data") and names:
+            return dict(zip(column_names(names), kinds, strict=True))
+        if match := _ATTRIBUTE.fullmatch(line):
+            names.append(_value(match[1]) or "")
+            kinds.append(match[2][: match[2].rfind("}") + 1] or match[2])
+            check_size(0, len(names))
+        elif not line.lower().startswith(("@relation", "@input", "@output")):
+            raise InputError(f"Line {number:,} of {name}, {brief(line)!r}, is not an ARFF attribute. Correct it.")
+    raise InputError(f"{name} has no @data line, so it is not a complete ARFF file. Save it again.")
+
+
+def _value(cell: str) -> str | None:
+    cell = cell.strip()
+    if len(cell) > 1 and cell[0] == cell[-1] and cell[0] in "'\"":
+        return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), cell[1:-1])
+    return None if cell == "?" else cell
+
+
+def _split(line: str) -> list[str]:
+    return _CELL.findall(line + ",") if "'" in line or '"' in line else line.split(",")
+
+
+def _cells(line: str) -> list[str | None]:
+    return [_value(cell) for cell in _split(line)]
+
+
+def _row(name: str, number: int, line: str, unsaid: list[str | None]) -> list[str | None]:
+    if not line.startswith("{"):
+        row = _cells(line)
+        if len(row) == len(unsaid) or (len(row) == len(unsaid) + 1 and row[-1] == ""):
+            return row[: len(unsaid)]
+    else:
+        pairs = [re.fullmatch(r"(\d{1,9})\s+(.*)", cell.strip()) for cell in _split(line[1:-1]) if cell.strip()]
+        given = {int(pair[1]): _value(pair[2]) for pair in pairs if pair and int(pair[1]) < len(unsaid)}
+        if len(given) == len(pairs) and line.endswith("}"):
+            return [given.get(place, default) for place, default in enumerate(unsaid)]
+    raise InputError(
+        f"Line {number:,} of {name}, {brief(line)!r}, does not have a value for each of the {len(unsaid)} attributes. "
+        "Correct it, writing ? for a missing value."
+    )
+
+
+def write_arff(frame: pl.DataFrame, stream: IO[bytes], declared: dict[str, str]) -> None:
+    lines, cells = ["@relation data"], []
+    for column in frame:
+        kind = declared.get(column.name, "numeric" if column.dtype.is_numeric() else "string")
+        lines.append(f"@attribute {_quoted(pl.Series([column.name]))[0]} {kind}")
+        cells.append(_quoted(as_text(column)).alias(column.name))
+    stream.write("\n".join([*lines, "@data", ""]).encode())
+    stream.write(pl.DataFrame(cells).write_csv(include_header=False, null_value="?", quote_style="never").encode())
+
+
+def _quoted(text: pl.Series) -> pl.Series:
+    escaped = text.str.replace_many(["\\", "'", "\n", "\r", "\t"], ["\\\\", "\\'", "\\n", "\\r", "\\t"])
+    return text.zip_with(text.str.contains(r"^[\w.+-]+$").fill_null(True), "'" + escaped + "'")

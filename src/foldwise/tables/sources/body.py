@@ -1,0 +1,115 @@
+"""What the data rows of a grid look like, and so which rows are not data."""
+
+import re
+from collections import Counter
+
+from foldwise.tables.texts import MARKERS, fold
+from foldwise.tables.typing import dates
+from foldwise.tables.typing.numbers import KNOWN_SYMBOL, split_number, symbol_fits
+
+Row = list[str]  # cells without padding; a blank one is ""
+
+_RULE = re.compile(r":?[-=–—]+:?")
+_UNIT = re.compile(r"\(.*\)|\[.*\]|\S{1,5}/\S{1,5}|units?|[msgKVAW]")
+_TOTAL = re.compile(r"((grand|sub|overall)[ -]?)?(totals?|sum|summe|gesamt|average|mean)( [\w ()]{1,20})?:?", re.I)
+NOTE = re.compile(r"#|//|```|\*|©|\x1a|\(\d+ rows?|(sources?|notes?|generated|exported|end of|copyright)\b|.*:$", re.I)
+
+
+def is_value(cell: str) -> bool:
+    written = split_number(cell)
+    return bool(written and symbol_fits(written.symbol, "")) or dates.is_date(cell) or dates.hours(cell) is not None
+
+
+def filled(row: Row) -> int:
+    return len(row) - row.count("")
+
+
+def extent(row: Row) -> int:
+    return next((len(row) - place for place, cell in enumerate(reversed(row)) if cell), 0)
+
+
+class Body:
+    """Learned from the first rows, and from some columns at each end."""
+
+    def __init__(self, rows: list[Row], width: int) -> None:
+        rows = [row for row in rows if any(row)]
+        lower = rows[len(rows) // 2 :]
+        self.width = width
+        self.places = sorted({*range(min(width, 30)), *range(max(width - 10, 0), width)})
+        self.seen = {place: Counter(row[place] for row in rows if place < len(row)) for place in self.places}
+        self.valued = {place for place in self.places if self._holds_values(lower[-40:], place)}
+        fills = sorted(min(filled(row), width) for row in lower)
+        self.usual_fill, self.full = fills[len(fills) // 2], fills[len(fills) * 4 // 5]
+        self.copies = Counter(map(self._key, rows))
+
+    @staticmethod
+    def _holds_values(rows: list[Row], place: int) -> bool:
+        cells = [row[place] for row in rows if place < len(row) and fold(row[place]) not in MARKERS]
+        return 2 * sum(map(is_value, cells)) > len(cells)
+
+    def _judged(self, row: Row) -> list[tuple[int, str]]:
+        return [(place, row[place]) for place in self.places if place < len(row) and row[place]]
+
+    def _key(self, row: Row) -> tuple[tuple[int, str], ...]:
+        return tuple(self._judged(row))
+
+    def values_and_words(self, row: Row) -> tuple[int, int]:
+        """In the columns of numbers and dates, how many of the row's cells fit and how many are other words."""
+        cells = [cell for place, cell in self._judged(row) if place in self.valued and fold(cell) not in MARKERS]
+        values = sum(map(is_value, cells))
+        return values, len(cells) - values
+
+    def recurring(self, row: Row) -> int:
+        """How many of the row's cells occur again in their column, other than in a copy of the row."""
+        copies = self.copies[self._key(row)]
+        return sum(self.seen[place][cell] > copies for place, cell in self._judged(row))
+
+    def is_data(self, row: Row) -> bool:
+        values, words = self.values_and_words(row)
+        if words:
+            return values > 0 and any(
+                self.seen[place][cell] > 1 for place, cell in self._judged(row) if not is_value(cell)
+            )
+        if not values and self.width == 1:
+            return self.copies[self._key(row)] > 1
+        # Among words, a name is the one cell that does not recur in a column whose values do.
+        repetitive = [
+            place for place, _ in self._judged(row) if 2 * len(self.seen[place]) <= self.seen[place].total() + 1
+        ]
+        lone = sum(self.seen[place][row[place]] <= self.copies[self._key(row)] for place in repetitive)
+        return values > 0 or self.recurring(row) > lone
+
+    def is_units(self, row: Row) -> bool:
+        cells = [cell for _, cell in self._judged(row)]
+        values, words = self.values_and_words(row)
+        units = sum(bool(_UNIT.fullmatch(cell) or KNOWN_SYMBOL.fullmatch(cell)) for cell in cells)
+        if len(cells) > 1 and all(_RULE.fullmatch(cell) for cell in cells):
+            return True
+        return not values and words > 0 and not self.recurring(row) and (units > 0 or words >= 3)
+
+    def is_footer(self, row: Row) -> bool:
+        cells = self._judged(row)
+        if not cells or self.width == 1:
+            return not any(row)
+        place, first = cells[0]
+        values, _ = self.values_and_words(row)
+        if _TOTAL.fullmatch(first) and self.seen[place][first] <= 1:
+            others = [cell for at, cell in cells[1:] if at not in self.valued and fold(cell) not in MARKERS]
+            return not others and (" " not in first or first.lower().endswith(("total", ":")) or place in self.valued)
+        if first.endswith(":") and filled(row) <= 2 and not any(cell.endswith(":") for cell in self.usual(place)):
+            return True
+        is_note = bool(NOTE.match(first)) and not any(map(NOTE.match, self.usual(place)))
+        if values or self.recurring(row) or (filled(row) > max(1, self.usual_fill / 2) and not is_note):
+            return False
+        wordy = first.count(" ") > 1 + max((cell.count(" ") for cell in self.usual(place)), default=0)
+        misfit = place in self.valued and fold(first) not in MARKERS
+        return misfit or wordy or is_note
+
+    def usual(self, place: int) -> list[str]:
+        """Some of the column's cells, from where neither a title nor a footer can be."""
+        cells = list(self.seen[place])
+        return cells[len(cells) // 3 : max(2 * len(cells) // 3, 1)]
+
+
+def only_units(row: Row) -> bool:
+    return all(_UNIT.fullmatch(cell) or KNOWN_SYMBOL.fullmatch(cell) for cell in row if cell)

@@ -1,0 +1,243 @@
+"""Reading one column by its format. Training and prediction both come through here."""
+
+import json
+import math
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.limits import MAX_CELL_LENGTH
+from foldwise.options import ColumnOptions
+from foldwise.tables.cells import Cells
+from foldwise.tables.changes import Changes
+from foldwise.tables.texts import FEW, MARKERS, NO_VALUE, fold, tally, tally_sample, translate, untypeset_all
+from foldwise.tables.typing import dates
+from foldwise.tables.typing.categories import TRUTH, match_levels
+from foldwise.tables.typing.numbers import (
+    Written,
+    extremes,
+    nearly_plain,
+    parse_numbers,
+    shown_decimal,
+    split_all,
+    split_number,
+)
+
+Format = dict[str, Any]
+
+
+def number_text(value: float) -> str:
+    return repr(value).removesuffix(".0")
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        written = (value if value is None else json.dumps(value, default=str) for value in cells.to_list())
+        cells = pl.Series(cells.name, list(written), pl.String)
+    elif cells.dtype.is_float():
+        cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    elif isinstance(cells.dtype, pl.Duration):
+        cells = cells.dt.to_string()
+    text = cells.cast(pl.String)
+    if text.estimated_size() > MAX_CELL_LENGTH // 8 and (text.str.len_chars() > MAX_CELL_LENGTH).any():
+        raise InputError(
+            f"A cell of {text.name!r} is longer than the limit of {MAX_CELL_LENGTH:,} characters. Shorten it, or look "
+            "for a quote that is never closed."
+        )
+    return text
+
+
+class ColumnReader:
+    """Reads columns of one set of cells, and counts what it changes. `later` cells are read by saved formats."""
+
+    def __init__(self, cells: Cells, *, later: bool = False) -> None:
+        self.cells, self.options, self.later, self.changes = cells, cells.options, later, Changes()
+
+    def missing(self, format: Format) -> set[str]:
+        """The texts that the user named as missing, for training or for this file."""
+        return {fold(str(text)) for text in (*self.options.missing, *format.get("missing", ()))}
+
+    def is_dropped(self, name: str) -> bool:
+        return isinstance(self.options, ColumnOptions) and name in self.options.drop
+
+    def numbers(self, cells: pl.Series, format: Format) -> pl.Series:
+        values = self._numbers(cells, format)
+        if not math.isfinite(values.sum()):
+            array = values.to_numpy()
+            self.changes.note("infinite", cells.name, int(np.isinf(array).sum()))
+            values = pl.Series(cells.name, np.where(np.isfinite(array), array, np.nan), nan_to_null=True)
+        named = [written.value(".") for text in self.missing(format) if (written := split_number(text))]
+        return self.without(values, named, "markers")
+
+    def without(self, values: pl.Series, codes: Collection[float], kind: str) -> pl.Series:
+        if not codes:
+            return values
+        low, high = extremes(values)
+        if not (present := [code for code in codes if low <= code <= high]):
+            return values
+        array = values.to_numpy()
+        found = {number_text(code): count for code in present if (count := int((array == code).sum()))}
+        self.changes.note_cells(kind, values.name, found)
+        return pl.Series(values.name, np.where(np.isin(array, present), np.nan, array), nan_to_null=True)
+
+    def _numbers(self, cells: pl.Series, format: Format) -> pl.Series:
+        if cells.dtype == pl.Float64:
+            return cells
+        if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+            return cells.cast(pl.Float64)
+        if isinstance(cells.dtype, pl.Duration):
+            return cells.dt.total_microseconds() / 1e6
+        text = as_text(cells)
+        if format.get("clock"):
+            values, unread = dates.parse_clock(text)
+        else:
+            values = text.cast(pl.Float64, strict=False)
+            if values.null_count() == text.null_count() and self.trusts_points(format):
+                return values
+            if (simple := self.simple_numbers(text, format)) is not None:
+                return simple
+            if format.get("flag"):  # 0 and 1 in training, and now perhaps no and yes
+                flags = {cell: str(int(TRUTH[fold(cell)])) if fold(cell) in TRUTH else cell for cell in tally(text)}
+                text = translate(text, flags, pl.String)
+            counts = tally_sample(text)
+            decimal = self.decimal(cells.name, split_all(counts), counts, format)
+            values, unread = parse_numbers(text, decimal, format.get("symbol", ""))
+        self._note_unread(cells.name, unread, format, "strays")
+        return values
+
+    def simple_numbers(self, text: pl.Series, format: Format) -> pl.Series | None:
+        """A short cut for the commonest untidy columns, which spares a wide table the study of every cell."""
+        file = self.cells.format
+        if self.trusts_points(format):
+            found = nearly_plain(text, ".")
+        else:
+            found = nearly_plain(text, ",") if (self.options.decimal or file.decimal) == "," else None
+        if found is None:
+            return None
+        self._note_unread(text.name, found[1], format, "strays")
+        return found[0]
+
+    def trusts_points(self, format: Format) -> bool:
+        if self.options.decimal:
+            return self.options.decimal == "."
+        return self.cells.format.points_are_decimal and format.get("decimal") != ","
+
+    def decimal(self, name: str, numbers: Mapping[str, Written], counts: Mapping[str, int], saved: Format) -> str:
+        """The decimal mark, by the best evidence there is: the user, the column, its file, then training."""
+        file = self.cells.format
+        if known := self.options.decimal or shown_decimal(numbers, counts):
+            return known
+        doubtful = [cell for cell, written in numbers.items() if written.doubtful]
+        if not doubtful:
+            return saved.get("decimal") or (file.decimal if not file.points_are_decimal else None) or "."
+        mark, bare = "," if "," in numbers[min(doubtful)].digits else ".", len(numbers) - len(doubtful)
+        if file.decimal and (mark == "," or file.decimal == "." or file.separator != ","):
+            # Decimals written to three places do not come mixed with bare whole numbers, but thousands do.
+            guess, in_doubt = file.decimal, file.decimal == mark == "," and len(doubtful) >= 30 and bare >= 5
+        elif mark in saved.get("marks", ""):
+            return saved["decimal"]
+        elif file.separator != ";":
+            return "."
+        else:
+            guess, in_doubt = mark, mark == "," or (len(doubtful) >= 5 and bare >= 2)
+        if in_doubt and not self.later and not self.is_dropped(name):
+            raise InputError(
+                f"Numbers in {name!r} such as {min(doubtful).strip()!r} could have decimals or thousands. Pass "
+                f"--decimal '{mark}' if that is the decimal mark, or --decimal '{',.'.replace(mark, '')}' if not."
+            )
+        return guess
+
+    def dates(self, cells: pl.Series, format: Format) -> pl.Series:
+        if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
+            cells = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        if cells.dtype in (pl.Datetime, pl.Date, pl.Null):
+            return cells.cast(dates.MOMENT)
+        text = as_text(cells)
+        values, unread = dates.parse_dates(text, self.date_order(text, format) or "dmy")
+        if unread:
+            values = values.fill_null(dates.dates_from_numbers(text.cast(pl.Float64, strict=False)))
+            self._note_unread(cells.name, tally(text.filter(values.is_null())), format, "undated")
+        return values
+
+    def date_order(self, text: pl.Series, saved: Format) -> str | None:
+        """The order of day and month, or None where it makes no difference."""
+        counts = tally_sample(text)
+        if not (short := dates.short_dates(counts)):
+            return None
+        asked, usual = self.options.date_order, saved.get("order")
+        if (asked or usual) == "ymd" and all(len(date.last) == 2 for date in short):
+            return "ymd"
+        asked, usual = (None if order == "ymd" else order for order in (asked, usual))
+        order = dates.shown_order(short, least=0.2) or asked or self.cells.format.date_order
+        hinted = dates.shown_order(short, least=0.02)
+        if order is None and (hinted is None or usual in (None, hinted)):  # else one slip, or another order?
+            dotted = all(date.mark == "." and date.second <= 12 for date in short) and not saved.get("dotted")
+            order = hinted or ("dmy" if dotted else None) or usual or self._order_elsewhere
+        if order and usual and order != usual:
+            self.changes.note("reordered", text.name, len(text) - text.null_count())
+        if order or self.is_dropped(text.name) or all(date.first == date.second for date in short):
+            return order
+        raise InputError(
+            f"The dates in {text.name!r}, such as {min(date.cell for date in short if date.first != date.second)!r}, "
+            "do not settle whether the day, the month or the year comes first. Pass --date-order dmy, mdy or ymd."
+        )
+
+    @cached_property
+    def _order_elsewhere(self) -> str | None:
+        return dates.order_in(self.cells.frame)
+
+    def filled(self, name: str, counts: Mapping[str, int], format: Format) -> dict[str, int]:
+        """The tally of a category without its missing cells. In a target only an empty cell is missing."""
+        missing = self.missing(format) | ({""} if format.get("target") else NO_VALUE)
+        missing -= {fold(str(text)) for text in (*self.options.not_missing, *format.get("real", ()))} - {""}
+        absent = {cell: count for cell, count in counts.items() if fold(cell) in missing}
+        self.changes.note_cells("markers", name, _unpadded(absent))
+        return {cell: count for cell, count in counts.items() if cell not in absent}
+
+    def respell(self, text: pl.Series, counts: Mapping[str, int], spelling: Mapping[str, str]) -> pl.Series:
+        if len(spelling) == len(counts) and all(cell == level for cell, level in spelling.items()):
+            return text
+        changed = {cell: counts[cell] for cell, level in spelling.items() if cell.strip() != level}
+        self.changes.note_cells("spellings", text.name, changed)
+        return translate(text, spelling, pl.String)
+
+    def categories(self, cells: pl.Series, format: Format) -> pl.Series:
+        text, levels = as_text(cells), format.get("levels", ())
+        counts = tally(text)
+        if not self.options.missing and counts.keys() <= set(levels):
+            return text
+        filled = self.filled(text.name, counts, format)
+        known = match_levels(filled, levels, keep_case=format.get("keep_case", False))
+        return self.respell(text, counts, {cell: known.get(cell, cell.strip()) for cell in filled})
+
+    def texts(self, cells: pl.Series, format: Format) -> pl.Series:
+        text = as_text(cells)
+        missing = self.missing(format)
+        longest = max(map(len, missing | NO_VALUE))
+        stripped = untypeset_all(text)
+        short = tally(stripped if len(text) <= FEW else stripped.filter(stripped.str.len_chars() <= longest))
+        short = {cell: count for cell, count in short.items() if len(cell) <= longest}
+        absent = short.keys() - self.filled(text.name, short, format).keys()
+        return stripped.set(stripped.is_in(list(absent)), None) if absent else stripped
+
+    def _note_unread(self, name: str, unread: Mapping[str, int], format: Format, kind: str) -> None:
+        markers = MARKERS | self.missing(format)
+        by_kind: dict[str, dict[str, int]] = {"markers": {}, "infinite": {}, kind: {}}
+        for cell, count in _unpadded(unread).items():
+            infinite = fold(cell).lstrip("+-") in ("inf", "infinity", "∞")
+            by_kind["infinite" if infinite else "markers" if fold(cell) in markers else kind][cell] = count
+        for found, counts in by_kind.items():
+            self.changes.note_cells(found, name, counts)
+
+
+def _unpadded(counts: Mapping[str, int]) -> dict[str, int]:
+    """A tally for people: padding is left off, except from a cell that is nothing else. Empty cells need no word."""
+    merged: dict[str, int] = {}
+    for cell, count in counts.items():
+        if cell:
+            merged[cell.strip() or " "] = merged.get(cell.strip() or " ", 0) + count
+    return merged

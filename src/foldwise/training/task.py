@@ -1,0 +1,218 @@
+"""From a typed table to a well-posed question: the target, the inputs that may be used, and how to split."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from foldwise.arrays import Array, Rows
+from foldwise.dependence.detect import Found, find_dependence
+from foldwise.errors import InputError, some
+from foldwise.findings import Finding
+from foldwise.leakage.screen import screen_columns
+from foldwise.metrics.scores import choose_metric
+from foldwise.options import TrainOptions
+from foldwise.splits.design import make_layout
+from foldwise.splits.layout import Layout
+from foldwise.tables.table import Table
+from foldwise.tables.typing.labels import encode_labels, make_target
+from foldwise.target import Target
+
+if TYPE_CHECKING:
+    from foldwise.forecast.spec import ForecastSpec
+
+# Past this many rows one split estimates as closely as anyone needs, at a quarter of the cost.
+_THREE_WAY_ROWS = {"quick": 50_000, "normal": 100_000, "thorough": 300_000}
+_THREE_WAY = "70/15/15"
+
+
+@dataclass(frozen=True)
+class LearningTask:
+    source: Table  # as read
+    table: Table  # what is modelled: the same, or a forecast's lags
+    target: Target
+    metric: str
+    inputs: list[str]
+    unused: dict[str, str]  # the reason, by column
+    layout: Layout
+    options: TrainOptions  # with what was decided for the user filled in
+    findings: list[Finding]
+    suspicious: list[str] = field(default_factory=list)
+    doubtful_group: str | None = None
+    forecast: "ForecastSpec | None" = None
+    baselines: dict[str, Array] | None = None
+    known_share: float = 1.0  # of a test file's rows, by weight, whose label the training rows have too
+
+    @property
+    def needs(self) -> list[str | None]:
+        """The columns that a test file must have."""
+        return [*(self.forecast.columns if self.forecast else self.inputs), self.layout.dependence.time]
+
+
+def build_task(table: Table, target_name: str, options: TrainOptions, first_sealed: int | None = None) -> LearningTask:
+    """Rows numbered `first_sealed` and up came from a test file."""
+    known, share = with_known_labels(table, target_name, options, first_sealed)
+    return replace(_pose(known, target_name, options, first_sealed), known_share=share)
+
+
+def with_known_labels(table: Table, name: str, options: TrainOptions, first_sealed: int | None) -> tuple[Table, float]:
+    """Without the test rows whose label no training row has, since it would change the task; and the share left."""
+    if first_sealed is None:
+        return table, 1.0
+    sealed = table.row_numbers >= first_sealed
+    classes = target_of(table.take(np.flatnonzero(~sealed)), name, options).classes
+    if not classes or not (strange := encode_labels(table, name, classes) < 0).any():
+        return table, 1.0
+    labels = some(table.values[name].filter(strange).unique().sort())
+    if strange[sealed].all():
+        raise InputError(
+            f"The --test file's labels ({labels}) are not those of training ({some(classes)}). Match them."
+        )
+    message = (
+        f"{strange.sum():,} of the {sealed.sum():,} test rows have labels that no training row has ({labels}). They "
+        "count as errors in the test accuracy, and are left out of the other test scores."
+    )
+    weights = table.values[options.weight].to_numpy()[sealed] if options.weight else np.ones(sealed.sum())
+    finding = Finding("unseen_label", "warning", message, (name,))
+    known = replace(table.take(np.flatnonzero(~strange)), findings=(*table.findings, finding))
+    return known, float(1 - weights[strange[sealed]].sum() / weights.sum())
+
+
+def _pose(table: Table, target_name: str, options: TrainOptions, first_sealed: int | None) -> LearningTask:
+    inputs, unused = allowed_inputs(table, target_name, options)
+    target = target_of(table, target_name, options, first_sealed)
+    metric = choose_metric(options.metric, target)
+    if options.horizon is not None:
+        return _pose_forecast(table, target, metric, inputs, unused, options, first_sealed)
+    found = _dependence(table, target, _remaining(inputs, unused, target_name), options, first_sealed)
+    options, notes = _for_size(table, options)
+    layout = make_layout(target, found.dependence, options, _sealed(table, first_sealed))
+    unused |= {name: reason for name, reason in found.unused.items() if name in inputs and name not in options.keep}
+    inputs = [name for name in inputs if name not in unused]
+    rows = layout.development
+    visible = table if len(rows) == len(table) else table.take(rows)
+    screening = screen_columns(visible, target.take(rows), inputs, options.keep, found.dependence.take(rows))
+    unused |= screening.unused
+    findings = [*table.findings, *found.findings, *notes, *screening.findings, *_overlap(layout)]
+    inputs = _remaining(inputs, unused, target_name)
+    return LearningTask(
+        table,
+        table,
+        target,
+        metric,
+        inputs,
+        unused,
+        layout,
+        options,
+        findings,
+        screening.suspicious,
+        found.doubtful_group,
+    )
+
+
+def target_of(table: Table, name: str, options: TrainOptions, first_sealed: int | None = None) -> Target:
+    task, positive = options.task, options.positive
+    if first_sealed is not None:
+        open_part = target_of(table.take(np.flatnonzero(table.row_numbers < first_sealed)), name, options)
+        task = "classification" if open_part.classes else "regression"
+        whole = make_target(table, name, task=task, weight=options.weight)
+        if whole.positive is None or open_part.positive is None:
+            return whole
+        positive = open_part.classes[open_part.positive]
+    return make_target(table, name, task=task, positive=positive, weight=options.weight)
+
+
+def allowed_inputs(table: Table, target: str | None, options: TrainOptions) -> tuple[list[str], dict[str, str]]:
+    for name in (*options.feature, *options.drop, *options.keep):
+        table.require(name)
+        if name == target:
+            raise InputError(f"{target!r} is the target, so it cannot be given to --feature, --drop or --keep.")
+    if both := set(options.drop) & {*options.keep, *options.feature}:
+        raise InputError(f"{some(sorted(both))} cannot be both dropped and used. Remove it from one of the options.")
+    unused = dict.fromkeys(options.drop, "dropped")
+    unused |= {
+        table.require(name): reason for name, reason in ((options.weight, "weight"), (options.by, "subset")) if name
+    }
+    if options.feature:
+        wanted = {target, *options.feature, *options.keep, *unused}
+        unused |= {name: "not among --feature" for name in table.columns if name not in wanted}
+    return [name for name in table.columns if name != target and name not in unused], unused
+
+
+def _remaining(inputs: list[str], unused: dict[str, str], target: str) -> list[str]:
+    if remaining := [name for name in inputs if name not in unused]:
+        return remaining
+    reasons = some(f"{name}: {reason}" for name, reason in unused.items())
+    why = f" Left out: {reasons}; --keep restores a column." if unused else " Check the file's separator."
+    raise InputError(f"No column is left to predict {target!r} from.{why}")
+
+
+def _sealed(table: Table, first_sealed: int | None) -> Rows | None:
+    return None if first_sealed is None else np.flatnonzero(table.row_numbers >= first_sealed)
+
+
+def _overlap(layout: Layout) -> list[Finding]:
+    times = layout.dependence.times
+    if times is None or not (early := int((times[layout.sealed] < np.nanmax(times[layout.development])).sum())):
+        return []
+    message = (
+        f"{early:,} of the {len(layout.sealed):,} test rows are earlier than the last training row, so the test score "
+        "may be better than on later rows. --test-from DATE seals only the latest rows."
+    )
+    return [Finding("time_order", "warning", message, (str(layout.dependence.time),))]
+
+
+def _dependence(
+    table: Table, target: Target, inputs: list[str], options: TrainOptions, first_sealed: int | None
+) -> Found:
+    if first_sealed is None:
+        return find_dependence(table, target, inputs, options)
+    # The test file has no say in what is found, but its rows too need their groups and times.
+    rows = np.flatnonzero(table.row_numbers < first_sealed)
+    found = find_dependence(table.take(rows), target.take(rows), inputs, options)
+    groups = times = None
+    if found.dependence.groups is not None:
+        own = found.dependence.groups
+        groups = np.concatenate([own, own.max() + 1 + np.arange(len(table) - len(rows))])
+    named = [name if name in table.columns else "none" for name in (found.dependence.group, found.dependence.time)]
+    if named != ["none", "none"]:
+        whole = find_dependence(table, None, inputs, replace(options, group=named[0], time=named[1])).dependence
+        groups, times = groups if named[0] == "none" else whole.groups, whole.times
+    return replace(found, dependence=replace(found.dependence, groups=groups, times=times))
+
+
+def _for_size(table: Table, options: TrainOptions) -> tuple[TrainOptions, list[Finding]]:
+    chosen = options.folds or options.inner_folds or options.ratios or options.repeats > 1
+    if chosen or len(table) <= _THREE_WAY_ROWS[options.effort or "normal"]:
+        return options, []
+    message = (
+        f"With {len(table):,} rows, one {_THREE_WAY} split into training, validation and test rows is precise enough. "
+        "--folds 5 cross-validates instead."
+    )
+    return replace(options, ratios=_THREE_WAY), [Finding("plan", "info", message)]
+
+
+def _pose_forecast(
+    table: Table,
+    target: Target,
+    metric: str,
+    inputs: list[str],
+    unused: dict[str, str],
+    options: TrainOptions,
+    first_sealed: int | None,
+) -> LearningTask:
+    from foldwise.forecast.spec import make_forecast, time_column
+
+    options = replace(options, time=options.time or time_column(table))
+    found = find_dependence(table, target, inputs, options)
+    screening = screen_columns(table, None, inputs, options.keep, found.dependence)
+    unused |= screening.unused
+    inputs = [name for name in inputs if name not in unused]
+    made = make_forecast(table, target, inputs, found.dependence, options.horizon or 0)
+    options, notes = _for_size(made.table, options)
+    layout = make_layout(made.target, made.dependence, options, _sealed(made.table, first_sealed))
+    findings = [*table.findings, *found.findings, *screening.findings, *made.findings, *notes, *_overlap(layout)]
+    task = LearningTask(
+        table, made.table, made.target, metric, made.inputs, unused | made.unused, layout, options, findings
+    )
+    return replace(task, forecast=made.spec, baselines=made.baselines)

@@ -1,88 +1,130 @@
-"""foldwise.GridSearchCV and nested_cv beside scikit-learn's GridSearchCV: the same folds, grid and cores, both warm.
+"""foldwise.nested_cv beside scikit-learn's GridSearchCV nested by hand: the same folds, grid and cores, both warm.
 
-python benchmarks/searches.py [--quick] [--jobs N] [--only WORD]
+python benchmarks/searches.py [--only SVM kNN ...] [--tables NAME ...] [--plain] [--jobs N] [--detail]
+
+With no options it times the searches that have a goal, in about nine minutes on two cores. Each has five outer folds,
+with the other four as inner folds. scikit-learn's side is timed once, and ours is the median of a few runs.
 """
 
 import argparse
 import time
 import warnings
+from dataclasses import dataclass
 from functools import cache
-from statistics import geometric_mean
+from importlib import import_module
+from statistics import geometric_mean, median
 
 import numpy as np
 import pandas as pd
 import real_tables
-from lightgbm import LGBMClassifier
+from processes import print_heading, print_row
 from sklearn import model_selection
-from sklearn.datasets import load_iris
-from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.linear_model import Lasso, LogisticRegression, Ridge
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
 
 import foldwise
 
-clock = time.perf_counter
+# The most rows used by quick searches, and by the SVM and the trees, for which scikit-learn would take an hour.
+TUNED_ON = {
+    "cancer": (569, 569),
+    "credit": (1000, 1000),
+    "energy": (768, 768),
+    "vowel": (990, 500),
+    "titanic": (1309, 500),
+    "svmguide1": (3089, 3089),
+}
+SET_ASIDE = {
+    "svmguide3": (1243, 1243),
+    "bike_days": (731, 731),
+    "telco": (6000, 700),
+    "wine": (4898, 700),
+    "adult": (2000, 600),
+    "abalone": (4177, 600),
+}
+TABLES = TUNED_ON | SET_ASIDE
 
 
-def scaled(estimator, **grid):
-    pipeline = Pipeline([("scale", StandardScaler()), ("model", estimator)])
-    return pipeline, {f"model__{name}": values for name, values in grid.items()}
+@dataclass(frozen=True)
+class Search:
+    module: str
+    classifier: str
+    regressor: str | None  # without one, a quantity is cut at its median
+    grid: dict
+    options: dict | None = None
+    scaled: bool = True
+    sampled: bool = False
+    goal: float | None = None
+
+    def built(self, task):
+        """The estimator and its grid."""
+        name = self.regressor if task == "regression" and self.regressor else self.classifier
+        estimator = getattr(import_module(self.module), name)(**self.options or {})
+        if not self.scaled:
+            return estimator, self.grid
+        grid = {f"model__{parameter}": values for parameter, values in self.grid.items()}
+        return Pipeline([("scale", StandardScaler()), ("model", estimator)]), grid
 
 
-SVM = scaled(SVC(), C=np.logspace(-2, 3, 8), gamma=np.logspace(-4, 0, 8))
-KNN = scaled(KNeighborsClassifier(), n_neighbors=list(range(1, 30, 2)), weights=["uniform", "distance"])
-RIDGE = scaled(Ridge(), alpha=np.logspace(-3, 4, 30))
-LASSO = scaled(Lasso(), alpha=np.logspace(-3, 0, 20))
-LOGISTIC = scaled(LogisticRegression(max_iter=1000), C=np.logspace(-3, 3, 20))
-ROUNDS = [25, 50, 75, 100, 150]
-RATES = {"learning_rate": [0.03, 0.1]}
-LIGHTGBM = LGBMClassifier(verbose=-1, n_jobs=1, random_state=0), RATES | {"n_estimators": ROUNDS}
-HISTOGRAM = HistGradientBoostingClassifier(random_state=0), RATES | {"max_iter": ROUNDS}
-GRADIENT = GradientBoostingClassifier(random_state=0), RATES | {"n_estimators": ROUNDS}
-FOREST = RandomForestClassifier(random_state=0), {"n_estimators": ROUNDS, "max_depth": [6, None]}
-TREE = DecisionTreeClassifier(random_state=0), {"max_depth": [2, 4, 8, None], "min_samples_leaf": [1, 5, 20]}
+def trees(module, stem, grid, goal=None, **options):
+    return Search(
+        module, f"{stem}Classifier", f"{stem}Regressor", grid, options | {"random_state": 0}, False, True, goal
+    )
 
-# What is searched, whether it is nested, the target speed-up, and the tables.
-ROWS = [
-    ("SVC", SVM, False, 15, ["cancer", "credit", "vowel", "svmguide3"]),
-    ("kNN", KNN, False, 12, ["credit", "digits", "svmguide1", "spambase"]),
-    ("Ridge", RIDGE, False, 20, ["energy", "abalone", "wine", "bikes"]),
-    ("Lasso", LASSO, False, None, ["energy", "wine"]),
-    ("LogisticRegression", LOGISTIC, False, 8, ["cancer", "credit", "spambase", "telco", "digits"]),
-    ("LightGBM", LIGHTGBM, False, 2, ["credit", "bank"]),
-    ("HistGradientBoosting", HISTOGRAM, False, 2, ["credit"]),
-    ("GradientBoosting", GRADIENT, False, 2, ["credit"]),
-    ("RandomForest", FOREST, False, 2, ["credit", "svmguide3"]),
-    ("ordinary path (decision tree)", TREE, False, 0.95, ["iris", "credit"]),
-    ("small: SVC, 2 candidates", (SVC(), {"C": [1, 10]}), False, 0.95, ["iris"]),
-    ("small: kNN, 2 candidates", (KNeighborsClassifier(), {"n_neighbors": [3, 9]}), False, 0.95, ["iris"]),
-    ("small: logistic, 2 candidates", scaled(LogisticRegression(), C=[1, 10]), False, 0.95, ["iris"]),
-    ("nested kNN", KNN, True, 25, ["credit", "digits", "svmguide1"]),
-    ("nested Ridge", RIDGE, True, 40, ["energy", "abalone", "wine", "bikes"]),
-    ("nested LogisticRegression", LOGISTIC, True, 15, ["cancer", "credit", "spambase", "telco", "digits"]),
-]
+
+def rounds(name):
+    return {"learning_rate": [0.03, 0.1], name: [10, 20, 30, 40, 60]}
+
+
+KERNELS = {"C": np.logspace(-2, 3, 8), "gamma": np.logspace(-4, 0, 8)}
+NEIGHBOURS = {"n_neighbors": list(range(1, 20, 2)), "weights": ["uniform", "distance"]}
+FOREST = {"n_estimators": [10, 20, 30, 40, 60], "max_depth": [6, None]}
+LINEAR, ENSEMBLE = "sklearn.linear_model", "sklearn.ensemble"
+SEARCHES = {
+    "SVM": Search("sklearn.svm", "SVC", "SVR", KERNELS, sampled=True, goal=120),
+    "kNN": Search("sklearn.neighbors", "KNeighborsClassifier", "KNeighborsRegressor", NEIGHBOURS, goal=25),
+    "ridge": Search(LINEAR, "RidgeClassifier", "Ridge", {"alpha": np.logspace(-3, 4, 20)}, goal=50),
+    "logistic": Search(LINEAR, "LogisticRegression", None, {"C": np.logspace(-3, 3, 12)}, {"max_iter": 1000}, goal=20),
+    "LightGBM": trees("lightgbm", "LGBM", rounds("n_estimators"), 4, verbose=-1, n_jobs=1),
+    "XGBoost": trees("xgboost", "XGB", rounds("n_estimators"), 4, n_jobs=1),
+    "CatBoost": trees(
+        "catboost", "CatBoost", rounds("iterations"), 4, depth=4, thread_count=1, verbose=0, allow_writing_files=False
+    ),
+    "forest": trees(ENSEMBLE, "RandomForest", FOREST),
+    "histogram": trees(ENSEMBLE, "HistGradientBoosting", rounds("max_iter")),
+    "boosting": trees(ENSEMBLE, "GradientBoosting", rounds("n_estimators")),
+    "tree": trees("sklearn.tree", "DecisionTree", {"max_depth": [2, 4, 8, None], "min_samples_leaf": [1, 5, 20]}),
+}
 
 
 @cache
-def table(name):
-    x, y, task = (
-        (*load_iris(return_X_y=True, as_frame=True), "multiclass") if name == "iris" else real_tables.load(name)
-    )
-    x = pd.get_dummies(x).astype(float).fillna(0).to_numpy()
-    y = y.to_numpy() if task == "regression" else np.unique(y, return_inverse=True)[1]
-    splitter = model_selection.KFold if task == "regression" else model_selection.StratifiedKFold
-    return np.ascontiguousarray(x), y, list(splitter(5, shuffle=True, random_state=0).split(x, y))
+def table(name, rows):
+    """One-hot columns with gaps filled, class codes or a standardised quantity, and the task."""
+    frame, target, task = real_tables.load(name)
+    kept = np.random.default_rng(0).permutation(len(frame))[:rows]
+    frame, target = frame.drop(columns=["name", "ticket", "cabin"], errors="ignore").iloc[kept], target.iloc[kept]
+    x = pd.get_dummies(frame).astype(float)
+    y = ((target - target.mean()) / target.std()).to_numpy() if task == "regression" else pd.factorize(target)[0]
+    return np.ascontiguousarray(x.fillna(x.median())), y, task
+
+
+def case(search, name):
+    """The estimator, grid, x, y and outer folds of one search on one table."""
+    x, y, task = table(name, TABLES[name][search.sampled])
+    estimator, grid = search.built(task)
+    if task == "regression" and is_classifier(estimator):
+        y = (y > np.median(y)).astype(int)
+    splitter = model_selection.StratifiedKFold if is_classifier(estimator) else model_selection.KFold
+    return estimator, grid, x, y, list(splitter(5).split(x, y))
 
 
 def plain(library, estimator, grid, x, y, folds, jobs):
+    """Each candidate's mean score."""
     return library.GridSearchCV(estimator, grid, cv=folds, n_jobs=jobs).fit(x, y).cv_results_["mean_test_score"]
 
 
 def nested(library, estimator, grid, x, y, folds, jobs):
+    """Each outer fold's score."""
     if library is foldwise:
         return foldwise.nested_cv(estimator, grid, x, y, cv=folds, n_jobs=jobs).scores
     scores = []
@@ -94,48 +136,67 @@ def nested(library, estimator, grid, x, y, folds, jobs):
     return np.array(scores)
 
 
-def timed(run, *arguments):
-    """The least of up to five runs, or of as many as fit in a second."""
+def timed(run, *arguments, most=7):
+    """The median seconds of up to `most` runs, or of as many as start within half a second; and the scores."""
     seconds = []
-    while len(seconds) < 5 and sum(seconds) < 1:
-        start = clock()
+    while len(seconds) < most and sum(seconds) < 0.5:
+        start = time.perf_counter()
         scores = run(*arguments)
-        seconds.append(clock() - start)
-    return min(seconds), scores
+        seconds.append(time.perf_counter() - start)
+    return median(seconds), scores
 
 
-def compare(search, is_nested, name, jobs):
-    (estimator, grid), (x, y, folds), run = search, table(name), nested if is_nested else plain
-    few = {key: values[:2] for key, values in grid.items()}
-    for library in (foldwise, model_selection):  # compiles kernels, and starts joblib's workers
-        plain(library, estimator, few, x, y, folds[:2], jobs)
-    theirs, expected = timed(run, model_selection, estimator, grid, x, y, folds, jobs)
-    ours, found = timed(run, foldwise, estimator, grid, x, y, folds, jobs)
-    return theirs, ours, np.abs(found - expected).max()
+def warm_up(search, jobs):
+    """Load the libraries and compiled code, here and in joblib's workers."""
+    for name in ("titanic", "vowel", "energy"):
+        estimator, grid, x, y, folds = case(search, name)
+        few = {key: values[:2] for key, values in grid.items()}
+        plain(foldwise, estimator, few, x, y, folds[:2], jobs)
+    plain(model_selection, estimator, few, x, y, folds[:2], jobs)
+
+
+def compare(label, options):
+    """One search's row of the summary."""
+    search, run = SEARCHES[label], plain if options.plain else nested
+    warm_up(search, options.jobs)
+    ratios, cores, gaps = {}, [], []
+    for name in options.tables:
+        given = case(search, name)
+        theirs, expected = timed(run, model_selection, *given, options.jobs, most=1)
+        ours, found = timed(run, foldwise, *given, options.jobs)
+        ratios[name] = theirs / ours
+        cores += [timed(run, foldwise, *given, 1)[0] / ours] if search.scaled else []
+        gaps.append(abs(found - expected).max())
+        shape, second = "{} x {}".format(*given[2].shape), f"{cores[-1]:.2f}x" if cores else ""
+        print_row(label, name, shape, f"{theirs:.2f}", f"{ours:.3f}", f"{ratios[name]:.3g}x", second, f"{gaps[-1]:.1g}")
+    least = min(ratios, key=ratios.get)
+    aside = [ratio for name, ratio in ratios.items() if name in SET_ASIDE]
+    return [
+        label,
+        len(model_selection.ParameterGrid(search.grid)),
+        f"{geometric_mean(ratios.values()):.3g}x",
+        f"{geometric_mean(aside):.3g}x" if aside else "",
+        f"{ratios[least]:.3g}x ({least})",
+        f"{search.goal}x" if search.goal else "",
+        f"{geometric_mean(cores):.2f}x" if cores else "",
+        f"{max(gaps):.1g}",
+    ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one table and two values a parameter, as a smoke run")
-    parser.add_argument("--jobs", type=int, default=-1, help="n_jobs on both sides")
-    parser.add_argument("--only", default="", help="only the searches whose name holds this")
+    with_goals = [label for label, search in SEARCHES.items() if search.goal]
+    parser.add_argument("--only", nargs="+", choices=SEARCHES, default=with_goals)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--plain", action="store_true", help="one GridSearchCV with its refit, not nested")
+    parser.add_argument("--jobs", type=int, default=2, help="n_jobs on both sides")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    print("| search | table | candidates | scikit-learn, s | Foldwise, s | speed-up | target | largest score gap |")
-    print("|---|---|--:|--:|--:|--:|--:|--:|")
-    for label, (estimator, grid), is_nested, target, names in ROWS:
-        if options.only.lower() not in label.lower():
-            continue
-        if options.quick:
-            grid, names = {key: values[:2] for key, values in grid.items()}, names[:1]
-        candidates, ratios = len(model_selection.ParameterGrid(grid)), []
-        for name in names:
-            theirs, ours, gap = compare((estimator, grid), is_nested, name, options.jobs)
-            ratios.append(theirs / ours)
-            figures = f"{theirs:.3f} | {ours:.3f} | {ratios[-1]:.3g}x | | {gap:.1g}"
-            print(f"| {label} | {name} | {candidates} | {figures} |", flush=True)
-        wanted = f"{target}x" if target else ""
-        print(f"| **{label}** | geometric mean | | | | **{geometric_mean(ratios):.3g}x** | {wanted} | |", flush=True)
+    print_heading("search", "table", "shape", "scikit-learn, s", "Foldwise, s", "speed-up", "second core", "score gap")
+    summary = [compare(label, options) for label in options.only]
+    print_heading("search", "candidates", "speed-up", "set aside", "least", "goal", "second core", "largest score gap")
+    for row in summary:
+        print_row(*row)
 
 
 if __name__ == "__main__":

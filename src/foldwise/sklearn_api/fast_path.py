@@ -96,7 +96,7 @@ class FastPath(ABC):
 
 
 def fast_path_for(estimator: Any) -> FastPath | None:
-    """A subclass has none: it may behave differently."""
+    """The fast path for exactly this class, if there is one. A subclass may behave differently."""
     kind = type(estimator)
     for package, home in _HOMES.items():
         if kind.__module__.startswith(package):

@@ -35,7 +35,7 @@ class EvaluationJob:
 
 @dataclass
 class JobResult:
-    """Everything is by the candidate's position. A candidate with no cells is still to be evaluated."""
+    """What one job found, by the candidate's position. A candidate with no cells is still to be evaluated."""
 
     cells: dict[int, list[Cell]] = field(default_factory=dict)  # one for each of the task's tests
     declined: dict[int, str] = field(default_factory=dict)
@@ -171,7 +171,7 @@ def _problem(
     candidate: ConfiguredEstimator,
     checkpoint: Checkpoint,
 ) -> tuple[FastPathData, Array]:
-    """Also every row's quantity, or its position among the training set's classes (-1 if it has none)."""
+    """The fast path's data; and every row's quantity, or position among the training set's classes (else -1)."""
     train, estimator = job.task.train, candidate.estimator
     if is_classifier(estimator):
         classes, codes = request.labels

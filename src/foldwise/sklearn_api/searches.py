@@ -34,7 +34,7 @@ class _SharingSearch(BaseSearchCV):
 
     @property
     def paths(self) -> list[EvaluationPath]:
-        """Not `paths_`: scikit-learn's tests want every search to have the same attributes of that form."""
+        """How each candidate was evaluated. Not `paths_`: scikit-learn wants all searches to agree in such names."""
         check_is_fitted(self)
         return self._paths
 

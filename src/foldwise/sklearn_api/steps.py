@@ -27,7 +27,7 @@ class FittedSteps:
 
 
 def prepare(request: SearchRequest, setting: StepSetting, task: SplitWork) -> FittedSteps:
-    """The inputs to score are transformed too, unless the scorer is to be given the whole pipeline."""
+    """The last step's inputs. Those to score stay untransformed if the scorer is to be given the whole pipeline."""
     start = time.perf_counter()
 
     def inputs(rows: Rows) -> Any:

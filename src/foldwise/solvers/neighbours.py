@@ -71,7 +71,7 @@ def _squared_distances(asked: Array, known: Array, row: Array, other: Array) -> 
 
 
 def closeness(distances: Array) -> Array:
-    """Votes by inverse distance. Where a row has exact matches, only they vote."""
+    """Weights by inverse distance. Where a row has exact matches, only they vote."""
     exact = distances == 0
     return np.where(exact[:, :1], exact, 1 / np.where(exact, 1.0, distances))
 

@@ -116,7 +116,7 @@ def _block(vector: Array, start: int, rows: int, columns: int) -> Array:
 
 @kernel(fastmath=FAST, error_model="numpy")
 def _activate(values: Array, slopes: Array, keep: Array) -> None:
-    """z (1 + z / sqrt(1 + z^2)) / 2: shaped like GELU, with no exponential, so that it vectorises."""
+    """The activation z (1 + z / sqrt(1 + z^2)) / 2: shaped like GELU, with no exponential, so that it vectorises."""
     for i in range(len(values)):
         z = values[i]
         inverse = F(1) / np.sqrt(F(1) + z * z)

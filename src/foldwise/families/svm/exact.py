@@ -14,9 +14,9 @@ from foldwise.solvers.linear.design import slices
 from foldwise.solvers.svm.decide import Decisions, decide
 from foldwise.solvers.svm.factor import make_free_set
 from foldwise.solvers.svm.kernel import BATCH, FEWEST_SLOTS, Kernel, make_cache, store_products
-from foldwise.solvers.svm.lanes import LANES, aligned, padded
 from foldwise.solvers.svm.pair import make_pair
 from foldwise.solvers.svm.path import DualProblem, SolutionPath, advance, make_path
+from foldwise.solvers.svm.simd import SIMD_WIDTH, aligned, padded
 from foldwise.solvers.svm.smo import make_block
 
 _LARGEST_BLOCK = 4096
@@ -69,8 +69,8 @@ class ExactSolver:
         lengths = np.einsum("ij,ij->i", training, training)
         self.longest, self.variance = float(lengths.max()), float(lengths.sum()) / len(self.places)
         rows = function.left(training)
-        tiles = aligned((len(both) // LANES, rows.shape[1], LANES), np.float64)
-        tiles[:] = function.right(both).reshape(len(tiles), LANES, rows.shape[1]).transpose(0, 2, 1)
+        tiles = aligned((len(both) // SIMD_WIDTH, rows.shape[1], SIMD_WIDTH), np.float64)
+        tiles[:] = function.right(both).reshape(len(tiles), SIMD_WIDTH, rows.shape[1]).transpose(0, 2, 1)
         wanted, places = np.zeros((2, BATCH), np.intp)
         products: Array = np.empty(0, self.dtype)
         self.points = Kernel(0.0, 0.0, 0, rows.shape[1], len(both), False, rows, tiles, products, wanted, places)

@@ -14,8 +14,8 @@ from foldwise.families.base import Params, State, TrainingSet
 from foldwise.families.svm.model import KernelFunction, decision_values
 from foldwise.families.svm.params import MOST_FEATURE_CELLS, centre_of, cost_weights, require_finite, unfinished_message
 from foldwise.solvers.linear.design import slices
-from foldwise.solvers.svm.lanes import aligned, padded
 from foldwise.solvers.svm.linear import Descent, make_progress, sweep
+from foldwise.solvers.svm.simd import aligned, padded
 
 _LEAST_TOLERANCE = 0.1  # the approximation's own error is larger than what a tighter one would remove
 _MOST_PASSES = 1000
@@ -23,7 +23,7 @@ _ROWS = 512  # at a time
 
 
 class LandmarkSolver:
-    """Offers what ExactSolver does."""
+    """The Nyström approximation, with the same methods as ExactSolver."""
 
     def __init__(self, train: TrainingSet, x: Array, function: KernelFunction, landmarks: int) -> None:
         self.train, self.x = train, x

@@ -36,19 +36,19 @@ def _sweep(hessian: Array, slope: Array, l1: Array, coef: Array, tolerance: floa
 def descend(
     hessian: Array, slope: Array, l1: Array, start: Array, tolerance: float, checkpoint: Callable[[], None]
 ) -> tuple[Array, bool]:
-    """Minimise a quadratic with this slope at `start`, plus sum l1 |b|. Also says whether that converged."""
+    """The minimum of a quadratic with this gradient at `start` plus sum l1 |b|, and whether descent converged."""
     coef, slope = start.copy(), slope.copy()
-    sweeps = 20 + min(len(coef) // 16, 50)  # about the time that a leap takes
+    sweeps = 20 + min(len(coef) // 16, 50)  # about the time that a Newton step takes
     for _ in range(_MAX_SWEEPS // sweeps):
         checkpoint()
         if _sweep(hessian, slope, l1, coef, tolerance, sweeps):
             return coef, True
-        _leap(hessian, slope, l1, coef)
+        _newton_step(hessian, slope, l1, coef)
     return coef, False
 
 
-def _leap(hessian: Array, slope: Array, l1: Array, coef: Array) -> None:
-    """Descent crawls among correlated columns. Solve for those in use outright, and keep what lowers the objective."""
+def _newton_step(hessian: Array, slope: Array, l1: Array, coef: Array) -> None:
+    """Move the nonzero coefficients towards their joint optimum, which coordinate descent nears only slowly."""
     used = np.flatnonzero(coef)
     own, signs, system = coef[used], np.sign(coef[used]) * (l1[used] > 0), hessian[np.ix_(used, used)]
     pull = slope[used] + l1[used] * signs

@@ -27,7 +27,7 @@ _STATE = np.dtype(
 def minimise(
     objective: Callable[[Array, Array], tuple[Array, Array]], problems: int, size: int, tolerance: float, steps: int
 ) -> tuple[Array, Array]:
-    """Start each problem at zero; return where each ends, and its steps: fewer than `steps` if it converged.
+    """Each problem's solution from a start at zero, and its iterations: fewer than `steps` if it converged.
 
     `objective(points, which)` gives the values and gradients of the problems numbered `which`.
     A problem whose line search fails counts as `steps + 1`.
@@ -54,7 +54,7 @@ def _advance(
     tolerance: float,
     steps: int,
 ) -> int:
-    """Take in the evaluations, and put the next points of the problems still running at the front."""
+    """Return how many problems still run after these evaluations, with their next points at the front."""
     running = 0
     for place in range(len(values)):
         own = which[place]

@@ -15,7 +15,7 @@ intrinsic: Any = extending.intrinsic  # its callers pass one argument fewer than
 
 # Without reference counts (_nrt), so no function of the solver may make an array.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_EDITION = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+_SOURCE_CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -32,7 +32,7 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
 def entry(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function that Python calls."""
     # numba sees changes to the function's own file only, so the cache's name covers the helpers' files.
-    function.__qualname__ += f"_{_EDITION:08x}"
+    function.__qualname__ += f"_{_SOURCE_CHECKSUM:08x}"
     return kernel(**_OPTIONS)(function)
 
 

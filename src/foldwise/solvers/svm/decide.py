@@ -5,7 +5,7 @@ from typing import NamedTuple
 from foldwise.arrays import Array
 from foldwise.solvers.svm.compile import ZERO, entry, helper, inlined, pointers
 from foldwise.solvers.svm.kernel import BATCH, Kernel, add_rows, fill_rows
-from foldwise.solvers.svm.lanes import LANES, load, repeat, store
+from foldwise.solvers.svm.simd import SIMD_WIDTH, load, repeat, store
 
 
 class Decisions(NamedTuple):
@@ -62,13 +62,13 @@ def decide(given: Kernel, decisions: Decisions, first: int, last: int) -> None:
     kernel, path = pointers(given), pointers(decisions)
     pairs = path.classes * (path.classes - 1) // 2
     for line in range(path.steps * pairs):
-        for t in range(first, last, LANES):
+        for t in range(first, last, SIMD_WIDTH):
             store(path.out, line * path.width + t, repeat(0.0))
     for own in range(path.classes):
         _add_class(kernel, path, own, first, last)
     for line in range(path.steps * pairs):
         at, before = line * path.width, line % pairs * path.width
-        for t in range(first, last, LANES):
+        for t in range(first, last, SIMD_WIDTH):
             sums = load(path.sums, before + t) * path.scales[line] + load(path.out, at + t)
             store(path.sums, before + t, sums)
             store(path.out, at + t, sums + path.intercepts[line])

@@ -10,9 +10,9 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.solvers.svm.compile import helper
-from foldwise.solvers.svm.lanes import LANES, aligned, if_above, load, positions, repeat, store, total
+from foldwise.solvers.svm.simd import SIMD_WIDTH, aligned, if_above, load, positions, repeat, store, total
 
-SLACK = 3 * LANES  # room that the stride must leave past the last column
+SLACK = 3 * SIMD_WIDTH  # room that the stride must leave past the last column
 _STATE = np.dtype([("count", np.intp), ("stride", np.intp), ("ridge", np.float64)])
 _LINES = 8
 
@@ -36,7 +36,7 @@ class FreeSet(NamedTuple):
 
 
 def make_free_set(side: int) -> FreeSet:
-    length = side + SLACK + LANES
+    length = side + SLACK + SIMD_WIDTH
     state, u = np.zeros(1, _STATE)[0], aligned((length * length,), np.float64)
     return FreeSet._make((state, u, length, *aligned((_LINES + 3, length), np.float64), np.zeros(length, np.intp)))
 
@@ -45,14 +45,14 @@ def make_free_set(side: int) -> FreeSet:
 def solve_transposed(u: Array, stride: int, count: int, x: Array) -> None:
     """Multiply x by the inverse of U'."""
     store(x, count, repeat(0.0))
-    for tile in range(0, count, LANES):
-        end, part, lanes = min(tile + LANES, count), load(x, tile), positions(repeat(np.float64(tile)))
+    for tile in range(0, count, SIMD_WIDTH):
+        end, part, indices = min(tile + SIMD_WIDTH, count), load(x, tile), positions(repeat(np.float64(tile)))
         for j in range(tile, end - 1):
-            part = if_above(lanes, j, part - load(u, (j + 1) * stride + tile) * x[j], part)
+            part = if_above(indices, j, part - load(u, (j + 1) * stride + tile) * x[j], part)
             store(x, tile, part)
         for j in range(tile, end if end < count else tile, 4):
             at, a, b, c, d = (j + 1) * stride, x[j], x[j + 1], x[j + 2], x[j + 3]
-            for t in range(end, count, LANES):
+            for t in range(end, count, SIMD_WIDTH):
                 rest = load(x, t) - load(u, at + t) * a - load(u, at + stride + t) * b
                 store(x, t, rest - load(u, at + 2 * stride + t) * c - load(u, at + 3 * stride + t) * d)
 
@@ -61,12 +61,12 @@ def solve_transposed(u: Array, stride: int, count: int, x: Array) -> None:
 def solve(u: Array, stride: int, count: int, x: Array) -> None:
     """Multiply x by the inverse of U."""
     store(x, count, repeat(0.0))
-    for tile in range((count - 1) & -LANES, -1, -LANES):
-        end = min(tile + LANES, count)
+    for tile in range((count - 1) & -SIMD_WIDTH, -1, -SIMD_WIDTH):
+        end = min(tile + SIMD_WIDTH, count)
         for j in range(tile, end if end < count else tile, 4):
             at = (j + 1) * stride
             a = b = c = d = repeat(0.0)
-            for t in range(end, count, LANES):
+            for t in range(end, count, SIMD_WIDTH):
                 known = load(x, t)
                 a, b = a + load(u, at + t) * known, b + load(u, at + stride + t) * known
                 c, d = c + load(u, at + 2 * stride + t) * known, d + load(u, at + 3 * stride + t) * known
@@ -85,7 +85,7 @@ def solve(u: Array, stride: int, count: int, x: Array) -> None:
 def append(free: FreeSet) -> None:
     """Make `column` the last column of U, and start an empty place at the end of each line."""
     count, stride, zero = free.state.count, free.state.stride, repeat(0.0)
-    store(free.u, (count + 1) * stride + (count & -LANES), zero)
+    store(free.u, (count + 1) * stride + (count & -SIMD_WIDTH), zero)
     free.column[count] = 1.0
     for j in range(count + 1):
         store(free.u, (j + 1) * stride + count, if_above(positions(zero), 0.0, 0.0, free.column[j]))
@@ -98,7 +98,7 @@ def append(free: FreeSet) -> None:
 def delete(free: FreeSet, gone: int) -> None:
     """Take out a row and column by a rank-one update of what follows (Gill, Golub, Murray and Saunders, 1974)."""
     u, v, count, stride = free.u, free.column, free.state.count, free.state.stride
-    for t in range(gone & -LANES, count, LANES):
+    for t in range(gone & -SIMD_WIDTH, count, SIMD_WIDTH):
         store(v, t, load(u, (gone + 1) * stride + t))
     v[gone] = 0.0
     weight, ones, slope = free.pivots[gone], free.ones[gone], free.slope[gone]
@@ -109,7 +109,7 @@ def delete(free: FreeSet, gone: int) -> None:
         ones, slope = ones - p * free.ones[j], slope - p * free.slope[j]
         free.ones[j] += share * ones
         free.slope[j] += share * slope
-        for t in range(j & -LANES, count, LANES):
+        for t in range(j & -SIMD_WIDTH, count, SIMD_WIDTH):
             row = load(u, (j + 1) * stride + t)
             rest = load(v, t) - row * p
             store(v, t, rest)
@@ -117,7 +117,7 @@ def delete(free: FreeSet, gone: int) -> None:
         store(u, j * stride + count - 1, repeat(0.0))
     for j in range(-_LINES, gone):  # close the gap in the lines, and in the rows above it
         array, start = (free.pivots, (j + _LINES) * free.length) if j < 0 else (u, (j + 1) * stride)
-        for t in range(start + gone, start + count - 1, LANES):
+        for t in range(start + gone, start + count - 1, SIMD_WIDTH):
             store(array, t, load(array, t + 1))
         store(array, start + count - 1, repeat(0.0))
     free.state.count -= 1

@@ -11,7 +11,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.solvers.svm.compile import ZERO, entry, helper, pointers
-from foldwise.solvers.svm.lanes import LANES, aligned, larger, load, narrow, power_of_two, repeat, store, widen
+from foldwise.solvers.svm.simd import SIMD_WIDTH, aligned, larger, load, narrow, power_of_two, repeat, store, widen
 
 BATCH = 32  # rows made at a time
 FEWEST_SLOTS = 4 * BATCH
@@ -30,7 +30,7 @@ class Kernel(NamedTuple):
     columns: int  # the training points, then those to predict
     stored: bool  # whether `products` is filled in
     rows: Array  # (training points, features)
-    tiles: Array  # (columns / LANES, features, LANES)
+    tiles: Array  # (columns / SIMD_WIDTH, features, SIMD_WIDTH)
     products: Array  # (training points, columns)
     wanted: Array  # a batch of points to compute rows for
     places: Array  # and where each of those rows goes
@@ -57,15 +57,15 @@ def make_cache(n: int, cells: int, dtype: type) -> KernelCache:
 def _multiply(kernel: Kernel, count: int, first: int, last: int, out: Array, offset: int) -> None:
     """Write the products of the wanted points with columns first..last to `out`, at their places + offset."""
     rows, features, wanted, places = kernel.rows, kernel.features, kernel.wanted, kernel.places
-    stride = LANES * (1 + 1024 // features)  # columns whose tiles stay in the processor's cache
+    stride = SIMD_WIDTH * (1 + 1024 // features)  # columns whose tiles stay in the processor's cache
     for begin in range(first, last, stride):
         for k in range(0, count, 4):
             k1, k2, k3 = min(k + 1, count - 1), min(k + 2, count - 1), min(k + 3, count - 1)
             a, b, c, d = wanted[k] * features, wanted[k1] * features, wanted[k2] * features, wanted[k3] * features
-            for column in range(begin, min(begin + stride, last), LANES):
+            for column in range(begin, min(begin + stride, last), SIMD_WIDTH):
                 sum_a = sum_b = sum_c = sum_d = repeat(0.0)
                 for f in range(features):
-                    tile = load(kernel.tiles, column * features + f * LANES)
+                    tile = load(kernel.tiles, column * features + f * SIMD_WIDTH)
                     sum_a, sum_b = sum_a + tile * rows[a + f], sum_b + tile * rows[b + f]
                     sum_c, sum_d = sum_c + tile * rows[c + f], sum_d + tile * rows[d + f]
                 at = offset + column - first
@@ -85,13 +85,13 @@ def fill_rows(kernel: Kernel, count: int, first: int, last: int, out: Array, off
         at = kernel.places[k] + offset
         start = kernel.wanted[k] * kernel.columns + first if kernel.stored else at
         if kernel.degree >= 0:
-            for t in range(0, last - first, LANES):
+            for t in range(0, last - first, SIMD_WIDTH):
                 base, power = widen(load(source, start + t)) * kernel.gamma + kernel.shift, repeat(1.0)
                 for _ in range(kernel.degree):
                     power = power * base
                 store(out, at + t, power)
             continue
-        for t in range(0, last - first, LANES):
+        for t in range(0, last - first, SIMD_WIDTH):
             z = larger(larger(narrow(load(source, start + t)), 0.0) * -kernel.gamma, -50.0)  # no slow denormals
             whole = (z * 1.4426950408889634 + 12582912.0) - 12582912.0  # adding 1.5 * 2**23 rounds to a whole number
             r = z - whole * 0.6931471805599453
@@ -148,10 +148,10 @@ def add_rows(out: Array, at: int, width: int, values: Array, starts: Array, fact
     for k in range(0, count - 3, 4):
         a, b, c, d = starts[k], starts[k + 1], starts[k + 2], starts[k + 3]
         fa, fb, fc, fd = factors[k], factors[k + 1], factors[k + 2], factors[k + 3]
-        for t in range(0, width, LANES):
+        for t in range(0, width, SIMD_WIDTH):
             sums = load(out, at + t) + widen(load(values, a + t)) * fa + widen(load(values, b + t)) * fb
             store(out, at + t, sums + widen(load(values, c + t)) * fc + widen(load(values, d + t)) * fd)
     for k in range(count & -4, count):
         a, fa = starts[k], factors[k]
-        for t in range(0, width, LANES):
+        for t in range(0, width, SIMD_WIDTH):
             store(out, at + t, load(out, at + t) + widen(load(values, a + t)) * fa)

@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.solvers.svm.compile import entry, pointers
-from foldwise.solvers.svm.lanes import LANES, load, repeat, store, total
+from foldwise.solvers.svm.simd import SIMD_WIDTH, load, repeat, store, total
 from foldwise.solvers.svm.smo import slopes
 
 _PAUSE = 2e8  # multiplications between returns to Python
@@ -17,7 +17,7 @@ _PROGRESS = np.dtype([("active", np.intp), ("visits", np.intp), ("random", np.in
 
 
 class Descent(NamedTuple):
-    width: int  # a multiple of LANES
+    width: int  # a multiple of SIMD_WIDTH
     features: Array  # float32 (all rows, width)
     w: Array  # float32: the model
     n: int
@@ -51,7 +51,7 @@ def sweep(given: Descent) -> bool:
         for k in range(count):
             i = order[k]
             start, beta, sums = fit.rows[i] * fit.width, fit.beta[i], repeat(np.float32(0))
-            for t in range(0, fit.width, LANES):
+            for t in range(0, fit.width, SIMD_WIDTH):
                 sums = sums + load(fit.features, start + t) * load(w, t)
             residual = fit.y[i] - total(sums)
             rise, fall = slopes(beta, fit.lower[i], fit.upper[i], fit.epsilon)
@@ -65,7 +65,7 @@ def sweep(given: Descent) -> bool:
                 else:
                     fit.beta[i] = max(beta - gain / fit.lengths[i], 0.0 if beta > 0 else fit.lower[i])
                 change = fit.beta[i] - beta
-                for t in range(0, fit.width, LANES):
+                for t in range(0, fit.width, SIMD_WIDTH):
                     store(w, t, load(w, t) + load(fit.features, start + t) * change)
         progress.visits += count
         if worst < fit.tolerance and count == fit.n:

@@ -13,11 +13,11 @@ import numpy as np
 from foldwise.solvers.svm.compile import ZERO, helper, inlined
 from foldwise.solvers.svm.factor import SLACK, FreeSet, append, delete, solve, solve_transposed
 from foldwise.solvers.svm.kernel import add_rows
-from foldwise.solvers.svm.lanes import LANES, if_above, larger, largest, load, repeat, store, total, where_largest
+from foldwise.solvers.svm.simd import SIMD_WIDTH, if_above, larger, largest, load, repeat, store, total, where_largest
 from foldwise.solvers.svm.smo import Block
 
 _MOST_WORK = 3e8  # in one call, in rough processor cycles
-_ROWS_FOR_EACH_NEWCOMER = 16  # a large free set admits several rows between steps
+_ROWS_FOR_EACH_ADMITTED = 16  # a large free set admits several rows between steps
 
 
 @helper
@@ -29,7 +29,7 @@ def step_work(count: int) -> float:
 def _level(free: FreeSet) -> float:
     """The slope that all free coefficients share at their optimum: the intercept."""
     above = below = repeat(0.0)
-    for t in range(0, free.state.count, LANES):
+    for t in range(0, free.state.count, SIMD_WIDTH):
         weighted = load(free.ones, t) * load(free.pivots, t)
         above, below = above + weighted * load(free.slope, t), below + weighted * load(free.ones, t)
     return total(above) / total(below)
@@ -39,17 +39,17 @@ def _level(free: FreeSet) -> float:
 def _step(free: FreeSet, level: float) -> int:
     """Step towards the optimum of the free set. Return the coefficient whose bound cut the step short, or -1."""
     step, count = free.step, free.state.count
-    for t in range(0, count, LANES):
+    for t in range(0, count, SIMD_WIDTH):
         store(step, t, load(free.slope, t) - load(free.ones, t) * level)
     solve(free.u, free.state.stride, count, step)
     worst = where = here = repeat(0.0)
-    for t in range(0, count, LANES):
+    for t in range(0, count, SIMD_WIDTH):
         move = load(step, t)
         room = if_above(move, 0.0, load(free.room_up, t), load(free.room_down, t))
         overshoot = larger(move, move * -1.0) / larger(room, 1e-200)
-        where, worst, here = if_above(overshoot, worst, here, where), larger(overshoot, worst), here + LANES
+        where, worst, here = if_above(overshoot, worst, here, where), larger(overshoot, worst), here + SIMD_WIDTH
     length = 1 / max(largest(worst), 1.0)
-    for t in range(0, count, LANES):
+    for t in range(0, count, SIMD_WIDTH):
         move, slope = load(step, t) * length, load(free.slope, t)
         store(free.room_up, t, load(free.room_up, t) - move)
         store(free.room_down, t, load(free.room_down, t) + move)
@@ -76,7 +76,7 @@ def _admit(free: FreeSet, block: Block, size: int, k: int, sign: float, epsilon:
         column[j], scale = 1.0 + value, max(scale, abs(value))
     solve_transposed(free.u, free.state.stride, count, column)
     explained = ones = slope = repeat(0.0)
-    for t in range(0, count, LANES):
+    for t in range(0, count, SIMD_WIDTH):
         entry = load(column, t)
         scaled = entry / larger(load(free.pivots, t), 1e-200)
         store(column, t, scaled)
@@ -96,8 +96,8 @@ def _admit(free: FreeSet, block: Block, size: int, k: int, sign: float, epsilon:
 
 
 @helper
-def _reprice(free: FreeSet, block: Block, size: int, offered: int) -> None:
-    """Bring the block's coefficients, and the residuals of the rows on offer, up to date."""
+def _update_residuals(free: FreeSet, block: Block, size: int, offered: int) -> None:
+    """Bring the block's coefficients, and the residuals of the candidate rows, up to date."""
     for j in range(free.state.count):
         free.settled[np.intp(free.place[j])] = free.room_down[j] if free.sign[j] > 0 else -free.room_up[j]
     moved = ZERO
@@ -109,8 +109,8 @@ def _reprice(free: FreeSet, block: Block, size: int, offered: int) -> None:
 
 
 @helper
-def _keenest(block: Block, offered: int, level: float, least: float) -> tuple[int, float]:
-    """The row on offer that gains most from moving, if that is above `least`, and the side of zero it moves on."""
+def _worst_violator(block: Block, offered: int, level: float, least: float) -> tuple[int, float]:
+    """The candidate row that gains most from moving, if that is above `least`, and the side of zero it moves on."""
     k, sign = -1, 0.0
     for t in range(offered):
         up, down = block.exact[t] - level + block.rise[t], level - block.exact[t] + block.fall[t]
@@ -152,7 +152,7 @@ def _settle(free: FreeSet, block: Block, work: float) -> float:
 def pivot(free: FreeSet, block: Block, size: int, newly_free: int, epsilon: float, goal: float) -> float:
     """Optimise a block until no row gains more than `goal`. Return the work done.
 
-    The block's rows are `newly_free` ones, then bounded ones on offer, then those of the free set.
+    The block's rows are `newly_free` ones, then bounded candidates, then those of the free set.
     """
     state, work = free.state, 0.0
     offered = size - state.count
@@ -163,10 +163,10 @@ def pivot(free: FreeSet, block: Block, size: int, newly_free: int, epsilon: floa
             return work
     while state.count:
         work = _settle(free, block, work)
-        _reprice(free, block, size, offered)
+        _update_residuals(free, block, size, offered)
         level = _level(free)
-        for admitted in range(1 + state.count // _ROWS_FOR_EACH_NEWCOMER):
-            k, sign = _keenest(block, offered, level, goal)
+        for admitted in range(1 + state.count // _ROWS_FOR_EACH_ADMITTED):
+            k, sign = _worst_violator(block, offered, level, goal)
             if k < 0 and admitted:
                 break
             work += step_work(state.count) / 2

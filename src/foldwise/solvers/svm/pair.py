@@ -1,4 +1,4 @@
-"""The fit in progress, of one pair of classes: finding the rows worth moving, and lending them to a block."""
+"""The fit in progress, of one pair of classes: selecting a working set, and copying it to a dense block."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,8 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.solvers.svm.compile import ZERO, helper
 from foldwise.solvers.svm.kernel import BATCH, KernelCache, add_rows
-from foldwise.solvers.svm.lanes import (
-    LANES,
+from foldwise.solvers.svm.simd import (
+    SIMD_WIDTH,
     aligned,
     bits_above,
     if_above,
@@ -22,7 +22,7 @@ from foldwise.solvers.svm.lanes import (
 )
 from foldwise.solvers.svm.smo import Block, slopes
 
-_HOPELESS = -1e30  # the gain of a coefficient that cannot move that way; minus infinity marks a row that is taken
+_NO_GAIN = -1e30  # the gain of a coefficient that cannot move that way; minus infinity marks a row that is taken
 
 
 class Pair(NamedTuple):
@@ -46,11 +46,11 @@ def make_pair(n: int) -> Pair:
 
 
 @helper
-def survey(pair: Pair, n: int) -> tuple[float, float, int, int]:
-    """List the free rows. Return the gap, its middle, and how many coefficients are free and how many at a bound."""
+def optimality_gap(pair: Pair, n: int) -> tuple[float, float, int, int]:
+    """Return the gap, its middle, and the numbers of free and of bounded coefficients. Also fills in `pair.free`."""
     top = bottom = repeat(-np.inf)
     free, nonzero = ZERO, repeat(0.0)
-    for t in range(0, n, LANES):
+    for t in range(0, n, SIMD_WIDTH):
         r, rise, fall, beta = load(pair.residual, t), load(pair.rise, t), load(pair.fall, t), load(pair.beta, t)
         top, bottom, size = larger(rise + r, top), larger(fall - r, bottom), larger(beta, beta * -1.0)
         nonzero = nonzero + if_above(size, 0.0, 1.0, 0.0)
@@ -65,27 +65,27 @@ def survey(pair: Pair, n: int) -> tuple[float, float, int, int]:
 
 
 @helper
-def rate(pair: Pair, n: int, middle: float) -> None:
-    for t in range(0, n, LANES):
+def fill_gains(pair: Pair, n: int, middle: float) -> None:
+    for t in range(0, n, SIMD_WIDTH):
         r = load(pair.residual, t) - middle
-        store(pair.gains, t, larger(load(pair.rise, t) + r, _HOPELESS))
-        store(pair.gains, n + t, larger(load(pair.fall, t) - r, _HOPELESS))
+        store(pair.gains, t, larger(load(pair.rise, t) + r, _NO_GAIN))
+        store(pair.gains, n + t, larger(load(pair.fall, t) - r, _NO_GAIN))
 
 
 @helper
-def choose(gains: Array, n: int, gap: float, rows: Array, taken: int, size: int) -> None:
+def select_working_set(gains: Array, n: int, gap: float, rows: Array, taken: int, size: int) -> None:
     """Fill rows[taken:size]: half with about the best gains from rising, the rest from falling."""
     for side in range(2):
         end, offset = taken + (size - taken) // (2 - side), side * n
         near, far = gap / 64, gap * 4096  # distances below the best gain, with the wanted number between them
         for _ in range(7):
             between, count = np.sqrt(near * far), repeat(np.float32(0))
-            for t in range(0, n, LANES):
+            for t in range(0, n, SIMD_WIDTH):
                 count = count + if_above(load(gains, offset + t), gap / 2 - between, 1.0, 0.0)
             near, far = (near, between) if total(count) > end - taken else (between, far)
         for sweep in range(3):
             level = gap / 2 - (near if sweep == 0 else far if sweep == 1 else np.inf)
-            for t in range(0, n if taken < end else 0, LANES):
+            for t in range(0, n if taken < end else 0, SIMD_WIDTH):
                 bits = bits_above(load(gains, offset + t), level)
                 while bits and taken < end:
                     row = rows[taken] = t + lowest_bit(bits)
@@ -94,13 +94,15 @@ def choose(gains: Array, n: int, gap: float, rows: Array, taken: int, size: int)
 
 
 @helper
-def lend(pair: Pair, cache: KernelCache, n: int, middle: float, block: Block, size: int, k: int, width: int) -> None:
+def copy_to_block(
+    pair: Pair, cache: KernelCache, n: int, middle: float, block: Block, size: int, k: int, width: int
+) -> None:
     """Copy the block's row k, with the first `width` of its kernel values."""
     row = block.rows[k]
     start = cache.slot_of[row] * n
     for t in range(0, width - 3, 4):
-        for lane in range(4):
-            block.matrix[k * size + t + lane] = cache.values[start + block.rows[t + lane]]
+        for offset in range(4):
+            block.matrix[k * size + t + offset] = cache.values[start + block.rows[t + offset]]
     for t in range(width & -4, width):
         block.matrix[k * size + t] = cache.values[start + block.rows[t]]
     block.diagonal[k] = cache.values[start + row]
@@ -110,7 +112,9 @@ def lend(pair: Pair, cache: KernelCache, n: int, middle: float, block: Block, si
 
 
 @helper
-def take_back(pair: Pair, cache: KernelCache, n: int, epsilon: float, block: Block, first: int, last: int) -> None:
+def update_from_block(
+    pair: Pair, cache: KernelCache, n: int, epsilon: float, block: Block, first: int, last: int
+) -> None:
     """Accept the block's coefficients first..last, at most a batch, and bring all residuals up to date."""
     count = ZERO
     for k in range(first, last):

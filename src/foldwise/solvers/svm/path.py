@@ -14,14 +14,21 @@ from foldwise.solvers.svm.compile import ZERO, entry, helper, inlined, pointers
 from foldwise.solvers.svm.decide import pair_number
 from foldwise.solvers.svm.factor import SLACK, FreeSet
 from foldwise.solvers.svm.kernel import BATCH, KernelCache, fetch
-from foldwise.solvers.svm.lanes import LANES, load, store
 from foldwise.solvers.svm.newton import pivot, step_work
-from foldwise.solvers.svm.pair import Pair, choose, lend, rate, survey, take_back
+from foldwise.solvers.svm.pair import (
+    Pair,
+    copy_to_block,
+    fill_gains,
+    optimality_gap,
+    select_working_set,
+    update_from_block,
+)
+from foldwise.solvers.svm.simd import SIMD_WIDTH, load, store
 from foldwise.solvers.svm.smo import descend, slopes
 
 _PAUSE = 3e8  # work between returns to Python
 _SMALL_BLOCK, _SMALL_PROBLEM = 128, 256  # rows; a small problem is one block
-_ON_OFFER = 48  # bounded rows that a round of Newton steps may choose from
+_BOUNDED_CANDIDATES = 48  # bounded rows that a round of Newton steps may choose from
 _MOVE_WORK = 300  # for one SMO move, besides one for each row of its block
 _PATIENCE, _PATIENCE_AFTER_NEWTON = 0.35, 0.15  # SMO's work at one C, as a share of the price of Newton steps
 _MOST_RIDGE = 1e-4  # past this the kernel itself must be indefinite, which only SMO can deal with
@@ -32,7 +39,7 @@ _CURSOR = np.dtype(
 
 
 class DualProblem(NamedTuple):
-    """Points are sorted by class, and each class is padded to whole tiles with points of no weight.
+    """The training data, sorted by class. Each class is padded to whole SIMD vectors with points of no weight.
 
     Regression has one class that holds every point, and an empty one.
     """
@@ -50,7 +57,7 @@ class DualProblem(NamedTuple):
 
 
 class SolutionPath(NamedTuple):
-    """A pair's coefficients are its scale times those at the C before, plus the changes, which are mostly zero."""
+    """The solutions at each C: a pair's coefficients at the C before, times its scale, plus mostly zero changes."""
 
     steps: int
     costs: Array  # rising values of C
@@ -86,7 +93,7 @@ def _begin_pair(problem: DualProblem, path: SolutionPath, pair: Pair, cache: Ker
 
 @helper
 def _raise_cost(pair: Pair, n: int, epsilon: float, growth: float, scale: float) -> None:
-    for t in range(0, n, LANES):
+    for t in range(0, n, SIMD_WIDTH):
         y, beta = load(pair.y, t), load(pair.beta, t) * scale
         store(pair.beta, t, beta)
         store(pair.start, t, beta)
@@ -104,7 +111,7 @@ def _finish(
     """Record the solution, and move on to the next C or the next pair."""
     cursor, classes, points = path.cursor, problem.classes, problem.bounds[problem.classes]
     first, second, step, pairs = cursor.first, cursor.second, cursor.step, classes * (classes - 1) // 2
-    for t in range(0, n, LANES):
+    for t in range(0, n, SIMD_WIDTH):
         rival, point = (
             (second - 1, problem.bounds[first] + t) if t < split else (first, problem.bounds[second] + t - split)
         )
@@ -138,11 +145,11 @@ def _plan(problem: DualProblem, path: SolutionPath, held: FreeSet, n: int, free:
     cursor.newton = possible and cursor.smo_work > (allowance / 8 if was_newton else allowance)
     if not (was_newton and cursor.newton) or state.count + 2 * SLACK > state.stride < largest:
         state.count = 0
-        state.stride = min(largest + SLACK, (2 * free + 4 * SLACK) & -LANES) + 8  # an odd number of cache lines
+        state.stride = min(largest + SLACK, (2 * free + 4 * SLACK) & -SIMD_WIDTH) + 8  # an odd number of cache lines
     if cursor.newton:
-        return min(largest, max(free, state.count) + _ON_OFFER), 0
+        return min(largest, max(free, state.count) + _BOUNDED_CANDIDATES), 0
     # Blocks that split the free coefficients between them converge very slowly.
-    size = max(_SMALL_BLOCK, (free + free // 4 + 64) & -LANES if cursor.rounds else 0)
+    size = max(_SMALL_BLOCK, (free + free // 4 + 64) & -SIMD_WIDTH if cursor.rounds else 0)
     size = n if largest == n and (n <= _SMALL_PROBLEM or size > 0.6 * n) else min(size, largest)
     affordable = (allowance - cursor.smo_work) / (_MOVE_WORK + size) if possible else np.inf
     return size, max(size, int(min(affordable, 12.0 * size)))
@@ -155,7 +162,7 @@ def _list_rows(pair: Pair, held: FreeSet, rows: Array, n: int, free: int, size: 
     for j in range(count):
         row = rows[size - count + j] = np.intp(held.row[j])
         gains[row] = gains[n + row] = -np.inf
-    for k in range(free if free <= size - LANES or size == n else 0):
+    for k in range(free if free <= size - SIMD_WIDTH or size == n else 0):
         row = pair.free[k]
         if gains[row] > -np.inf and taken < size - count:
             rows[taken], gains[row], gains[n + row] = row, -np.inf, -np.inf
@@ -174,14 +181,14 @@ def _round(parts: Any, n: int, split: int, gap: float, middle: float, free: int)
         for k in range(n):
             block.rows[k] = k
     else:
-        rate(pair, n, middle)
+        fill_gains(pair, n, middle)
         newly_free = _list_rows(pair, held, block.rows, n, free if cursor.newton or size > _SMALL_BLOCK else 0, size)
-        choose(pair.gains, n, gap, block.rows, newly_free, offered)
+        select_working_set(pair.gains, n, gap, block.rows, newly_free, offered)
     computed = 0
     for first in range(0, size, BATCH):
         computed += fetch(kernel, cache, n, split, block.rows, first, min(first + BATCH, size))
         for k in range(first, min(first + BATCH, size)):
-            lend(pair, cache, n, middle, block, size, k, 0 if whole else size if k < offered else offered)
+            copy_to_block(pair, cache, n, middle, block, size, k, 0 if whole else size if k < offered else offered)
 
     work = size * (n / 4 + (0 if whole else offered)) + 10 * n
     if cursor.newton:
@@ -194,15 +201,15 @@ def _round(parts: Any, n: int, split: int, gap: float, middle: float, free: int)
 
     for first in range(0, size, BATCH):
         computed += fetch(kernel, cache, n, split, block.rows, first, min(first + BATCH, size))
-        take_back(pair, cache, n, epsilon, block, first, min(first + BATCH, size))
+        update_from_block(pair, cache, n, epsilon, block, first, min(first + BATCH, size))
     return work + computed * n * (2 + kernel.features / 6)
 
 
 @entry
 def advance(*given: Any) -> bool:
-    """Carry on for a fraction of a second, and say whether the path is finished. Pauses change no result.
+    """Return whether the path is finished, after working on it for a fraction of a second. Pauses change no result.
 
-    It is given a Kernel, Problem, Path, Pair, Block, Cache and FreeSet.
+    It is given a Kernel, DualProblem, SolutionPath, Pair, Block, KernelCache and FreeSet.
     """
     kernel, problem, path = pointers(given[0]), pointers(given[1]), pointers(given[2])
     pair, block, cache, held = pointers(given[3]), pointers(given[4]), pointers(given[5]), pointers(given[6])
@@ -213,7 +220,7 @@ def advance(*given: Any) -> bool:
         if cursor.step == 0 and cursor.rounds == 0:
             _begin_pair(problem, path, pair, cache, n, split)
             held.state.ridge = problem.rounding
-        gap, middle, free, bound = survey(pair, n)
+        gap, middle, free, bound = optimality_gap(pair, n)
         if gap >= problem.tolerance and cursor.work < problem.most_work:
             work += _round((kernel, problem, path, pair, block, cache, held), n, split, gap, middle, free)
         else:

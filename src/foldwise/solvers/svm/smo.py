@@ -15,8 +15,8 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.solvers.svm.compile import ZERO, helper
-from foldwise.solvers.svm.lanes import (
-    LANES,
+from foldwise.solvers.svm.simd import (
+    SIMD_WIDTH,
     aligned,
     if_above,
     larger,
@@ -48,7 +48,7 @@ class Block(NamedTuple):
 def make_block(side: int, dtype: type) -> Block:
     diagonal, residual, rise, fall = aligned((4, side), dtype)
     exact, beta, lower, upper = aligned((4, side), np.float64)
-    matrix = aligned((side * side + LANES,), dtype)
+    matrix = aligned((side * side + SIMD_WIDTH,), dtype)
     return Block(np.zeros(side, np.intp), matrix, diagonal, residual, rise, fall, exact, beta, lower, upper)
 
 
@@ -69,20 +69,20 @@ def descend(block: Block, matrix: Array, size: int, epsilon: float, tolerance: f
     step = 0.0
     for moves in range(most):
         best, where, here = zero - np.inf, zero, zero
-        for t in range(0, size, LANES):
+        for t in range(0, size, SIMD_WIDTH):
             r = load(residual, t) - (load(matrix, i * size + t) - load(matrix, j * size + t)) * step
             store(residual, t, r)
             gain = r + load(rise, t)
-            where, best, here = if_above(gain, best, here, where), larger(gain, best), here + LANES
+            where, best, here = if_above(gain, best, here, where), larger(gain, best), here + SIMD_WIDTH
         top, i = largest(best), where_largest(best, where)
 
         best, where, here, gap = zero, zero, zero, zero
         own = diagonal[i]
-        for t in range(0, size, LANES):
+        for t in range(0, size, SIMD_WIDTH):
             slope = larger(load(fall, t) - load(residual, t) + top, 0.0)
             curvature = larger(load(diagonal, t) + own - load(matrix, i * size + t) * 2.0, _FLAT)
             gain = slope * slope * rough_reciprocal(curvature)
-            where, best, here = if_above(gain, best, here, where), larger(gain, best), here + LANES
+            where, best, here = if_above(gain, best, here, where), larger(gain, best), here + SIMD_WIDTH
             gap = larger(slope, gap)
         if largest(gap) < tolerance:
             return moves

@@ -123,7 +123,7 @@ def _load_node(
 
 @kernel(inline="always")
 def _gain(count: float, weight: float, single: float, left: Array, total: Array, used: int, min_leaf: int) -> float:
-    """`single` is the left sum where there is one slot, which then stays in a register."""
+    """The gain of one cut. With one slot, `single` is the left sum, which then stays in a register."""
     rest = total[WEIGHT] - weight
     if count < min_leaf or total[COUNT] - count < min_leaf or rest <= 0:
         return REFUSED

@@ -1,4 +1,4 @@
-"""Sixteen floats as one numba value, for the loops that LLVM does not vectorise by itself (arg-max, exp).
+"""SIMD vectors of sixteen floats as numba values, for the loops that LLVM does not vectorise by itself (arg-max, exp).
 
 Only generic LLVM vector operations are used, so each processor gets the widest instructions it has.
 """
@@ -17,11 +17,11 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from foldwise.arrays import Array
 from foldwise.solvers.svm.compile import intrinsic
 
-LANES = 16
+SIMD_WIDTH = 16
 
 
 def padded(count: Any) -> Any:
-    return -(-count // LANES) * LANES
+    return -(-count // SIMD_WIDTH) * SIMD_WIDTH
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
@@ -32,19 +32,19 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-class Lanes(types.Type):
+class SimdVector(types.Type):
     def __init__(self, dtype: types.Float) -> None:
         self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+        super().__init__(f"SimdVector({dtype})")
 
 
-@register_model(Lanes)
+@register_model(SimdVector)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES))
+    def __init__(self, manager: Any, vector: SimdVector) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), SIMD_WIDTH))
 
 
-_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), SIMD_WIDTH)
 
 
 def _operation(result: Callable[..., Any]) -> Callable[..., Any]:
@@ -52,63 +52,65 @@ def _operation(result: Callable[..., Any]) -> Callable[..., Any]:
 
     def register(emit: Callable[..., Any], name: Any = None) -> Any:
         def typer(first: Any) -> Any:
-            return result(first) if isinstance(first, Lanes) else None
+            return result(first) if isinstance(first, SimdVector) else None
 
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             first, pairs = signature.args[0], zip(values, signature.args, strict=True)
-            return emit(builder, *(_as_lanes(context, builder, value, kind, first) for value, kind in pairs))
+            return emit(builder, *(_as_vector(context, builder, value, kind, first) for value, kind in pairs))
 
         typers: Any = {0: lambda a: typer(a), 1: lambda a, b: typer(a), 3: lambda a, b, c, d: typer(a)}
         others = emit.__code__.co_argcount - 2
         type_callable(name or emit)(lambda context: typers[others])
-        lower_builtin(name or emit, Lanes, *[types.Any] * others)(lower)
+        lower_builtin(name or emit, SimdVector, *[types.Any] * others)(lower)
         return emit
 
     return register
 
 
 def _repeated(builder: Any, number: Any) -> Any:
-    empty = ir.VectorType(number.type, LANES)(ir.Undefined)
+    empty = ir.VectorType(number.type, SIMD_WIDTH)(ir.Undefined)
     return builder.shuffle_vector(builder.insert_element(empty, number, ir.IntType(32)(0)), empty, _INTEGERS(None))
 
 
-def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
-    return value if isinstance(kind, Lanes) else _repeated(builder, context.cast(builder, value, kind, lanes.dtype))
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: SimdVector) -> Any:
+    return (
+        value if isinstance(kind, SimdVector) else _repeated(builder, context.cast(builder, value, kind, vector.dtype))
+    )
 
 
-def _converted(builder: Any, lanes: Any, element: Any) -> Any:
-    if lanes.type.element == element:
-        return lanes
+def _converted(builder: Any, vector: Any, element: Any) -> Any:
+    if vector.type.element == element:
+        return vector
     convert = builder.fpext if element == ir.DoubleType() else builder.fptrunc
-    return convert(lanes, ir.VectorType(element, LANES))
+    return convert(vector, ir.VectorType(element, SIMD_WIDTH))
 
 
-def _address(builder: Any, pointer: Any, at: Any, vector: Any) -> Any:
+def _address(builder: Any, pointer: Any, at: Any, kind: Any) -> Any:
     builder.function.attributes.add("optsize")  # unrolling these loops only lengthens compilation
-    return builder.bitcast(builder.gep(pointer, [at]), vector.as_pointer())
+    return builder.bitcast(builder.gep(pointer, [at]), kind.as_pointer())
 
 
 @intrinsic
 def load(typing: Any, pointer: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = context.get_value_type(signature.return_type)
-        return builder.load(_address(builder, values[0], values[1], vector), align=4)
+        kind = context.get_value_type(signature.return_type)
+        return builder.load(_address(builder, values[0], values[1], kind), align=4)
 
-    return Lanes(pointer.dtype)(pointer, types.intp), emit
+    return SimdVector(pointer.dtype)(pointer, types.intp), emit
 
 
 @intrinsic
-def store(typing: Any, pointer: Any, at: Any, lanes: Any) -> Any:
+def store(typing: Any, pointer: Any, at: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         converted = _converted(builder, values[2], context.get_value_type(pointer.dtype))
         builder.store(converted, _address(builder, values[0], values[1], converted.type), align=4)
 
-    return types.void(pointer, types.intp, lanes), emit
+    return types.void(pointer, types.intp, vector), emit
 
 
 @intrinsic
 def repeat(typing: Any, number: Any) -> Any:
-    return Lanes(number)(number), lambda context, builder, signature, values: _repeated(builder, values[0])
+    return SimdVector(number)(number), lambda context, builder, signature, values: _repeated(builder, values[0])
 
 
 @intrinsic
@@ -121,10 +123,10 @@ def _lowest_bit(builder: Any, bits: Any) -> Any:
 
 
 def _bits(builder: Any, truths: Any) -> Any:
-    return builder.zext(builder.bitcast(truths, ir.IntType(LANES)), cgutils.intp_t)
+    return builder.zext(builder.bitcast(truths, ir.IntType(SIMD_WIDTH)), cgutils.intp_t)
 
 
-_elementwise = _operation(lambda lanes: lanes)
+_elementwise = _operation(lambda vector: vector)
 _elementwise(lambda builder, a, b: builder.fadd(a, b, flags=["contract"]), operator.add)
 _elementwise(lambda builder, a, b: builder.fsub(a, b, flags=["contract"]), operator.sub)
 _elementwise(lambda builder, a, b: builder.fmul(a, b, flags=["contract"]), operator.mul)
@@ -143,61 +145,63 @@ def larger(builder: Any, a: Any, b: Any) -> Any:
 
 @_elementwise
 def positions(builder: Any, first: Any) -> Any:
-    return builder.fadd(first, first.type([float(lane) for lane in range(LANES)]))
+    return builder.fadd(first, first.type([float(index) for index in range(SIMD_WIDTH)]))
 
 
 @_elementwise
 def power_of_two(builder: Any, whole: Any) -> Any:
-    """Of float32 lanes."""
-    exponent = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * LANES))
-    return builder.bitcast(builder.shl(exponent, _INTEGERS([23] * LANES)), whole.type)
+    """2 ** whole, for a float32 vector."""
+    exponent = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * SIMD_WIDTH))
+    return builder.bitcast(builder.shl(exponent, _INTEGERS([23] * SIMD_WIDTH)), whole.type)
 
 
 @_elementwise
 def rough_reciprocal(builder: Any, positive: Any) -> Any:
-    """Within 13%: negating a float32's bits negates its exponent."""
+    """1 / positive to within 13%: negating a float32's bits negates its exponent."""
     bits = builder.bitcast(narrow(builder, positive), _INTEGERS)
-    negated = builder.bitcast(builder.sub(_INTEGERS([0x7F000000] * LANES), bits), ir.VectorType(ir.FloatType(), LANES))
+    negated = builder.bitcast(
+        builder.sub(_INTEGERS([0x7F000000] * SIMD_WIDTH), bits), ir.VectorType(ir.FloatType(), SIMD_WIDTH)
+    )
     return _converted(builder, negated, positive.type.element)
 
 
-@_operation(lambda lanes: Lanes(types.float64))
-def widen(builder: Any, lanes: Any) -> Any:
-    return _converted(builder, lanes, ir.DoubleType())
+@_operation(lambda vector: SimdVector(types.float64))
+def widen(builder: Any, vector: Any) -> Any:
+    return _converted(builder, vector, ir.DoubleType())
 
 
-@_operation(lambda lanes: Lanes(types.float32))
-def narrow(builder: Any, lanes: Any) -> Any:
-    return _converted(builder, lanes, ir.FloatType())
+@_operation(lambda vector: SimdVector(types.float32))
+def narrow(builder: Any, vector: Any) -> Any:
+    return _converted(builder, vector, ir.FloatType())
 
 
-@_operation(lambda lanes: types.intp)
+@_operation(lambda vector: types.intp)
 def bits_above(builder: Any, a: Any, b: Any) -> Any:
-    """A bit for each lane in which a > b."""
+    """A bit for each element in which a > b."""
     return _bits(builder, builder.fcmp_ordered(">", a, b))
 
 
-def _reduce(builder: Any, name: str, lanes: Any, *start: Any) -> Any:
-    element = lanes.type.element
-    kind = ir.FunctionType(element, [value.type for value in (*start, lanes)])
-    full_name = f"llvm.vector.reduce.{name}.v{LANES}{element.intrinsic_name}"
+def _reduce(builder: Any, name: str, vector: Any, *start: Any) -> Any:
+    element = vector.type.element
+    kind = ir.FunctionType(element, [value.type for value in (*start, vector)])
+    full_name = f"llvm.vector.reduce.{name}.v{SIMD_WIDTH}{element.intrinsic_name}"
     function = cgutils.get_or_insert_function(builder.module, kind, full_name)
-    return builder.call(function, [*start, lanes], fastmath=("nnan", "reassoc", "nsz"))
+    return builder.call(function, [*start, vector], fastmath=("nnan", "reassoc", "nsz"))
 
 
-@_operation(lambda lanes: lanes.dtype)
-def largest(builder: Any, lanes: Any) -> Any:
-    return _reduce(builder, "fmax", lanes)
+@_operation(lambda vector: vector.dtype)
+def largest(builder: Any, vector: Any) -> Any:
+    return _reduce(builder, "fmax", vector)
 
 
-@_operation(lambda lanes: lanes.dtype)
-def total(builder: Any, lanes: Any) -> Any:
-    return _reduce(builder, "fadd", lanes, lanes.type.element(0))
+@_operation(lambda vector: vector.dtype)
+def total(builder: Any, vector: Any) -> Any:
+    return _reduce(builder, "fadd", vector, vector.type.element(0))
 
 
-@_operation(lambda lanes: types.intp)
+@_operation(lambda vector: types.intp)
 def where_largest(builder: Any, best: Any, starts: Any) -> Any:
-    """Where the largest of `best` came from, given where each lane's tile started."""
+    """The position of the largest of `best`, given where each element's tile started."""
     is_top = builder.fcmp_unordered(">=", best, _repeated(builder, largest(builder, best)))
-    lane = _lowest_bit(builder, _bits(builder, is_top))
-    return builder.add(builder.fptosi(builder.extract_element(starts, lane), lane.type), lane)
+    index = _lowest_bit(builder, _bits(builder, is_top))
+    return builder.add(builder.fptosi(builder.extract_element(starts, index), index.type), index)

@@ -96,7 +96,7 @@ class LandmarkSolver:
             fit = Descent(
                 *(len(w), features, w, n, rows, lengths, y, beta, lower, upper, np.arange(n)),
                 epsilon=float(params["epsilon"]) if regression else 0.0,
-                tolerance=max(float(params["tol"]), _LEAST_TOLERANCE * (float(y.std()) if regression else 1.0)),
+                tolerance=max(float(params["tol"]), _LEAST_TOLERANCE * (float(y.std()) / 2 if regression else 1.0)),
                 progress=make_progress(n, self.train.seed),
             )
             self._converge(fit, cost)

@@ -31,7 +31,7 @@ class FileFormat:
 
     @property
     def points_are_decimal(self) -> bool:
-        """Whether 1.234 needs no second thought. Semicolons and decimal commas go with 1.234 for 1234."""
+        """True if 1.234 surely has a decimal point. Beside semicolons or decimal commas it may mean 1234."""
         return self.separator == "," or self.decimal == "." or (self.decimal is None and self.separator != ";")
 
 

@@ -10,7 +10,7 @@ from foldwise.errors import InputError, some
 from foldwise.tables.cells import Cells
 from foldwise.tables.table import Column, Table
 from foldwise.tables.texts import fold_name
-from foldwise.tables.typing import dates
+from foldwise.tables.typing import times
 from foldwise.tables.typing.columns import ColumnReader
 from foldwise.tables.typing.extremes import SURE_CODES
 from foldwise.tables.typing.infer import without_unlabelled
@@ -34,8 +34,8 @@ def conform(cells: Cells, columns: dict[str, Column], *, target: str | None = No
 
 def needed_columns(columns: dict[str, Column]) -> list[str]:
     """The columns that a later source must have: these, and any that holds a date's time of day."""
-    times = (column.format["time_column"] for column in columns.values() if "time_column" in column.format)
-    return list(dict.fromkeys([*columns, *times]))
+    clocks = (column.format["time_column"] for column in columns.values() if "time_column" in column.format)
+    return list(dict.fromkeys([*columns, *clocks]))
 
 
 def _find_columns(cells: Cells, names: Iterable[str]) -> dict[str, pl.Series]:
@@ -68,5 +68,5 @@ def _read(reader: ColumnReader, found: dict[str, pl.Series], name: str, column: 
         if "time_column" not in format:
             return days
         clock = ColumnReader(reader.cells).numbers(found[format["time_column"]], {"clock": True})
-        return dates.at_time(days.dt.truncate("1d"), clock)
+        return times.at_time(days.dt.truncate("1d"), clock)
     return reader.categories(cells, format) if column.kind == "category" else reader.texts(cells, format)

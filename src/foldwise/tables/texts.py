@@ -35,7 +35,7 @@ def untypeset(text: str) -> str:
 
 
 def untypeset_all(text: pl.Series) -> pl.Series:
-    """The same for free text, whose inner spaces and line breaks stay."""
+    """A column of free text with keyboard characters and no padding. Inner spaces and line breaks stay."""
     if len(text) <= FEW and all(cell is None or (cell.isascii() and "\0" not in cell) for cell in text.to_list()):
         return pl.Series(text.name, [cell and cell.strip() for cell in text.to_list()], pl.String)
     if text.str.contains(r"[^\x01-\x7f]").any():
@@ -44,7 +44,7 @@ def untypeset_all(text: pl.Series) -> pl.Series:
 
 
 def fold(text: str, *, keep_case: bool = False) -> str:
-    """What the spellings of one value have in common."""
+    """A key that is equal for all spellings of one value, such as `Yes`, ` yes.` and `YES`."""
     text = untypeset(text)
     if "." in text:
         text = _NEEDLESS_ENDING.sub("", text)
@@ -52,12 +52,12 @@ def fold(text: str, *, keep_case: bool = False) -> str:
 
 
 def fold_name(name: str) -> str:
-    """What the spellings of one column name have in common."""
+    """A key that is equal for all spellings of one column name, such as `Zip code` and `zip_code`."""
     return re.sub(r"[ _-]", "", untypeset(name).casefold())
 
 
 def name_words(name: str) -> list[str]:
-    """`PatientID` and `patient_id` both give ["patient", "id"]."""
+    """The lower-case words of a name: ["patient", "id"] for both `PatientID` and `patient_id`."""
     return re.findall(r"#|[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name).lower())
 
 
@@ -73,7 +73,7 @@ def tally(text: pl.Series) -> dict[str, int]:
 
 
 def tally_sample(text: pl.Series) -> dict[str, int]:
-    """The same, but of a fixed sample of the cells where they are many."""
+    """How often each cell occurs in the column, or in a fixed sample of it where the cells are many."""
     if len(text) - text.null_count() > 10 * _SAMPLE:
         text = _spread(text, 10 * _SAMPLE)
     if len(text) - text.null_count() > _SAMPLE and text.n_unique() > _SAMPLE:

@@ -27,7 +27,7 @@ _ISO = re.compile(r"(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d)(:\d\d)?)?")
 
 
 def rows_where(cells: Cells, condition: str) -> Cells:
-    """Compare cleaned values, so that numbers and dates compare as such however they were written."""
+    """The rows whose cleaned values meet the condition: numbers and dates compare as such, however written."""
     by_folded = {name.casefold(): name for name in cells.frame.columns} | {name: name for name in cells.frame.columns}
     named = (_name(token) for token in _TOKEN.finditer(condition) if token["text"] is None)
     used = list(dict.fromkeys(filter(None, (by_folded.get(name) or by_folded.get(name.casefold()) for name in named))))
@@ -65,7 +65,7 @@ def _name(token: re.Match[str]) -> str:
 
 
 def _is_syntax(token: re.Match[str], condition: str) -> bool:
-    """A keyword or function that a column happens to be named after."""
+    """True if the word is an SQL keyword or function here, although a column has that name."""
     keyword = token[0].lower() in ("and", "or", "not", "in", "is", "null", "like", "between", "true", "false")
     return keyword or condition[token.end() :].lstrip().startswith("(")
 

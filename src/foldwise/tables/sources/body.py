@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from foldwise.tables.texts import MARKERS, fold
-from foldwise.tables.typing import dates
+from foldwise.tables.typing import dates, times
 from foldwise.tables.typing.numbers import KNOWN_SYMBOL, split_number, symbol_fits
 
 Row = list[str]  # cells without padding; a blank one is ""
@@ -17,7 +17,7 @@ NOTE = re.compile(r"#|//|```|\*|©|\x1a|\(\d+ rows?|(sources?|notes?|generated|e
 
 def is_value(cell: str) -> bool:
     written = split_number(cell)
-    return bool(written and symbol_fits(written.symbol, "")) or dates.is_date(cell) or dates.hours(cell) is not None
+    return bool(written and symbol_fits(written.symbol, "")) or dates.is_date(cell) or times.hours(cell) is not None
 
 
 def filled(row: Row) -> int:
@@ -29,7 +29,7 @@ def extent(row: Row) -> int:
 
 
 class Body:
-    """Learned from the first rows, and from some columns at each end."""
+    """What a grid's data rows look like, learned from its first rows and from some columns at each end."""
 
     def __init__(self, rows: list[Row], width: int) -> None:
         rows = [row for row in rows if any(row)]

@@ -29,7 +29,7 @@ def only_read(connection: sqlite3.Connection, *also: int) -> None:
 
 
 def quote(name: str) -> str:
-    """An SQLite name. In double quotes, one that does not exist would be taken for text."""
+    """The name quoted for SQLite. In double quotes, one that does not exist would be taken for text."""
     return "`" + name.replace("`", "``") + "`"
 
 

@@ -116,7 +116,7 @@ def _score(lines: list[str], dialect: Dialect) -> tuple[float, Dialect]:
 
 
 def _are_lists(rows: list[list[str]]) -> bool:
-    """Baskets differ in length, and an item may come at any place in them. Nothing heads them."""
+    """True if the rows are baskets: of many lengths, with no header, and with any item at any place."""
     lengths = Counter(sum(1 for cell in row if cell) for row in rows)
     if len(lengths) < 3 or max(lengths.values()) > 0.7 * len(rows):
         return False

@@ -76,7 +76,7 @@ class File:
             yield chunk
 
     def _to_line_end(self, size: int) -> int:
-        """A chunk that ends with a line need not be copied to cut it there."""
+        """The size lengthened to the end of a line, so that the chunk need not be copied to cut it there."""
         start = self.stream.tell()
         self.stream.seek(start + size)
         size += len(self.stream.readline(2**20))

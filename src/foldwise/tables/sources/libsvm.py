@@ -28,7 +28,7 @@ def is_libsvm(start: str) -> bool:
 
 
 def read_libsvm(file: File, options: ReadOptions, expected: Collection[str]) -> Iterator[Part]:
-    """The width is known only at the end of the file, so a first pass finds it."""
+    """The rows as dense parts. The width is known only at the end of the file, so a first pass finds it."""
     indices = [int(match[1]) for name in expected if (match := _FEATURE.fullmatch(name))]
     low, high, rows = min([*indices, 1]), max(indices, default=0), 0
     for labels, pairs in _parse(file, options):

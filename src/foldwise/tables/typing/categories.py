@@ -46,7 +46,7 @@ def match_levels(cells: Iterable[str], levels: Collection[str], *, keep_case: bo
 
 
 def _aliases(levels: Collection[str]) -> dict[str, str]:
-    """What other programs make of these levels: 7 of 007, and 1 or TRUE of yes."""
+    """The level for each spelling that another program may give it: 007 for 7, and yes for 1 or TRUE."""
     truths = {TRUTH.get(level.casefold()): level for level in levels}
     if len(levels) == 2 and truths.keys() == {True, False}:
         return {word: truths[truth] for word, truth in (TRUTH | {"1": True, "0": False}).items()}

@@ -9,16 +9,16 @@ from foldwise.arrays import Array
 from foldwise.errors import InputError
 from foldwise.tables.names import time_unit
 from foldwise.tables.table import Table
+from foldwise.tables.typing import dates, times
 from foldwise.tables.typing.periods import are_periods, period_starts
 
 HOUR, DAY, WEEK = 3_600, 86_400, 604_800
-_TIME_OF_DAY = r"(?i)^(\d{1,2})[:.](\d{2})(?:[:.](\d{2}))?\s*([ap]m)?$"
 _PART_RANGES = {"month": (1, 12), "day": (1, 31), "hour": (0, 24), "minute": (0, 59)}
 
 
 @dataclass(frozen=True)
 class Clock:
-    """`parts` maps what a column holds to its name.
+    """The columns that give each row's time. `parts` maps what a column holds to its name.
 
     The first is a "date", a "number", a "period" such as 2024-Q1, "digits" such as 20240131, a "year", or the "month"
     within one year. Finer ones may follow: "month", "day", "hour", "minute", or a "time" of day such as 18:30.
@@ -36,7 +36,7 @@ class Clock:
 
     @property
     def label(self) -> str:
-        """For messages."""
+        """The columns' names, for messages."""
         return " with ".join(map(repr, self.parts.values()))
 
     def read(self, table: Table) -> Array:
@@ -49,8 +49,9 @@ class Clock:
         elif "period" in held:
             seconds = _numbers(period_starts(held["period"]).dt.epoch("s"))
         elif "digits" in held:
-            digits = _numbers(held["digits"])
-            seconds = _midnights(digits // 10_000, digits // 100 % 100, digits % 100)
+            seconds = _numbers(
+                held["digits"].to_frame().select(dates.from_digits(pl.first()).dt.epoch("s")).to_series()
+            )
         else:
             unstated = {"year": 2000.0, "month": 1.0, "day": 1.0}  # a leap year has every day
             seconds = _midnights(*(_numbers(held[part]) if part in held else unstated[part] for part in unstated))
@@ -63,7 +64,7 @@ class Clock:
 
 
 def clock_of(table: Table, name: str) -> Clock | None:
-    """None if the column cannot order rows."""
+    """The clock that this column gives, or None if it cannot order rows."""
     column = table.values[name]
     if table.columns[name].kind == "date":
         return Clock({"date": name})
@@ -145,13 +146,10 @@ def is_time_of_day(column: pl.Series) -> bool:
         return False
     if column.dtype.is_temporal():  # spreadsheets keep a time of day as a moment on one fixed date
         return column.dt.date().drop_nulls().n_unique() == 1
-    return some.str.contains(_TIME_OF_DAY).all()
+    return not times.parse_clock(some)[1]
 
 
 def _seconds_of_day(column: pl.Series) -> Array:
     if column.dtype.is_temporal():
         return _numbers(column.dt.epoch("s")) % DAY
-    hour, minute, second, half = column.str.extract_groups(_TIME_OF_DAY).struct.unnest()
-    halves, hours = half.str.to_lowercase().fill_null("").to_numpy(), _numbers(hour)
-    hours = np.where(halves == "", hours, hours % 12 + 12 * (halves == "pm"))
-    return hours * HOUR + _numbers(minute) * 60 + np.nan_to_num(_numbers(second))
+    return np.round(_numbers(times.parse_clock(column)[0]) * HOUR, 6)

@@ -15,7 +15,7 @@ from foldwise.options import ColumnOptions
 from foldwise.tables.cells import Cells
 from foldwise.tables.changes import Changes
 from foldwise.tables.texts import FEW, MARKERS, NO_VALUE, fold, tally, tally_sample, translate, untypeset_all
-from foldwise.tables.typing import dates
+from foldwise.tables.typing import dates, times
 from foldwise.tables.typing.categories import TRUTH, match_levels
 from foldwise.tables.typing.numbers import (
     Written,
@@ -93,7 +93,7 @@ class ColumnReader:
             return cells.dt.total_microseconds() / 1e6
         text = as_text(cells)
         if format.get("clock"):
-            values, unread = dates.parse_clock(text)
+            values, unread = times.parse_clock(text)
         else:
             values = text.cast(pl.Float64, strict=False)
             if values.null_count() == text.null_count() and self.trusts_points(format):
@@ -110,7 +110,7 @@ class ColumnReader:
         return values
 
     def simple_numbers(self, text: pl.Series, format: Format) -> pl.Series | None:
-        """A short cut for the commonest untidy columns, which spares a wide table the study of every cell."""
+        """The numbers of a nearly plain column, or None. This spares a wide table the study of every cell."""
         file = self.cells.format
         if self.trusts_points(format):
             found = nearly_plain(text, ".")

@@ -1,4 +1,4 @@
-"""Dates and times of day in their usual spellings."""
+"""Dates and timestamps in their usual spellings."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from foldwise.tables.texts import FEW, tally, tally_sample, translate
+from foldwise.tables.texts import FEW, tally, tally_sample
 
 MOMENT = pl.Datetime("us")
 _MOST_LAYOUTS = 40
@@ -14,6 +14,8 @@ MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?(?:ember)?|"
     r"oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
+MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+FIRST_SHORT_YEAR = 1950  # as in a spreadsheet, 50 to 99 are years of the last century
 YEAR = r"(?:1[6-9]|2[0-2])\d\d"
 _TIME = (
     r"(?:(?P<gap>T|,? |_| at )(?P<hour>\d\d?)(?P<colon>[:.])\d\d(?P<seconds>(?P=colon)\d\d(?:\.\d+)?)?"
@@ -38,10 +40,6 @@ _SPELLINGS = [
 ]
 _SHORT_START = re.compile(r"(?<![\d./-])" + _SHORT)
 _ORNAMENT = r"(?i)(\d)(?:st|nd|rd|th)\b|\b(sep)t\b"  # 3rd, Sept
-# Spreadsheets put a time of day on the last day of 1899.
-_CLOCK = re.compile(
-    r"(?:1899-12-3[01] )?(\d{1,3})(?::|\.(?=\d\d\.))([0-5]\d)(?:[:.]([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.I
-)
 # Numbers that can stand for dates: the range, microseconds in a unit, and the count at 1970.
 _COUNTS = ((20_000, 60_000, 86_400e6, 25_569), (3e8, 4e9, 1e6, 0), (3e11, 4e12, 1e3, 0))
 _COMPACT = (19_000_101, 21_001_231)
@@ -140,8 +138,8 @@ def _strptime(text: pl.Series, layout: str, *, tidy: bool) -> pl.Series:
     if "%#z" in layout:
         moment = moment.dt.replace_time_zone(None)
     values = text.to_frame().select(moment).to_series()
-    if "%y" in layout:  # as in a spreadsheet, 50 to 99 are years of the last century
-        return values.zip_with(values.dt.year() < 2050, values.dt.offset_by("-100y"))
+    if "%y" in layout:
+        return values.zip_with(values.dt.year() < FIRST_SHORT_YEAR + 100, values.dt.offset_by("-100y"))
     if values.null_count() < len(values) and values.to_physical().min() < -2e16:  # type: ignore[operator]
         return values.set(values.dt.year() < 1400, None)  # %Y took a year of two digits
     return values
@@ -151,36 +149,18 @@ def counts_time(low: float, high: float) -> bool:
     return any(least <= low and high <= most for least, most, *_ in (*_COUNTS, _COMPACT))
 
 
+def from_digits(number: pl.Expr) -> pl.Expr:
+    """The dates that numbers such as 20240131 spell; null for other numbers."""
+    return number.cast(pl.Int64, strict=False).cast(pl.String).str.to_datetime("%Y%m%d", strict=False, time_unit="us")
+
+
 def dates_from_numbers(values: pl.Series) -> pl.Series:
-    """Spreadsheet serial days, Unix seconds or milliseconds, and 20240131. Their sizes tell them apart."""
+    """The moments for spreadsheet serial days, Unix seconds or milliseconds, and 20240131, told apart by size."""
     number = pl.first()
     readings = [
         pl.when(number.is_between(least, most)).then(((number - zero) * unit / 1e3).round() * 1e3)
         for least, most, unit, zero in _COUNTS
     ]
-    compact = pl.when(number.is_between(*_COMPACT)).then(number).cast(pl.Int64).cast(pl.String)
-    moment = pl.coalesce(
-        pl.coalesce(readings).cast(pl.Int64).cast(MOMENT),
-        compact.str.to_datetime("%Y%m%d", strict=False, time_unit="us"),
-    )
+    compact = from_digits(pl.when(number.is_between(*_COMPACT)).then(number))
+    moment = pl.coalesce(pl.coalesce(readings).cast(pl.Int64).cast(MOMENT), compact)
     return values.to_frame().select(moment.alias(values.name)).to_series()
-
-
-def hours(cell: str) -> float | None:
-    """18:30, 18.30.00 and 6:30 pm are all 18.5."""
-    if not (match := _CLOCK.fullmatch(cell.strip())):
-        return None
-    hour = int(match[1])
-    if match[4]:
-        hour = hour % 12 + 12 * (match[4].lower() == "pm")
-    return hour + int(match[2]) / 60 + float(match[3] or 0) / 3600
-
-
-def parse_clock(text: pl.Series) -> tuple[pl.Series, dict[str, int]]:
-    counts = tally(text)
-    read = {cell: hours(cell) for cell in counts}
-    return translate(text, read, pl.Float64), {cell: counts[cell] for cell in counts if read[cell] is None}
-
-
-def at_time(dates: pl.Series, clock: pl.Series) -> pl.Series:
-    return dates + ((clock.fill_null(0) * 3_600_000).round() * 1000).cast(pl.Int64).cast(pl.Duration("us"))

@@ -11,7 +11,7 @@ from foldwise.tables.cells import Cells
 from foldwise.tables.changes import cleaned, counted
 from foldwise.tables.table import Column, Kind, Table
 from foldwise.tables.texts import MARKERS, NO_NUMBER, fold, tally, tally_sample
-from foldwise.tables.typing import dates, kinds
+from foldwise.tables.typing import dates, kinds, times
 from foldwise.tables.typing.categories import case_matters, usual_spellings
 from foldwise.tables.typing.columns import ColumnReader, Format, as_text, number_text
 from foldwise.tables.typing.extremes import count_outliers, find_codes
@@ -157,7 +157,7 @@ def _join_times(reader: ColumnReader, typed: dict[str, Typed], target: str | Non
         (_, format, midnights), clock = typed[name], typed[clock_name][2]
         if extremes(clock)[1] <= 24 and midnights.equals(midnights.dt.truncate("1d")):
             reader.changes.note("joined", name, len(midnights) - midnights.null_count(), repr(clock_name))
-            typed[name] = "date", format | {"time_column": clock_name}, dates.at_time(midnights, clock)
+            typed[name] = "date", format | {"time_column": clock_name}, times.at_time(midnights, clock)
 
 
 def _keep_labels(cells: Cells, kind: Kind, format: Format, values: pl.Series) -> None:
@@ -179,7 +179,7 @@ def _keep_labels(cells: Cells, kind: Kind, format: Format, values: pl.Series) ->
 
 
 def _as_numbers(labels: dict[float, str]) -> dict[float, Any]:
-    """A text file has no types. Its labels become numbers where that leaves every spelling as it is."""
+    """A text file's labels as numbers, if that leaves every spelling as it is, and otherwise as they are."""
     if all(label == number_text(value) and value.is_integer() and "e" not in label for value, label in labels.items()):
         return {value: int(label) for value, label in labels.items()}
     return (
@@ -188,7 +188,7 @@ def _as_numbers(labels: dict[float, str]) -> dict[float, Any]:
 
 
 def _unusable(values: pl.Series) -> str | None:
-    """One value beside many missing cells is not constant: that is how a tick box is saved."""
+    """The reason that a column is of no use, or None. One value beside many blanks is a tick box, not a constant."""
     missing, filled = values.null_count(), len(values) - values.null_count()
     if not filled:
         return "empty"

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 
 from foldwise.tables.texts import name_words, top
-from foldwise.tables.typing import dates
+from foldwise.tables.typing import dates, times
 from foldwise.tables.typing.numbers import EXACT_WHOLE, KNOWN_SYMBOL, Written, split_all, symbol_fits
 
 _FEW_VALUES = 12
@@ -52,7 +52,7 @@ def numbers_among(counts: Mapping[str, int], *, is_target: bool) -> dict[str, Wr
 
 
 def _are_codes(numbers: Mapping[str, Written], counts: Mapping[str, int], is_target: bool) -> bool:
-    """Whole numbers with leading zeros, or with more digits than a float keeps, name things and measure nothing."""
+    """True if the numbers are codes: whole, and with leading zeros or more digits than a float keeps."""
     if not all(cell.strip().removeprefix("-").isdigit() for cell in numbers):
         return False
     total = sum(counts[cell] for cell in numbers)
@@ -72,7 +72,7 @@ def are_dates(counts: Mapping[str, int]) -> bool:
 
 
 def are_times(counts: Mapping[str, int]) -> bool:
-    return _mostly(counts, lambda cell: dates.hours(cell) is not None)
+    return _mostly(counts, lambda cell: times.hours(cell) is not None)
 
 
 def _mostly(counts: Mapping[str, int], fits: Callable[[str], bool]) -> bool:
@@ -85,7 +85,7 @@ def _mostly(counts: Mapping[str, int], fits: Callable[[str], bool]) -> bool:
 
 
 def is_free_text(cells: Collection[str], distinct: int, filled: int) -> bool:
-    """Text, as against a category: its values seldom repeat, or are sentences."""
+    """True if the column is text and not a category: its values seldom repeat, or are sentences."""
     if distinct > max(20, filled / 2):
         return True
     return distinct > 100 and sum(cell.count(" ") for cell in cells) >= 5 * len(cells)

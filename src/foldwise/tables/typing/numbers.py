@@ -72,7 +72,7 @@ def split_all(counts: Mapping[str, int]) -> dict[str, Written]:
 
 
 def symbol_fits(symbol: str, usual: str) -> bool:
-    """Pounds among kilograms, or euros among dollars, are not the same quantity."""
+    """True if a cell with this symbol belongs in a column with the usual one. Euros among dollars do not."""
     return symbol in ("", usual) or (not usual and KNOWN_SYMBOL.fullmatch(symbol) is not None)
 
 
@@ -107,7 +107,7 @@ def plain_numbers(text: pl.Series) -> pl.Series | None:
 
 
 def nearly_plain(text: pl.Series, decimal: str) -> tuple[pl.Series, dict[str, int]] | None:
-    """The same for a column that is plain but for its decimal mark or markers like NA, which are tallied."""
+    """The numbers and a tally of markers like NA, if only those or the decimal mark are not plain."""
     if len(text) > FEW and any(fold(cell) not in NO_NUMBER and not split_number(cell) for cell in tally(text.head(20))):
         return None
     if decimal == "," and len(text) <= FEW:  # with the marks swapped, a number that had a point fails

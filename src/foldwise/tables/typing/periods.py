@@ -5,9 +5,8 @@ from datetime import date
 
 import polars as pl
 
-from foldwise.tables.typing.dates import MONTH, YEAR
+from foldwise.tables.typing.dates import FIRST_SHORT_YEAR, MONTH, MONTH_NAMES, YEAR
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEAR, _MONTH = f"(?P<year>{YEAR})", f"(?P<month>{MONTH})"
 _SHORT_MONTH = re.compile(rf"(?i){_MONTH}[-/ ']'?(?P<year>\d\d)")
 _LETTERED = [
@@ -20,11 +19,10 @@ _LETTERED = [
     )
 ]
 _NUMBERED = re.compile(rf"{_YEAR}[-/](?P<count>\d\d?|\d{{4}})")
-_FIRST_SHORT_YEAR = 1950
 
 
 def are_periods(column: pl.Series, *, named: bool) -> bool:
-    """`named`: the column is said to hold times. Otherwise 2024-01 could be a code, and only letters are believed."""
+    """True if every cell names a period. 2024-01 could be a code, so it counts only in a column `named` as a time."""
     if column.dtype != pl.String or not (first := column.head(1_000).drop_nulls().head(5).to_list()):
         return False
     if not all(map(_start, first)) or not (named or not any(map(_NUMBERED.fullmatch, first))):
@@ -40,7 +38,7 @@ def period_starts(column: pl.Series) -> pl.Series:
 
 
 def _may_be_days(cells: list[str]) -> bool:
-    """Jan-24 is also the 24th of January. Then the number changes from row to row, and the month seldom does."""
+    """True if cells like Jan-24 seem to be days: the number changes from row to row, and the month seldom does."""
     short = [(match["month"], int(match["year"])) for match in map(_SHORT_MONTH.fullmatch, cells) if match]
     if not short or not all(1 <= number <= 31 for _, number in short):
         return False
@@ -54,9 +52,9 @@ def _start(cell: str) -> date | None:
         return None
     parts, year = match.groupdict(), int(match["year"])
     if year < 100:
-        year = _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
+        year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
     if "month" in parts:
-        return date(year, _MONTHS.index(parts["month"][:3].lower()) + 1, 1)
+        return date(year, MONTH_NAMES.index(parts["month"][:3].lower()) + 1, 1)
     unit, count = parts.get("unit", "").upper(), int(parts["count"])
     if unit == "W":
         return date.fromordinal(date.fromisocalendar(year, 1, 1).toordinal() + 7 * (count - 1))

@@ -21,7 +21,7 @@ _MOST_UNNAMED_CLASSES = 30
 
 
 def are_classes(name: str, distinct: Array, counts: Array, *, signed: bool = False) -> bool:
-    """Judge by the name, then by the shape of the histogram. `signed` is for labels written as +1, +2."""
+    """True if the numbers are class labels, by the name and then the histogram. `signed`: written as +1, +2."""
     size = len(distinct)
     if size <= 2:
         return True
@@ -43,7 +43,7 @@ def are_classes(name: str, distinct: Array, counts: Array, *, signed: bool = Fal
 
 
 def _tails_off(counts: Array) -> bool:
-    """Counts, grades and rounded measures have one peak and thin out away from it. Class numbers do not."""
+    """True if the histogram has one peak and thins out away from it, as counts do and class numbers do not."""
     peak = int(counts.argmax())
     tail = counts[peak:-1]  # the last value may stand for "or more"
     if len(tail) >= 5 and (np.diff(tail) < 0).all() and tail[-1] < 0.1 * tail[0]:

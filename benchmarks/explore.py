@@ -43,14 +43,14 @@ def compare_profiles(tables):
 
 def report_cost(frame, options):
     """The seconds of a run without its report, of the report's evidence and page, and the page's size."""
-    gather, gathering = fitting.gather_evidence, []
+    gather, gathering = fitting.gather_chart_data, []
 
     def measured(*arguments, **keywords):
-        seconds, evidence = timed_call(lambda: gather(*arguments, **keywords))
+        seconds, chart_data = timed_call(lambda: gather(*arguments, **keywords))
         gathering.append(seconds)
-        return evidence
+        return chart_data
 
-    with mock.patch.object(fitting, "gather_evidence", measured):
+    with mock.patch.object(fitting, "gather_chart_data", measured):
         whole, run = timed_call(lambda: foldwise.train(frame, "target", **options))
     rendering, page = timed_call(run.report)
     return whole - sum(gathering), sum(gathering) + rendering, len(page.encode())

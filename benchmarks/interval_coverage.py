@@ -16,9 +16,9 @@ import polars as pl
 from joblib import Parallel, delayed
 from scipy import signal, stats
 
-from foldwise.assess.intervals import estimate
 from foldwise.ensemble.training_data import TrainingData
-from foldwise.metrics.scores import entries_by_fold, score
+from foldwise.metrics.intervals import estimate
+from foldwise.metrics.registry import METRICS
 from foldwise.options import SearchOptions, SplitOptions
 from foldwise.recipe.features import Features
 from foldwise.search.context import SearchContext
@@ -124,28 +124,30 @@ def simulate(setting, seed):
     request = search_space(setting.family, GRIDS[setting.family])
     problem = TrainingData(features.take(known), target.take(known), dependence, request.families)
     plan = make_plan(problem, layout, request, SearchOptions(), "quick")
-    searched = run_search(problem, layout, plan, Objective(setting.metric), SearchContext(Threads(1), problem.memory))
+    searched = run_search(
+        problem, layout, plan, Objective(METRICS[setting.metric]), SearchContext(Threads(1), problem.memory)
+    )
     return searched.outcome, predictions_on(searched.ensemble, features, target, new)
 
 
 def judge(metric, held_out, layout, truth):
     """Whether our interval and corrected t hold the truth, and their widths."""
-    ours = estimate(held_out, layout.dependence, [metric])[metric]
-    folds = np.array([score(metric, held_out.take(entries)) for entries in entries_by_fold(held_out)])
+    ours = estimate(held_out, layout.dependence, [metric])[metric.name]
+    folds = np.array([metric.score(held_out.take(entries)) for entries in held_out.entries_by_fold()])
     folds = folds[np.isfinite(folds)]
     overlap = np.mean([len(split.test) / len(split.train) for split in layout.outer])
     margin = stats.t.ppf(0.975, len(folds) - 1) * sqrt(1 / len(folds) + overlap) * folds.std(ddof=1)
     return (
-        ours["low"] <= truth <= ours["high"],
+        ours.low <= truth <= ours.high,
         abs(truth - folds.mean()) <= margin,
-        ours["high"] - ours["low"],
+        ours.high - ours.low,
         2 * margin,
     )
 
 
 def run(setting, seed):
     outcome, new = simulate(setting, seed)
-    return judge(setting.metric, outcome.held_out, outcome.layout, score(setting.metric, new))
+    return judge(outcome.metric, outcome.held_out, outcome.layout, outcome.metric.score(new))
 
 
 def main():

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from foldwise.metrics.decisions import decide
 from foldwise.metrics.heldout import HeldOut
-from foldwise.metrics.scores import decide
 from foldwise.target import Target
 
 

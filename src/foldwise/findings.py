@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 Severity = Literal["warning", "info", "passed"]
 
@@ -16,9 +16,6 @@ class Finding:
     message: str
     columns: tuple[str, ...] = ()
 
-    def to_json(self) -> dict[str, Any]:
-        return {"code": self.code, "level": self.level, "columns": list(self.columns), "message": self.message}
-
 
 # What changes the meaning of the headline comes before what is only worth knowing.
 _FIRST = ("no_skill", "leak", "groups", "time_order", "duplicates")
@@ -29,3 +26,12 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
         return get_args(Severity).index(finding.level), (*_FIRST, finding.code).index(finding.code)
 
     return sorted(findings, key=rank)
+
+
+def noticed(findings: Iterable[Finding]) -> list[Finding]:
+    """Each warning and note once, the most important first. A code among them always means that something was found."""
+    return [finding for finding in ranked(dict.fromkeys(findings)) if finding.level != "passed"]
+
+
+def passed(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in ranked(dict.fromkeys(findings)) if finding.level == "passed"]

@@ -2,10 +2,12 @@
 
 import tomllib
 import types
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import fields
 from datetime import date
+from functools import cache
 from numbers import Integral, Real
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -32,15 +34,28 @@ def with_config(keywords: dict[str, Any]) -> dict[str, Any]:
 
 
 def build(kind: type[Options], keywords: dict[str, Any]) -> Options:
-    hints = get_type_hints(kind)
-    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
-    values = {}
+    """The options that these keywords give, checked against their types. A keyword that is None counts as not given."""
+    hints, values = _hints(kind), {}
     for name, value in with_config(keywords).items():
-        if name not in names:
-            raise unknown("option", name, names)
+        if name not in hints:
+            raise unknown("option", name, hints)
         if value is not None:
             values[name] = _checked(name, value, hints[name])
     return kind(**values)
+
+
+def part_of(options: object, kind: type[Options]) -> Options:
+    """Just those of the options that `kind` declares."""
+    return kind(**{name: value for name, value in vars(options).items() if name in _hints(kind)})
+
+
+def _field_hints(kind: Any) -> dict[str, Any]:
+    """The type of each option. Positional arguments, such as the data, take too many forms to be checked here."""
+    hints = get_type_hints(kind)
+    return {each.name: hints[each.name] if each.kw_only else Any for each in fields(kind) if each.init}
+
+
+_hints: Callable[[type], dict[str, Any]] = cache(_field_hints)
 
 
 def _checked(name: str, value: Any, hint: Any) -> Any:
@@ -86,7 +101,9 @@ def _fits(value: Any, hint: Any) -> bool:
         return any(_fits(value, part) for part in get_args(hint))
     if origin is Literal:
         return value in get_args(hint)
-    accepted = {Any: object, int: Integral, float: Real, tuple: tuple | list}.get(origin or hint, origin or hint)
+    accepted = {Any: object, Path: PathLike, int: Integral, float: Real, tuple: tuple | list}.get(
+        origin or hint, origin or hint
+    )
     return isinstance(value, accepted)
 
 
@@ -96,5 +113,12 @@ def _wanted(hint: Any) -> str:
         return " or ".join(_wanted(part) for part in get_args(hint) if part is not type(None))
     if origin is Literal:
         return ", ".join(map(repr, get_args(hint)))
-    words = {int: "a whole number", float: "a number", str: "text", bool: "true or false", tuple: "a list"}
+    words = {
+        Path: "a path",
+        int: "a whole number",
+        float: "a number",
+        str: "text",
+        bool: "true or false",
+        tuple: "a list",
+    }
     return words.get(origin or hint, str(hint))

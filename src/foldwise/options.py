@@ -1,6 +1,7 @@
 """Options, declared once: each field is a command option, a Python keyword and a key of a `--config` file."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 
@@ -78,7 +79,7 @@ class PrepareOptions:
 class GoalOptions:
     task: Literal["classification", "regression"] | None = None
     """Inferred from the target by default."""
-    metric: str | None = None
+    metric: Any = None
     """What tuning optimises: roc_auc for two classes, log_loss for more and rmse for quantities by default."""
     positive: Any = None
     """The label that counts as positive, when there are two."""
@@ -123,3 +124,11 @@ class TrainOptions(
     ResourceOptions, SearchOptions, PrepareOptions, SplitOptions, ColumnOptions, ReadOptions, GoalOptions
 ):
     pass
+
+
+@dataclass(kw_only=True)
+class OutputOptions:
+    out: str | Path | None = None
+    """Where to write the output."""
+    overwrite: bool = False
+    """Replace what is at `out`."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from foldwise.arrays import Array, Rows
+from foldwise.results import Task
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Target:
         return len(self.classes)
 
     @property
-    def task(self) -> str:
+    def task(self) -> Task:
         return "classification" if self.classes else "regression"
 
     @property

@@ -8,7 +8,7 @@ from sklearn.model_selection import cross_val_score
 
 import foldwise
 from foldwise import InputError, InputWarning
-from foldwise.api import predict as predicting
+from foldwise.serve import stream as predicting
 
 
 @pytest.fixture(scope="module")
@@ -163,3 +163,22 @@ def test_saving_over_a_run_leaves_nothing_of_it(folder, run, tmp_path):
     foldwise.load(run.save(tmp_path / "other") / "model.foldwise").save(folder, overwrite=True)
     assert {path.name for path in folder.iterdir()} == {"model.foldwise", "result.json", "notes.txt"}
     assert foldwise.load(folder)._repr_html_() is None
+
+
+def test_a_table_ordered_by_quarters_can_be_tested_and_retrained(tmp_path):
+    quarter = pl.int_range(400) // 10
+    table = labelled(400).with_columns(quarter=pl.format("{}-Q{}", 2010 + quarter // 4, 1 + quarter % 4))
+    run = foldwise.train(table[:300], "target", time="quarter", out=tmp_path, **FAST)
+    assert run.test(table[300:])["rows"]["used"] == 100
+    retrained = foldwise.retrain(tmp_path, table, window="5y", force=True)
+    assert retrained.result["rows"]["used"] == 200
+
+
+def test_reasons_do_not_depend_on_the_charts(monkeypatch):
+    table = labelled(80).with_columns(**{f"n{at}": np.random.default_rng(at + 1).normal(size=80) for at in range(70)})
+    table = table.select(reversed(table.columns))
+    options = {"models": "linear", "grid": {"linear.C": [0.1]}, "folds": 3}
+    with_charts = foldwise.train(table, "target", **options).predict(table, explain=True)
+    monkeypatch.setattr("foldwise.training.fitting.gather_chart_data", lambda *arguments, **keywords: {})
+    assert foldwise.train(table, "target", **options).predict(table, explain=True).equals(with_charts)
+    assert with_charts["reason_1"].mode().to_list() == ["x1"]

@@ -9,10 +9,15 @@ from killing import OPTIONS, act, killed, quantities
 from made import labelled, without_timings
 
 import foldwise
-from foldwise.api.train import train_with
+from foldwise.api import train
+from foldwise.api.signatures import checked_call
 from foldwise.search import fit_cache as board
 from foldwise.search.context import Progress
 from foldwise.store.journal import FileJournal
+
+
+def train_with(data, keywords, progress):
+    return train.train_with(checked_call(train.TrainCall, keywords | {"data": data}), progress)
 
 
 def outputs(folder):

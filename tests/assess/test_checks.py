@@ -1,6 +1,5 @@
 """The verdict and the checks, on made-up outcomes whose right reading is known."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +8,12 @@ from held_out import held_out_of
 from typed_tables import typed_table
 
 from foldwise.assess.verdict import assess
+from foldwise.ensemble.training_data import Candidate
+from foldwise.families.registry import NAMES, family_named
+from foldwise.metrics.registry import choose_metric
 from foldwise.options import SplitOptions
-from foldwise.search.outcome import Candidate, SearchOutcome, TuningScores
+from foldwise.records import to_json
+from foldwise.search.outcome import SearchOutcome, TuningScores
 from foldwise.splits.design import make_layout
 from foldwise.splits.layout import Dependence
 from foldwise.target import Target
@@ -45,7 +48,8 @@ def assessed(target, values, metric=None, *, columns=None, dependence=None, spli
     final = held_out_of(target, more.get("fitted", values))
     choice = TuningScores({0: 1.0}, 0, more.get("grid", np.ones((1, len(layout.final)))), 0.5)
     outcome = SearchOutcome(
-        metric=metric or ("roc_auc" if target.classes else "rmse"),
+        metric=choose_metric(metric, target),
+        families={name: family_named(name) for name in NAMES},
         layout=layout,
         candidates=[Candidate(more.get("family", "svm"), {})],
         outer=[choice] * len(layout.outer),
@@ -61,8 +65,7 @@ def assessed(target, values, metric=None, *, columns=None, dependence=None, spli
     )
     table = typed_table(**columns or {"x": X, "other": OTHER, "region": REGION})
     result, findings = assess(outcome, table, target, list(table.columns), more.get("naive"))
-    json.dumps(result, allow_nan=False)
-    return result, {finding.code: finding for finding in findings}
+    return to_json(result), {finding.code: finding for finding in findings}
 
 
 def alarms(findings):

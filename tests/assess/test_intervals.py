@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from by_name import applicable, difference, estimate, score
 from held_out import held_out_of, simulated
 from scipy import stats
 
-from foldwise.assess.intervals import difference, estimate
+from foldwise.metrics.registry import METRICS
 from foldwise.metrics.sampling import t_quantile
-from foldwise.metrics.scores import METRICS, applicable, score
 from foldwise.splits.layout import Dependence
 from foldwise.target import Target
 
@@ -59,7 +59,7 @@ def test_intervals_stay_in_range_for_tiny_and_dependent_samples(n_classes):
         held_out = simulated(rng, rows, n_classes, weighted=rng.random() < 0.5, folds=int(rng.integers(1, 6)))
         dependence = rng.choice([FREE, Dependence(rng.integers(0, 3, rows)), Dependence(times=rng.random(rows))])
         for metric, found in estimate(held_out, dependence, applicable(held_out.target)).items():
-            least = -np.inf if metric == "r2" else 0
+            least = {"r2": -np.inf, "mcc": -1}.get(metric, 0)
             most = 1 if METRICS[metric].higher_is_better else np.inf
             assert least <= found["low"] <= found["value"] <= found["high"] <= most
             assert 0 < found["high"] - found["low"] < np.inf

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from foldwise.discover.baskets.reading import read_baskets
+from foldwise.discover.rules.baskets.reading import read_baskets
 from foldwise.discover.rules.options import RuleOptions
 from foldwise.errors import InputError
 

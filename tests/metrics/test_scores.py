@@ -2,17 +2,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from by_name import applicable, best_threshold, choose_metric, score, score_many
 from held_out import held_out_of, simulated
 from sklearn import metrics as reference
 
 from foldwise.errors import InputError
-from foldwise.metrics.influence import measure
-from foldwise.metrics.scores import METRICS, applicable, choose_metric, decide, outputs, score, score_many
-from foldwise.metrics.threshold import best_threshold
+from foldwise.metrics.decisions import decide
+from foldwise.metrics.registry import METRICS
 from foldwise.target import Target
 
 CASES = [(name, classes) for name, metric in METRICS.items() for classes in (0, 2, 4)]
-CASES = [(name, classes) for name, classes in CASES if (METRICS[name].judges == "quantities") == (classes == 0)]
+CASES = [(name, classes) for name, classes in CASES if (METRICS[name].response == "quantities") == (classes == 0)]
 
 
 def two_classes(codes, chances):
@@ -23,15 +23,19 @@ def two_classes(codes, chances):
 def scikit_learn(metric, held_out):
     target, probabilities = held_out.target, held_out.probabilities
     weighted = {"sample_weight": target.weights}
+    if metric == "specificity":
+        matrices = reference.multilabel_confusion_matrix(target.values, held_out.predicted, **weighted)
+        by_class = matrices[:, 0, 0] / matrices[:, 0].sum(axis=1)
+        return by_class[target.positive] if target.n_classes == 2 else by_class.mean()
     if metric in ("precision", "recall", "f1"):
         weighted |= {"pos_label": target.positive} if target.n_classes == 2 else {"average": "macro"}
-    if METRICS[metric].judges == "ranking":
+    if METRICS[metric].response == "ranking":
         columns = target.positive if target.n_classes == 2 else slice(None)
         actual = np.eye(target.n_classes)[target.values]
         return getattr(reference, f"{metric}_score")(actual[:, columns], probabilities[:, columns], **weighted)
-    names = {"log_loss": "log_loss", "brier": "brier_score_loss"}
+    names = {"log_loss": "log_loss", "brier": "brier_score_loss", "mcc": "matthews_corrcoef"}
     names |= {"rmse": "root_mean_squared_error", "mae": "mean_absolute_error"}
-    given = probabilities if METRICS[metric].judges == "probabilities" else held_out.predicted
+    given = probabilities if METRICS[metric].response == "probabilities" else held_out.predicted
     return getattr(reference, names.get(metric, f"{metric}_score"))(target.values, given, **weighted)
 
 
@@ -40,7 +44,7 @@ def scikit_learn(metric, held_out):
 def test_scores_match_scikit_learn_alone_and_in_a_grid(metric, n_classes, weighted):
     rng = np.random.default_rng(0)
     first = simulated(rng, 150, n_classes, weighted=weighted)
-    grid = np.array([outputs(first), rng.permutation(outputs(first)), outputs(first)[::-1]])
+    grid = np.array([first.outputs, rng.permutation(first.outputs), first.outputs[::-1]])
     expected = [scikit_learn(metric, held_out_of(first.target, values)) for values in grid]
     together = score_many(metric, first.target, grid)
     assert together == pytest.approx(expected, rel=1e-9)
@@ -51,26 +55,27 @@ def test_scores_match_scikit_learn_alone_and_in_a_grid(metric, n_classes, weight
 @pytest.mark.parametrize(("metric", "n_classes"), CASES)
 def test_influence_is_the_effect_of_a_rows_weight(metric, n_classes):
     held_out = simulated(np.random.default_rng(1), 60, n_classes, weighted=True)
-    found, step = measure(metric, held_out), 1e-6
+    value, step = score(metric, held_out), 1e-6
+    influence = METRICS[metric].influence(held_out, value)
 
     def nudged(row):
         weights = held_out.target.weights * (1 + step * (np.arange(60) == row))
         return score(metric, replace(held_out, target=replace(held_out.target, weights=weights)))
 
-    assert found.influence == pytest.approx([(nudged(row) - found.value) / step for row in range(60)], abs=1e-6)
+    assert influence == pytest.approx([(nudged(row) - value) / step for row in range(60)], abs=1e-6)
 
 
 def test_undefined_scores_are_not_numbers():
     target, probabilities = two_classes([0, 0, 0], [0.1, 0.2, 0.3])
     undefined = {name for name in applicable(target) if np.isnan(score_many(name, target, probabilities[None])[0])}
-    assert undefined == {"roc_auc", "average_precision", "precision", "recall", "f1", "balanced_accuracy"}
+    assert undefined == {"roc_auc", "average_precision", "precision", "recall", "f1", "balanced_accuracy", "mcc"}
     assert np.isnan(score_many("r2", Target("y", np.full(3, 0.1)), np.zeros((1, 3)))).all()
 
 
 @pytest.mark.parametrize(("metric", "n_classes"), CASES)
 def test_a_failed_candidate_scores_nothing_and_spoils_no_other(metric, n_classes):
     held_out = simulated(np.random.default_rng(2), 40, n_classes)
-    grid = np.array([outputs(held_out)] * 2)
+    grid = np.array([held_out.outputs] * 2)
     grid[0, 5] = np.nan
     assert list(np.isnan(score_many(metric, held_out.target, grid))) == [True, False]
 
@@ -96,7 +101,7 @@ def test_decisions_follow_the_positive_class_and_the_threshold():
     assert list(decide(probabilities, 1, 0.71)) == [0, 1]
 
 
-@pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "f1"])
+@pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "f1", "mcc"])
 @pytest.mark.parametrize("seed", range(3))
 def test_no_threshold_beats_the_best(metric, seed):
     held_out = simulated(np.random.default_rng(seed), 80, 2, weighted=True, signal=0.7)

@@ -12,15 +12,18 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from foldwise.assess.chart_data.fold_picture import fold_picture
-from foldwise.assess.chart_data.gather import gather_evidence, prediction_evidence
+from foldwise.assess.chart_data.gather import gather_chart_data, prediction_charts
 from foldwise.assess.chart_data.learning import nested_subset
 from foldwise.assess.chart_data.refits import to_score
 from foldwise.assess.chart_data.summaries import histogram
 from foldwise.assess.chart_data.tuning import tuning_views
+from foldwise.ensemble.training_data import Candidate
+from foldwise.families.registry import NAMES, family_named
 from foldwise.metrics.heldout import HeldOut
+from foldwise.metrics.registry import RMSE, ROC_AUC
 from foldwise.options import ReadOptions, SplitOptions
 from foldwise.recipe.features import Features
-from foldwise.search.outcome import Candidate, LeadingCandidate, SearchOutcome, TuningScores
+from foldwise.search.outcome import LeadingCandidate, SearchOutcome, TuningScores
 from foldwise.splits.design import make_layout
 from foldwise.splits.layout import Dependence
 from foldwise.tables.read import read_table
@@ -41,8 +44,8 @@ def classified(rows, classes=2, weighted=False):
 def test_curves_and_slider_match_scikit_learn(weighted):
     held_out = classified(150, weighted=weighted)
     actual, scores, weights = held_out.target.values, held_out.probabilities[:, 1], held_out.target.weights
-    evidence = prediction_evidence(held_out, threshold=0.333)
-    (curve,), slider = evidence["curves"], evidence["slider"]
+    chart_data = prediction_charts(held_out, threshold=0.333)
+    (curve,), slider = chart_data["curves"], chart_data["slider"]
     alarms, recall, _ = metrics.roc_curve(actual, scores, sample_weight=weights, drop_intermediate=False)
     precision = metrics.precision_recall_curve(actual, scores, sample_weight=weights)[0]
     assert curve["alarm_rate"] == pytest.approx(alarms[1:], abs=1e-4)
@@ -59,7 +62,7 @@ def test_calibration_matches_scikit_learn():
     observed, stated = calibration_curve(
         held_out.target.values, held_out.probabilities[:, 1], n_bins=10, strategy="quantile"
     )
-    found = prediction_evidence(held_out)["calibration"]
+    found = prediction_charts(held_out)["calibration"]
     assert found["observed"] == pytest.approx(observed, abs=1e-4)
     assert found["stated"] == pytest.approx(stated, abs=1e-4)
 
@@ -68,7 +71,7 @@ def test_evidence_is_bounded_whatever_the_rows_or_classes():
     values = np.random.default_rng(0).normal(size=200_000)
     quantities = HeldOut(np.arange(len(values)), np.zeros(len(values), int), Target("t", values), values / 2)
     for held_out in (classified(200_000), classified(3000, 300), quantities):
-        assert len(json.dumps(prediction_evidence(held_out), allow_nan=False)) < 100_000
+        assert len(json.dumps(prediction_charts(held_out), allow_nan=False)) < 100_000
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -99,7 +102,8 @@ def known_model(planned_seconds=10.0, fit_seconds=0.001, fits=None):
     held_out = HeldOut(rows, np.arange(1000) // 200, target.take(rows), target.values[rows] + 100 / 800)
     candidate, choice = Candidate("linear", {}), TuningScores({0: 1.0}, 0, np.ones((1, 4)), None)
     outcome = SearchOutcome(
-        metric="rmse",
+        metric=RMSE,
+        families={name: family_named(name) for name in NAMES},
         layout=layout,
         candidates=[candidate],
         outer=[choice] * 5,
@@ -117,37 +121,39 @@ def known_model(planned_seconds=10.0, fit_seconds=0.001, fits=None):
 
 
 def test_importance_effects_and_learning_of_a_known_model():
-    evidence = gather_evidence(*known_model())
-    importance = {each["name"]: each["value"] for each in evidence["importance"]["columns"]}
+    chart_data = gather_chart_data(*known_model())
+    importance = {each["name"]: each["value"] for each in chart_data["importance"]["columns"]}
     assert list(importance) == ["a", "b", "c"]
     # Shuffling a unit normal column with coefficient w adds an error of deviation w times the root of 2.
     assert list(importance.values()) == pytest.approx([3 * 2**0.5 - 0.125, 2**0.5 - 0.125, 0], rel=0.08, abs=1e-9)
-    slopes = [np.polyfit(effect["values"], effect["lines"]["y"], 1)[0] for effect in evidence["effects"][:2]]
+    slopes = [np.polyfit(effect["values"], effect["lines"]["y"], 1)[0] for effect in chart_data["effects"][:2]]
     assert slopes == pytest.approx([3, 1])
-    assert evidence["learning"]["rows"] == [100, 200, 400, 800]
-    assert evidence["learning"]["held_out"] == pytest.approx([1, 0.5, 0.25, 0.125])
-    assert evidence["learning"]["gain"]["low"] > 0
+    assert chart_data["learning"]["rows"] == [100, 200, 400, 800]
+    assert chart_data["learning"]["held_out"] == pytest.approx([1, 0.5, 0.25, 0.125])
+    assert chart_data["learning"]["gain"]["low"] > 0
 
 
 def test_evidence_is_the_same_with_any_number_of_workers():
-    assert gather_evidence(*known_model(fit_seconds=0.05), workers=3) == gather_evidence(*known_model(fit_seconds=0.05))
+    assert gather_chart_data(*known_model(fit_seconds=0.05), workers=3) == gather_chart_data(
+        *known_model(fit_seconds=0.05)
+    )
 
 
 def test_a_costly_model_is_refitted_on_fewer_rows():
     fits = []
-    evidence = gather_evidence(*known_model(planned_seconds=100, fit_seconds=10, fits=fits))
+    chart_data = gather_chart_data(*known_model(planned_seconds=100, fit_seconds=10, fits=fits))
     assert 10 * sum(fits) / 800 < 0.1 * 100
-    assert evidence["learning"]["rows"][-1] == 800  # from the search's own fit
-    assert evidence["learning"]["gain"]["value"] > 0
+    assert chart_data["learning"]["rows"][-1] == 800  # from the search's own fit
+    assert chart_data["learning"]["gain"]["value"] > 0
 
 
 def test_a_deadline_skips_the_fits_and_says_so():
     fits = []
-    evidence = gather_evidence(*known_model(fits=fits), deadline=time.monotonic())
+    chart_data = gather_chart_data(*known_model(fits=fits), deadline=time.monotonic())
     assert fits == []
-    assert evidence["errors"]["rows"] == 1000
-    assert "time limit" in evidence["skipped"]["why"]
-    assert len(evidence["skipped"]["parts"]) == 3
+    assert chart_data["errors"]["rows"] == 1000
+    assert "time limit" in chart_data["skipped"]["why"]
+    assert len(chart_data["skipped"]["parts"]) == 3
 
 
 def test_a_model_that_cannot_be_refitted_costs_only_its_charts():
@@ -155,9 +161,9 @@ def test_a_model_that_cannot_be_refitted_costs_only_its_charts():
         raise ValueError("too few rows")
 
     outcome, *rest = known_model()
-    evidence = gather_evidence(replace(outcome, leader=replace(outcome.leader, fit=refuse)), *rest)
-    assert "importance" not in evidence
-    assert "column importance" in evidence["skipped"]["parts"]
+    chart_data = gather_chart_data(replace(outcome, leader=replace(outcome.leader, fit=refuse)), *rest)
+    assert "importance" not in chart_data
+    assert "column importance" in chart_data["skipped"]["parts"]
 
 
 def test_learning_subsets_respect_groups_time_and_classes():
@@ -179,7 +185,7 @@ def test_learning_subsets_respect_groups_time_and_classes():
 
 def test_a_sample_for_roc_auc_keeps_a_rare_class():
     target, rows = Target("t", (np.arange(50_000) % 1000 == 0).astype(np.intp), ("a", "b"), 1), np.arange(50_000)
-    assert target.values[to_score(rows, 1000, target, "roc_auc")].sum() == 50
+    assert target.values[to_score(rows, 1000, target, ROC_AUC)].sum() == 50
     assert target.values[to_score(rows, 1000, target, "log_loss")].sum() < 6
 
 
@@ -199,29 +205,29 @@ def test_tuning_lines_take_the_best_of_the_other_parameters():
     # The last was dropped after the easy first split, where it trailed the winner by 0.1.
     scores = np.array([[0.7, 0.5], [0.6, 0.4], [0.9, 0.7], [0.8, np.nan]])
     choice = TuningScores({2: 1.0}, 2, scores, None)
-    (view,) = tuning_views(candidates, [choice, choice], choice, "roc_auc")
+    (view,) = tuning_views(candidates, [choice, choice], choice, ROC_AUC)
     cost, gamma = view["parameters"]
     assert (cost["values"], cost["scores"], cost["chosen"]) == ([1, 10], [0.6, 0.8], 1)
     assert (gamma["scores"], gamma["chosen"], gamma["spread"]) == ([0.8, 0.7], 0, 0.1)
     assert view["map"]["scores"] == [[0.6, 0.5], [0.8, 0.7]]
     assert view["dropped"] == 1
-    assert tuning_views(candidates, [choice, choice], None, "roc_auc")[0]["map"] == view["map"]
+    assert tuning_views(candidates, [choice, choice], None, ROC_AUC)[0]["map"] == view["map"]
 
 
 def test_a_huge_grid_gives_bounded_views():
     rng = np.random.default_rng(0)
     candidates = [Candidate("svm", {"C": c, "gamma": gamma}) for c, gamma in rng.random((3000, 2)).tolist()]
     choice = TuningScores({0: 1.0}, 0, rng.random((3000, 2)), None)
-    assert len(json.dumps(tuning_views(candidates, [choice] * 50, choice, "rmse"), allow_nan=False)) < 30_000
+    assert len(json.dumps(tuning_views(candidates, [choice] * 50, choice, RMSE), allow_nan=False)) < 30_000
 
 
 def test_a_forecast_is_drawn_against_its_own_baseline():
-    evidence = trained("forecast").evidence
-    series = evidence["timeline"]["series"]
+    chart_data = trained("forecast").chart_data
+    series = chart_data["timeline"]["series"]
     assert series["baseline"][1:] == series["actual"][:-1]
-    assert evidence["timeline"]["sealed_from"] in series["times"]
-    assert [each["name"] for each in evidence["importance"]["columns"]].count("close") == 1
+    assert chart_data["timeline"]["sealed_from"] in series["times"]
+    assert [each["name"] for each in chart_data["importance"]["columns"]].count("close") == 1
 
 
 def test_leave_one_out_still_gets_importance():
-    assert trained("loo").evidence["importance"]["rows"] >= 6
+    assert trained("loo").chart_data["importance"]["rows"] >= 6

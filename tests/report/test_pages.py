@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,12 +12,15 @@ from made import labelled
 from report_runs import trained
 
 import foldwise
+from foldwise.findings import Finding
+from foldwise.metrics.registry import ROC_AUC
 from foldwise.report.run_page import render_run
 from foldwise.report.sections.drivers import more_data
 from foldwise.report.sections.first_screen import key_findings
 from foldwise.report.sections.tuning import idle_parameters
 from foldwise.report.sections.validation import methods
 from foldwise.report.wording import amount, listed, number, percent, shorten
+from foldwise.results import Interval
 
 
 def words(page, part="body"):
@@ -54,7 +58,7 @@ def test_noise_is_not_dressed_up():
 )
 def test_the_methods_paragraph_describes_this_run(kind, phrases):
     run = trained(kind)
-    paragraph = methods(run.result, run.evidence)
+    paragraph = methods(run.contents.result, run.contents.chart_data)
     assert [phrase for phrase in phrases if phrase not in paragraph] == []
     assert paragraph in words(run.report())
 
@@ -69,16 +73,16 @@ def test_every_check_and_the_command_are_on_the_page():
 
 def test_sections_cope_with_any_absent_part():
     run = trained("binary")
-    needed = ("task", "target", "rows", "metric", "estimate", "classes", "positive")
-    assert "Predicting target" in render_run({key: run.result[key] for key in needed}, {})
-    for key in run.result.keys() - needed:
-        assert "ROC curve" in render_run({k: v for k, v in run.result.items() if k != key}, run.evidence)
-    assert "Predicting target" in render_run(run.result | {"estimate": {}}, run.evidence)
+    result, chart_data = run.contents.result, run.contents.chart_data
+    assert "Predicting target" in render_run(result, {})
+    for key in chart_data.keys() - {"curves", "refitted"}:
+        assert "ROC curve" in render_run(result, {k: v for k, v in chart_data.items() if k != key})
+    assert "Predicting target" in render_run(replace(result, estimate={}), chart_data)
 
 
 def test_the_page_says_what_a_deadline_left_out():
     skipped = {"skipped": {"parts": ["the learning curve"], "why": "the time limit left no room"}}
-    page = words(render_run(trained("binary").result, skipped))
+    page = words(render_run(trained("binary").contents.result, skipped))
     assert "Left out because the time limit left no room: the learning curve." in page
 
 
@@ -100,8 +104,8 @@ def test_a_wide_run_gives_a_small_page():
     x = np.random.default_rng(0).normal(size=(60, 2000))
     frame = pl.DataFrame(x).with_columns(target=x[:, 1500] > 0)
     run = foldwise.train(frame, "target", models="linear", grid={"linear.C": [1]}, folds=3)
-    assert run.evidence["importance"]["columns"][0]["name"] == "column_1500"
-    assert len(json.dumps(run.evidence)) < 50_000
+    assert run.contents.chart_data["importance"]["columns"][0]["name"] == "column_1500"
+    assert len(json.dumps(run.contents.chart_data)) < 50_000
     assert len(run.report().encode()) < 6e6
 
 
@@ -131,18 +135,20 @@ def test_the_comparison_links_to_each_subset(tmp_path):
 )
 def test_whether_more_data_would_help(low, value, high, answer):
     curve = {"rows": [100, 200], "held_out": [0.8 - value, 0.8], "gain": {"value": value, "low": low, "high": high}}
-    assert more_data(curve, "roc_auc").startswith(answer)
+    assert more_data(curve, ROC_AUC).startswith(answer)
 
 
 def test_a_parameter_is_idle_only_within_the_noise():
-    result = {"metric": "rmse", "estimate": {"rmse": {"value": 10, "low": 9, "high": 11}}}
+    result = replace(trained("regression").contents.result, estimate={"rmse": Interval(10, 9, 11)})
     view = {"parameters": [{"name": "a", "spread": 0.1}, {"name": "b", "spread": 1}, {"name": "c", "spread": None}]}
     assert idle_parameters(view, result) == ["a"]
 
 
 def test_warnings_that_do_not_fit_the_first_screen_are_counted():
-    findings = [{"code": "leak", "level": "warning", "message": str(n)} for n in range(5)]
-    assert key_findings({"findings": findings})[-1]["message"].startswith("And 2 more")
+    findings = [Finding("leak", "warning", str(n)) for n in range(5)]
+    assert key_findings(replace(trained("binary").contents.result, findings=findings))[-1].message.startswith(
+        "And 2 more"
+    )
 
 
 def test_numbers_read_as_people_write_them():

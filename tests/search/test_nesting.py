@@ -19,12 +19,13 @@ from foldwise.families.registry import NAMES
 from foldwise.options import PrepareOptions, TrainOptions
 from foldwise.recipe.features import Features
 from foldwise.search.context import SearchContext
-from foldwise.search.executor import Threads, single_threaded_libraries
+from foldwise.search.executor import Threads
 from foldwise.search.inner import Objective
 from foldwise.search.nested import run_search
 from foldwise.search.sizing import plan_within_limit
 from foldwise.search.space import search_space
 from foldwise.tables.read import read_table
+from foldwise.threads import single_threaded_libraries
 from foldwise.training.task import build_task
 
 KINDS = ["binary", "multiclass", "regression"]

@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from foldwise import InputError
 from foldwise.ensemble.calibration import calibrated, fit_calibrations
 from foldwise.ensemble.conformal import fit_bands
+from foldwise.metrics.registry import RMSE
 from foldwise.resources import cores_allowed, memory_allowed, seconds_allowed
 from foldwise.search.blend import BlendLoss, blend_weights
 from foldwise.search.space import search_space
@@ -46,9 +47,9 @@ def test_calibration_never_reverses_a_ranking():
 def test_blend_weights_approach_inverse_variance():
     rng = np.random.default_rng(0)
     predictions = [rng.normal(0, spread, 20_000) for spread in (1, 3**0.5, 50)]
-    weights = blend_weights(BlendLoss.of(predictions, Target("y", np.zeros(20_000)), "rmse"))
+    weights = blend_weights(BlendLoss.of(predictions, Target("y", np.zeros(20_000)), RMSE))
     np.testing.assert_allclose(weights, [0.75, 0.25, 0], atol=0.06)
-    assert blend_weights(BlendLoss.of(predictions[::2], Target("y", np.zeros(20_000)), "rmse")) is None
+    assert blend_weights(BlendLoss.of(predictions[::2], Target("y", np.zeros(20_000)), RMSE)) is None
 
 
 def test_bands_cover_nine_in_ten_at_both_ends_of_uneven_noise():

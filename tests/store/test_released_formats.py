@@ -3,6 +3,8 @@
 Run this file once when a new format is released, to add its models. Never replace those of an earlier one.
 """
 
+import json
+import zipfile
 from pathlib import Path
 
 import polars as pl
@@ -19,13 +21,29 @@ KINDS = (*NAMES, "subsets", "forecast")
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", sorted(int(folder.name) for folder in RELEASED.iterdir()))
 def test_a_released_model_predicts_as_it_did(version, kind):
     folder = RELEASED / str(version)
     rows = pl.read_csv(folder / ("series.csv" if kind == "forecast" else "rows.csv"))
     expected = pl.read_csv(folder / f"{kind}.csv")
     predicted = foldwise.predict(folder / f"{kind}.foldwise", rows)
     assert_frame_equal(predicted[expected.columns], expected, abs_tol=1e-4)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_format_1_result_opens_whole(kind):
+    file = RELEASED / "1" / f"{kind}.foldwise"
+    with zipfile.ZipFile(file) as archive:
+        saved = json.loads(archive.read("manifest.json"))["state"]["result"]
+    opened = foldwise.load(file).result
+    assert {key: within(saved[key], opened[key]) for key in saved} == dict.fromkeys(saved, True)
+
+
+def within(old, new):
+    """Whether `new` holds all that `old` does. It may have further keys."""
+    if isinstance(old, dict):
+        return all(key in new and within(value, new[key]) for key, value in old.items())
+    return len(old) == len(new) and all(map(within, old, new)) if isinstance(old, list) else old == new
 
 
 def release():

@@ -7,11 +7,14 @@ from typing import Any
 import polars as pl
 
 from foldwise.api.discovery import Discovery
+from foldwise.api.run import PredictMethodCall, predictions
+from foldwise.api.signatures import Call, function_of, method_of
 from foldwise.arrays import Array
 from foldwise.discover.clusters.model import KIND
 from foldwise.discover.clusters.options import ClusterOptions
 from foldwise.discover.clusters.search import Clustering, check_counts, find_clusters
-from foldwise.keywords import build, with_config
+from foldwise.keywords import part_of
+from foldwise.options import OutputOptions
 from foldwise.serve.answers import PredictedRows
 from foldwise.store.archive import write_archive
 from foldwise.store.output import MODEL, Content, require_free
@@ -39,11 +42,10 @@ class Clusters(Discovery):
         """The rows with a `cluster` column, as the kind of frame that was given."""
         return like(self._rows, self._source)
 
-    def predict(self, data: Any, **options: Any) -> Any:
+    @method_of(PredictMethodCall)
+    def predict(self, call: PredictMethodCall) -> Any:
         """New rows with the cluster that each is nearest to."""
-        from foldwise.api.run import Run
-
-        return Run(self._found.model).predict(data, **options)
+        return predictions(self._found.model, call.data, call)
 
     def report(self) -> str:
         from foldwise.report.cluster_page import render_clusters
@@ -57,14 +59,15 @@ class Clusters(Discovery):
         }
 
 
-def cluster(data: Any, **options: Any) -> Clusters:
-    """Group similar rows with k-means, and say whether the groups are real.
+@dataclass
+class ClusterCall(Call, ClusterOptions, OutputOptions):
+    data: Any
 
-    Takes the command's options as keywords, such as `k=4`, `pca=5`, `label="species"` and `out="folder"`.
-    """
-    settings = with_config(options)
-    out, overwrite = settings.pop("out", None), bool(settings.pop("overwrite", False))
-    chosen = build(ClusterOptions, settings)
+
+@function_of(ClusterCall)
+def cluster(call: ClusterCall) -> Clusters:
+    """Groups of similar rows, from k-means, and whether they are real."""
+    data, out, overwrite, chosen = call.data, call.out, call.overwrite, part_of(call, ClusterOptions)
     check_counts(chosen)
     if out is not None:
         require_free(out, overwrite)

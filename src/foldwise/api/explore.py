@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from foldwise.api.signatures import Call, function_of
 from foldwise.discover.profile.options import ExploreOptions
 from foldwise.discover.profile.profile import profile_table
-from foldwise.keywords import build, with_config
+from foldwise.keywords import part_of
+from foldwise.options import OutputOptions
 from foldwise.report.page import notebook_html
 from foldwise.report.profile_page import render_profile
 from foldwise.store.output import require_free, write_folder
@@ -38,20 +40,26 @@ class Profile:
         return f"<Profile of {self.result['rows']['used']:,} rows and {len(self.result['columns']):,} columns>"
 
 
-def explore(data: Any, target: str | None = None, **options: Any) -> Profile:
-    """Profile a table: types, missing values, distributions, duplicates, associations and relations to `target`.
+@dataclass
+class ExploreCall(Call, ExploreOptions, OutputOptions):
+    data: Any
+    target: str | None = None
+    """A column to relate the others to."""
 
-    `data` is anything that `train` takes. Every option of `foldwise explore` is a keyword; with `out`, the report
-    is written to that folder.
+
+@function_of(ExploreCall)
+def explore(call: ExploreCall) -> Profile:
+    """A table's profile: types, missing values, distributions, duplicates, associations and relations to `target`.
+
+    `data` is anything that `train` takes. With `out`, the report is written to that folder.
     """
-    settings = with_config(options if target is None else options | {"target": target})
-    name, out, overwrite = (settings.pop(key, None) for key in ("target", "out", "overwrite"))
-    name, chosen = None if name is None else str(name), build(ExploreOptions, settings)
+    data, out, overwrite, chosen = call.data, call.out, call.overwrite, part_of(call, ExploreOptions)
+    name = None if call.target is None else str(call.target)
     if out is not None:
-        require_free(out, bool(overwrite))
+        require_free(out, overwrite)
     table = read_table(data, chosen, target=name)
     goal = None if name is None else make_target(table, name, task=chosen.task, positive=chosen.positive)
     profile = Profile(*profile_table(table, goal))
     if out is not None:
-        profile.save(out, bool(overwrite))
+        profile.save(out, overwrite)
     return profile

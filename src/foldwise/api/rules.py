@@ -5,10 +5,12 @@ from functools import partial
 from typing import Any
 
 from foldwise.api.discovery import Discovery
-from foldwise.discover.baskets.reading import read_baskets, source_name
+from foldwise.api.signatures import Call, function_of
+from foldwise.discover.rules.baskets.reading import read_baskets, source_name
 from foldwise.discover.rules.options import RuleOptions
 from foldwise.discover.rules.search import check_thresholds, find_rules, rules_frame
-from foldwise.keywords import build, with_config
+from foldwise.keywords import part_of
+from foldwise.options import OutputOptions
 from foldwise.store.output import Content, require_free
 from foldwise.tables.writing.write import write_table
 
@@ -39,14 +41,15 @@ class Rules(Discovery):
         return {"rules.csv": partial(write_table, rules_frame(self.result["rules"]))}
 
 
-def rules(data: Any, **options: Any) -> Rules:
-    """Find what goes with what. `data` is any table, a file with one basket a line, or a list of baskets.
+@dataclass
+class RulesCall(Call, RuleOptions, OutputOptions):
+    data: Any
 
-    Takes the command's options as keywords, such as `min_support=0.01`, `then="milk"` and `out="folder"`.
-    """
-    settings = with_config(options)
-    out, overwrite = settings.pop("out", None), bool(settings.pop("overwrite", False))
-    chosen = build(RuleOptions, settings)
+
+@function_of(RulesCall)
+def rules(call: RulesCall) -> Rules:
+    """Rules of what goes with what. `data` is any table, a file with one basket a line, or a list of baskets."""
+    data, out, overwrite, chosen = call.data, call.out, call.overwrite, part_of(call, RuleOptions)
     check_thresholds(chosen)
     if out is not None:
         require_free(out, overwrite)

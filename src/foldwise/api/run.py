@@ -1,117 +1,117 @@
-"""A finished run, in memory or opened from its folder."""
+"""`foldwise.Run` and `foldwise.load`."""
 
-import json
-import shutil
-from dataclasses import dataclass, field
-from functools import partial
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 
-from foldwise.errors import InputError
-from foldwise.serve.files import AnyModel, open_model, save_model
+from foldwise.api.signatures import Call, method_of
+from foldwise.errors import InputError, InputWarning
+from foldwise.families.base import Family
+from foldwise.keywords import part_of
+from foldwise.options import OutputOptions, ReadOptions
+from foldwise.records import Json, to_json
+from foldwise.serve.files import AnyModel
 from foldwise.serve.model import Model
-from foldwise.serve.subsets import SubsetModels
-from foldwise.store.output import MODEL, Content, claimed, require_free
-from foldwise.store.run_folder import REPORT, RESULT, ROWS, RUN_FILES, TRIALS, VALIDATION, install, subset_folder
-from foldwise.tables.table import Table
+from foldwise.serve.stream import Stream, predict_whole
+from foldwise.serve.subsets import SubsetModels, models_of
+from foldwise.store.output import claimed, require_free
+from foldwise.store.run_folder import install
+from foldwise.tables.sources.location import describe
+from foldwise.training.contents import RunContents, open_run
+
+RunLike: TypeAlias = "Run | str | Path"
 
 
-@dataclass(repr=False)
+@dataclass(kw_only=True)
+class PredictOptions(Call, ReadOptions, OutputOptions):
+    explain: bool = False
+    """Add the columns that most moved each prediction."""
+
+
+@dataclass
+class PredictMethodCall(PredictOptions):
+    data: Any
+
+
+@dataclass
+class TestMethodCall(Call, ReadOptions):
+    data: Any
+
+
 class Run:
-    """`result` is the dictionary in result.json; `validation` and `trials` are polars frames, None once reloaded."""
+    """A trained model with its results, in memory or opened from its folder. It shows its report in a notebook."""
 
-    model: AnyModel
-    evidence: dict[str, Any] | None = None
-    validation: pl.DataFrame | None = None
-    trials: pl.DataFrame | None = None
-    table: Table | None = None  # the rows it was trained on, kept for `retrain --append`
-    subsets: dict[str, "Run"] = field(default_factory=dict)
-    folder: Path | None = None
+    def __init__(self, contents: RunContents) -> None:
+        self.contents = contents
+
+    @cached_property
+    def result(self) -> Json:
+        """The dictionary in result.json."""
+        result: Json = to_json(self.contents.result)
+        return result
 
     @property
-    def result(self) -> dict[str, Any]:
-        return self.supervised().result
+    def model(self) -> AnyModel:
+        return self.contents.model
 
-    def supervised(self) -> Model | SubsetModels:
-        if not isinstance(self.model, Model | SubsetModels):
-            raise InputError("This is a model of clusters, which has no target. Only `predict` can use it.")
-        return self.model
+    @property
+    def validation(self) -> pl.DataFrame | None:
+        """The out-of-fold predictions; None after `load`."""
+        return self.contents.validation
 
-    def predict(self, data: Any, **options: Any) -> Any:
-        """The rows with their predictions, as the kind of frame that was given."""
-        from foldwise.api.predict import predict_with
+    @property
+    def trials(self) -> pl.DataFrame | None:
+        """Every candidate's scores; None after `load`."""
+        return self.contents.trials
 
-        return predict_with(self, data, options)
+    @property
+    def folder(self) -> Path | None:
+        return self.contents.folder
 
-    def test(self, data: Any, **options: Any) -> dict[str, Any]:
-        """Score the model on new labelled rows."""
-        from foldwise.api.test import test
+    @cached_property
+    def subsets(self) -> dict[str, "Run"]:
+        """With `by`, each subset's run by its value."""
+        return {value: Run(contents) for value, contents in self.contents.subsets.items()}
 
-        return test(self, data, **options)
+    @method_of(PredictMethodCall)
+    def predict(self, call: PredictMethodCall) -> Any:
+        """The rows with their predictions, as the kind of frame that was given; with `out`, the path written."""
+        return predictions(self.model, call.data, call)
+
+    @method_of(TestMethodCall)
+    def test(self, call: TestMethodCall) -> Json:
+        """The model's scores on new labelled rows, beside what its validation promised."""
+        from foldwise.lifecycle.evaluation import evaluate_run
+
+        result: Json = to_json(evaluate_run(self.contents, call.data, part_of(call, ReadOptions)))
+        return result
 
     def to_sklearn(self) -> Any:
+        """A fitted scikit-learn estimator that takes the same columns."""
         if not isinstance(self.model, Model):
             raise InputError("Only a single model can be an estimator. With `by`, use run.subsets[value].to_sklearn().")
         return self.model.to_sklearn()
 
     def save(self, path: str | Path, overwrite: bool = False) -> Path:
+        """Write the run folder, and return its path."""
         require_free(path, overwrite)
-        with claimed(path) as folder:
+        with claimed(Path(path)) as folder:
             same = self.folder is not None and self.folder.resolve() == folder.resolve()
-            install(folder, self.files(), keep_history=same)
-        self.folder = folder
+            install(folder, self.contents.files(), keep_history=same)
+        self.contents = replace(self.contents, folder=folder)
         return folder
 
     def report(self) -> str:
         """The report's HTML."""
-        if self.evidence is None:
-            if self.folder is None or not (self.folder / REPORT).exists():
-                raise InputError("A model file holds no report. Load its run folder instead.")
-            return (self.folder / REPORT).read_text(encoding="utf-8")
-        if self.subsets:
-            from foldwise.report.compare_page import render_comparison
-
-            return render_comparison(
-                self.result, {name: (run.result, run.evidence or {}) for name, run in self.subsets.items()}
-            )
-        from foldwise.report.run_page import render_run
-
-        return render_run(self.result, self.evidence)
-
-    def files(self) -> dict[str, Content]:
-        """The run folder's contents, by path inside it."""
-        files = (
-            self._own_files() if self.evidence is not None or self.folder is None else self._saved_files(self.folder)
-        )
-        for subset in self.result.get("subsets", []) if self.subsets else []:
-            if "folder" in subset:
-                inner = self.subsets[subset["value"]].files()
-                files |= {f"{subset['folder']}/{name}": content for name, content in inner.items()}
-        return files
-
-    def _own_files(self) -> dict[str, Content]:
-        from foldwise.tables.writing.write import write_table
-
-        files: dict[str, Content] = {
-            RESULT: json.dumps(self.result, indent=2),
-            MODEL: partial(save_model, self.supervised()),
-        }
-        if self.evidence is not None:
-            files[REPORT] = self.report()
-        frames = {VALIDATION: self.validation, TRIALS: self.trials}
-        files |= {name: partial(write_table, frame) for name, frame in frames.items() if frame is not None}
-        if self.table is not None:
-            files[ROWS] = partial(self.table.values.write_parquet, compression="lz4", statistics=False)
-        return files
-
-    @staticmethod
-    def _saved_files(folder: Path) -> dict[str, Content]:
-        return {name: partial(shutil.copyfile, folder / name) for name in RUN_FILES if (folder / name).exists()}
+        return self.contents.report()
 
     def __repr__(self) -> str:
-        about = self.result["headline"] if isinstance(self.model, Model | SubsetModels) else "clusters"
+        about = self.contents.result.headline if isinstance(self.model, Model | SubsetModels) else "clusters"
         return f"<foldwise.Run: {about}>"
 
     def _repr_html_(self) -> str | None:
@@ -123,21 +123,41 @@ class Run:
             return None
 
 
-def load(path: str | Path) -> Run:
-    """Open a run folder, or just a model file."""
-    model = open_model(path)
-    folder = Path(path) if Path(path).is_dir() else None
-    run = Run(model, folder=folder)
-    if isinstance(model, SubsetModels):
-        for position, subset in enumerate(model.result["subsets"], 1):
-            if subset["value"] in model.models:
-                # The name is made again rather than trusted, so that a model file cannot point outside its folder.
-                subset["folder"] = subset_folder(position, subset["value"])
-                run.subsets[subset["value"]] = Run(
-                    model.models[subset["value"]], folder=folder and folder / subset["folder"]
-                )
-    return run
+def load(path: str | Path, families: Sequence[Family] = ()) -> Run:
+    """The run in a folder or model file. `families` are any of your own that the model was trained with."""
+    return Run(open_run(path, families))
 
 
-def as_run(run: Any) -> Run:
+def as_run(run: RunLike) -> Run:
     return run if isinstance(run, Run) else load(run)
+
+
+def run_folder(run: RunLike) -> Path:
+    if isinstance(run, Run) and run.folder is None:
+        raise InputError(
+            "This run has not been saved, so it is not a run folder. Give the folder that `train` or `save` wrote."
+        )
+    given = run.folder if isinstance(run, Run) else run
+    if given is None or not Path(given).is_dir():
+        raise InputError(f"{describe(given)!r} is not a run folder. Give the folder that `train` or `save` wrote.")
+    return Path(given)
+
+
+def families_in(run: RunLike) -> list[Family]:
+    """The families of a run that is in memory, so that its folder can be opened again."""
+    models = models_of(run.contents.supervised).values() if isinstance(run, Run) else ()
+    return [member.family for model in models for member in model.ensemble.members]
+
+
+def predictions(model: AnyModel, data: Any, options: PredictOptions) -> Any:
+    """What `predict` returns. Anything unusual in the rows becomes a warning."""
+    reading = part_of(options, ReadOptions)
+    if options.out is None:
+        result, findings = predict_whole(model, data, reading, options.explain)
+    else:
+        stream = Stream(model, data, reading, options.explain)
+        stream.write(options.out, options.overwrite)
+        result, findings = Path(options.out), stream.findings
+    for finding in findings:
+        warnings.warn(finding.message, InputWarning, stacklevel=4)
+    return result

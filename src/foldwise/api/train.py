@@ -1,89 +1,78 @@
 """`foldwise.train`."""
 
-from collections.abc import Mapping, Sequence, Sized
-from dataclasses import replace
+from collections.abc import Sized
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from foldwise.api.run import Run
+from foldwise.api.signatures import Call, function_of
 from foldwise.errors import InputError
-from foldwise.keywords import build, with_config
-from foldwise.lifecycle.test_reuse import count_sealed
-from foldwise.options import TrainOptions
+from foldwise.keywords import part_of
+from foldwise.lifecycle.test_reuse import with_reuse_counted
+from foldwise.options import OutputOptions, TrainOptions
 from foldwise.recipe.fit import check_options
+from foldwise.records import to_json
 from foldwise.search.context import Progress
-from foldwise.search.outcome import Candidate
-from foldwise.search.space import SearchSpace, search_space
+from foldwise.search.space import search_space
 from foldwise.store.output import WORK, require_free
 from foldwise.store.run_folder import RESULT, install, read_record
 from foldwise.tables.read import read_table
-from foldwise.training.fitting import Trained, fit_task
 from foldwise.training.provenance import Provenance, fingerprint
-from foldwise.training.subsets import fit_subsets
-from foldwise.training.task import build_task
-from foldwise.training.test_rows import TableWithTest, with_test_rows
-from foldwise.training.workspace import Workspace, workspace
+from foldwise.training.table import fit_table
+from foldwise.training.test_rows import with_test_rows
+from foldwise.training.workspace import workspace
 
 
-def train(data: Any, target: str | None = None, **options: Any) -> Run:
-    """Read, clean, validate, tune and fit.
+@dataclass
+class TrainCall(Call, TrainOptions, OutputOptions):
+    data: Any
+    """A pandas or polars frame, a numpy array, a path, a database URL or `sample:NAME`."""
+    target: str | None = None
+    """The name of the column to predict."""
 
-    `data` is a pandas or polars frame, a numpy array, a path, a database URL or `sample:NAME`. Every option of
-    `foldwise train` is a keyword, such as `models="linear,svm"`, `grid={"svm.C": [1, 10]}` or `time_limit="10m"`.
+
+@function_of(TrainCall)
+def train(call: TrainCall) -> Run:
+    """A model of `target` with an estimate of how well it will do: the table read, cleaned, split, tuned and fitted.
+
     With `out`, the run folder is written there, and an interrupted call resumes.
     """
-    return train_with(data, options if target is None else options | {"target": target})
+    return train_with(call)
 
 
-def train_with(
-    data: Any, keywords: dict[str, Any], progress: Progress | None = None, started: float | None = None
-) -> Run:
-    settings = with_config(keywords)
-    target, out, overwrite = (settings.pop(name, None) for name in ("target", "out", "overwrite"))
+def train_with(call: TrainCall, progress: Progress | None = None, started: float | None = None) -> Run:
+    """`started` is when the time limit began, by time.time()."""
+    target, options = _column_name(call.target), part_of(call, TrainOptions)
+    check_options(options)
+    if call.out is not None:
+        require_free(call.out, call.overwrite or (Path(call.out) / WORK).exists())
+    with workspace(options, call.out, progress, started) as work:
+        space = search_space(options.models, options.grid)
+        table = read_table(call.data, options, target=target)
+        rows = with_test_rows(table, target, options)
+        provenance = Provenance(table.name, target, options, fingerprint(rows.table), work.cores)
+        if work.folder is not None:
+            require_free(work.folder, call.overwrite or _was_finishing(work.folder, provenance))
+        work.open_journal(provenance, space)
+        run, _ = fit_table(rows, space, work.context, provenance)
+        if work.folder is not None:
+            run = run.with_model(result=with_reuse_counted(run.result, work.folder))
+            install(work.folder, run.files(), keep_history=False)
+            work.finish()
+    return Run(replace(run, folder=work.folder))
+
+
+def _column_name(target: object) -> str:
     if target is None:
         raise InputError("Name the column to predict with --target.")
     if isinstance(target, Sized) and not isinstance(target, str):
         raise InputError(
             "`target` is the name of a column, not its values. Put them in the table, and name the column."
         )
-    options = build(TrainOptions, settings)
-    check_options(options)
-    if out is not None:
-        require_free(out, overwrite or (Path(out) / WORK).exists())
-    with workspace(options, out, progress, started) as work:
-        space = search_space(options.models, options.grid)
-        table = read_table(data, options, target=str(target))
-        joined = with_test_rows(table, str(target), options)
-        provenance = Provenance(table.name, str(target), options, fingerprint(joined.table), work.cores)
-        if work.folder is not None:
-            require_free(work.folder, overwrite or _was_finishing(work.folder, provenance))
-        work.open_journal(provenance, space)
-        run, _ = fit_table(joined, space, work, provenance)
-        if work.folder is not None:
-            count_sealed(run.result, work.folder)
-            install(work.folder, run.files(), keep_history=False)
-            work.finish()
-            run.folder = work.folder
-    return run
+    return str(target)
 
 
 def _was_finishing(folder: Path, provenance: Provenance) -> bool:
     """Whether the files in a folder with unfinished work are this very run's, killed as it put them there."""
-    return read_record(folder / RESULT).get("reproduce") == provenance.to_json()
-
-
-def fit_table(
-    joined: TableWithTest,
-    space: SearchSpace,
-    work: Workspace,
-    provenance: Provenance,
-    winners: Mapping[str, Sequence[Candidate]] | None = None,
-) -> tuple[Run, dict[str, Trained]]:
-    """The run, and what was trained for each subset; a run without `by` has one, with an empty name."""
-    options, winners = provenance.options, winners or {}
-    if options.by is not None:
-        return fit_subsets(joined, space, work.context, provenance, winners)
-    task = build_task(joined.table, provenance.target, options, joined.first_sealed)
-    joined.require_in_test(task.needs)
-    trained = fit_task(task, space, work.context, provenance, winners=winners.get("", ()))
-    return replace(trained.run, table=joined.table), {"": trained}
+    return bool(read_record(folder / RESULT).get("reproduce") == to_json(provenance.reproduction()))

@@ -4,10 +4,11 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.assess.drift import describe, shifted_columns, summarise
-from foldwise.assess.rowhash import row_hashes
+from foldwise.assess.rowhash import repeats_are_natural, row_hashes
 from foldwise.assess.wording import figure, percent
 from foldwise.findings import Finding
-from foldwise.metrics.scores import METRICS, score
+from foldwise.metrics.base import Metric
+from foldwise.metrics.registry import ACCURACY
 from foldwise.search.outcome import SearchOutcome
 from foldwise.splits.layout import Layout, Split
 from foldwise.splits.verify import separate_groups
@@ -47,7 +48,7 @@ def _rare_class(counts: Array, target: Target) -> Finding:
     return Finding("rare_class", "warning", message + "add rows, or merge them with a similar class.", (target.name,))
 
 
-def _imbalance(counts: Array, target: Target, metric: str) -> Finding:
+def _imbalance(counts: Array, target: Target, metric: Metric) -> Finding:
     # A few stray rows beside classes of a fair size are a rare class, which has its own check.
     least = _RARE if (counts >= _RARE).sum() > 1 else 1
     order = np.argsort(counts, kind="stable")
@@ -61,10 +62,10 @@ def _imbalance(counts: Array, target: Target, metric: str) -> Finding:
         f"The classes of {target.name!r} are imbalanced: {shares} of the rows, so accuracy hides mistakes on the few. "
     )
     message += "Read the recall of each class"
-    if metric in ("balanced_accuracy", "f1", "recall", "precision"):
+    if metric.needs_threshold and metric is not ACCURACY:
         return Finding("imbalance", "info", f"{message}.", (target.name,))
     message += "; to catch more of the rare rows, use --metric balanced_accuracy or f1."
-    return Finding("imbalance", "warning" if metric == "accuracy" else "info", message, (target.name,))
+    return Finding("imbalance", "warning" if metric is ACCURACY else "info", message, (target.name,))
 
 
 def _conflicting_labels(inputs: Array, copies: Array, target: Target) -> Finding:
@@ -78,16 +79,12 @@ def _conflicting_labels(inputs: Array, copies: Array, target: Target) -> Finding
     lost = 1 - majority.sum() / len(inputs)
     message = f"{conflicted:,} rows have the same inputs as another row but a different {target.name!r}"
     message += f", so no model can get more than {percent(1 - lost)} of the rows right. " if target.classes else ". "
-    if _repeats_are_natural(inputs):
+    if repeats_are_natural(inputs):
         message += "The inputs take few distinct values; more columns would tell these rows apart."
         return Finding("conflicting_labels", "info", message, (target.name,))
     message += "Check those values, or add the column that tells the rows apart."
     serious = bool(target.classes) and lost >= _NOTICEABLE
     return Finding("conflicting_labels", "warning" if serious else "info", message, (target.name,))
-
-
-def _repeats_are_natural(codes: Array) -> bool:
-    return bool((np.bincount(codes) > 0).sum() < len(codes) / 3)
 
 
 def _seen(codes: Array, split: Split) -> Array:
@@ -124,9 +121,9 @@ def _shared_with_sealed(outcome: SearchOutcome, copies: Array, in_folds: float) 
     if not shared.any():
         return None
     message = f"{shared.sum():,} of the {len(shared):,} test rows {what}, which can flatter the test score. "
-    without = score(outcome.metric, sealed.take(np.flatnonzero(~shared)))
+    without = outcome.metric.score(sealed.take(np.flatnonzero(~shared)))
     if not np.isnan(without):
-        message += f"Without them the test {METRICS[outcome.metric].label} is {figure(without)}. "
+        message += f"Without them the test {outcome.metric.label} is {figure(without)}. "
     message += "Remove them from one of the two tables."
     return Finding("shared_rows", "warning" if shared.mean() >= _NOTICEABLE else "info", message, tuple(columns))
 

@@ -11,11 +11,10 @@ from foldwise.errors import some
 from foldwise.findings import Finding
 from foldwise.metrics.decisions import row_weights
 from foldwise.metrics.heldout import HeldOut
-from foldwise.metrics.influence import measure
-from foldwise.metrics.scores import METRICS, score
+from foldwise.metrics.influence import InfluenceMetric
+from foldwise.metrics.registry import RMSE, ROC_AUC
 from foldwise.search.outcome import SearchOutcome
 
-_MEMORISERS = ("forest", "knn")  # they recall their training rows by design
 _FEWEST_IN_FOLD = 5
 
 
@@ -28,9 +27,9 @@ def check_model(outcome: SearchOutcome, comparison: BaselineComparison, folds: l
 def _skill(model: HeldOut, answers: HeldOut) -> float:
     """0 for no better than the baseline, 1 for flawless."""
     if model.target.classes:
-        return 2 * score("roc_auc", model) - 1
-    naive = score("rmse", answers)
-    return 1 - min(score("rmse", model) / naive, 10) ** 2 if naive > 0 else np.nan
+        return 2 * ROC_AUC.score(model) - 1
+    naive = RMSE.score(answers)
+    return 1 - min(RMSE.score(model) / naive, 10) ** 2 if naive > 0 else np.nan
 
 
 def _overfit(outcome: SearchOutcome, comparison: BaselineComparison) -> Finding | None:
@@ -39,10 +38,10 @@ def _overfit(outcome: SearchOutcome, comparison: BaselineComparison) -> Finding 
     kept = _skill(comparison.model, comparison.answers)
     if np.isnan(learned - kept):
         return None
-    metric = "roc_auc" if training.target.classes else "rmse"
-    scores = f"{METRICS[metric].label} is {figure(score(metric, training))} on the training rows and "
-    scores += f"{figure(score(metric, comparison.model))} on held-out rows"
-    memorises = any(outcome.candidates[member].family in _MEMORISERS for member in outcome.final.members)
+    metric = ROC_AUC if training.target.classes else RMSE
+    scores = f"{metric.label} is {figure(metric.score(training))} on the training rows and "
+    scores += f"{figure(metric.score(comparison.model))} on held-out rows"
+    memorises = any(outcome.families[outcome.candidates[member].family].memorises for member in outcome.final.members)
     if learned - max(kept, 0) < 0.25 or kept > learned * (1 / 3 if memorises else 0.55):
         return Finding("overfit", "passed", f"There is no sign of serious overfitting: {scores}.")
     message = f"The model overfits: {scores}. The reported score is the held-out one. More rows, fewer columns "
@@ -50,14 +49,16 @@ def _overfit(outcome: SearchOutcome, comparison: BaselineComparison) -> Finding 
 
 
 def _unstable(outcome: SearchOutcome, folds: list[float | None]) -> Finding | None:
-    held_out, metric = outcome.held_out, METRICS[outcome.metric]
-    scores, measured = [value for value in folds if value is not None], measure(outcome.metric, held_out)
-    if len(scores) < 2 or measured is None or len(held_out.rows) < _FEWEST_IN_FOLD * len(folds):
+    held_out, metric = outcome.held_out, outcome.metric
+    if not isinstance(metric, InfluenceMetric):
+        return None
+    scores, overall = [value for value in folds if value is not None], metric.score(held_out)
+    if len(scores) < 2 or np.isnan(overall) or len(held_out.rows) < _FEWEST_IN_FOLD * len(folds):
         return None
     least, most = min(scores), max(scores)
     span = f"{metric.label} ranges from {figure(least)} to {figure(most)} across the folds"
     wide = most - least > 0.1 if metric.higher_is_better else most > 1.5 * least
-    if not (wide and _beyond_chance(held_out, measured.influence)):
+    if not (wide and _beyond_chance(held_out, metric.influence(held_out, overall))):
         reason = "which chance explains in folds this small" if wide else "which is steady"
         return Finding("unstable", "passed", f"The {span}, {reason}.")
     dependence = outcome.layout.dependence

@@ -27,6 +27,11 @@ def row_hashes(table: Table, columns: Sequence[str]) -> Array:
     return hashes
 
 
+def repeats_are_natural(codes: Array) -> bool:
+    """Whether equal rows are so common, going by their hashes or codes, that they are no sign of copying."""
+    return len(np.unique(codes)) < len(codes) / 2
+
+
 def _number_bits(cells: pl.Series) -> Array:
     values = cells.cast(pl.Float64).to_numpy() + 0.0  # adding 0 turns -0 into 0
     return np.where(np.isnan(values), _MISSING, values.view(np.uint64))

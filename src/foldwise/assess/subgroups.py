@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,9 @@ from foldwise.assess.wording import figure
 from foldwise.findings import Finding
 from foldwise.metrics.decisions import row_weights
 from foldwise.metrics.influence import mean_influence
+from foldwise.metrics.registry import ACCURACY, BRIER, METRICS, RMSE
 from foldwise.metrics.sampling import Sampling
-from foldwise.metrics.scores import METRICS, losses, outputs, score
+from foldwise.results import WeakSubgroup
 from foldwise.splits.layout import Dependence
 from foldwise.tables.changes import counted
 from foldwise.tables.table import Table
@@ -36,13 +36,13 @@ class _Suspect:
 
 def weak_subgroups(
     comparison: BaselineComparison, table: Table, used: list[str], dependence: Dependence
-) -> list[dict[str, Any]]:
+) -> list[WeakSubgroup]:
     """At most one subgroup a column, the costliest first."""
     entries = sample(len(comparison.model.rows), len(used))
     model, answers = comparison.model.take(entries), comparison.answers.take(entries)
-    judged, shown = ("brier", "accuracy") if model.target.classes else ("rmse", "rmse")
+    judged, shown = (BRIER, ACCURACY) if model.target.classes else (RMSE, RMSE)
     weights = row_weights(model.target)
-    loss, naive = (losses(judged, model.target, outputs(each)) for each in (model, answers))
+    loss, naive = (judged.losses(model.target, each.outputs) for each in (model, answers))
     amounts = np.column_stack(
         [np.full(len(loss), comparison.sampling.distinct), weights, weights * loss, weights * naive]
     )
@@ -52,33 +52,33 @@ def weak_subgroups(
     ]
     # Both the model and the subgroup are taken as they are, so the variance needs no inflation.
     sampling, tail = Sampling.of(model, dependence, sealed=True), _FALSE_ALARMS / (5 * max(len(used), 1))
-    found: dict[str, dict[str, Any]] = {}
+    found: dict[str, WeakSubgroup] = {}
     for suspect in sorted(suspects, key=lambda suspect: -suspect.excess)[:_TESTED]:
         inside, outside = weights * suspect.inside, weights * ~suspect.inside
         worse_by = np.average(loss, weights=inside) - np.average(loss, weights=outside)
         if worse_by <= sampling.margin(mean_influence(loss, inside) - mean_influence(loss, outside), tail):
             continue
-        here, others = (score(shown, model.take(np.flatnonzero(side))) for side in (inside, outside))
-        if METRICS[shown].sign * (others - here) > 0:
+        here, others = (shown.score(model.take(np.flatnonzero(side))) for side in (inside, outside))
+        if shown.sign * (others - here) > 0:
             rows = round(float(suspect.inside.mean() * len(comparison.model.rows) * comparison.sampling.distinct))
-            described = {"column": suspect.column, "value": suspect.value, "band": suspect.band, "rows": rows}
-            found.setdefault(suspect.column, described | {"metric": shown, "score": here, "others": others})
+            described = WeakSubgroup(suspect.column, suspect.value, suspect.band, rows, shown.name, here, others)
+            found.setdefault(suspect.column, described)
     return list(found.values())[:_REPORTED]
 
 
-def check_subgroups(subgroups: list[dict[str, Any]]) -> Finding:
+def check_subgroups(subgroups: list[WeakSubgroup]) -> Finding:
     if not subgroups:
         return Finding("weak_subgroup", "passed", "No single column picks out rows where the model is much worse.")
     told = [
-        f"where {each['column']!r} is {each['value']} ({counted(each['rows'], 'row')}), its "
-        f"{METRICS[each['metric']].label} is {figure(each['score'])} against {figure(each['others'])} elsewhere"
+        f"where {each.column!r} is {each.value} ({counted(each.rows, 'row')}), its "
+        f"{METRICS[each.metric].label} is {figure(each.score)} against {figure(each.others)} elsewhere"
         for each in subgroups[:2]
     ]
     message = f"The model is much worse on some rows: {'; '.join(told)}. Trust it less there, or add rows or "
     message += "columns that explain those cases."
     # Some range of a number is always the hardest, such as the one where two classes meet.
-    bands_only = all(each["band"] for each in subgroups)
-    columns = tuple(each["column"] for each in subgroups)
+    bands_only = all(each.band for each in subgroups)
+    columns = tuple(each.column for each in subgroups)
     return Finding("weak_subgroup", "info" if bands_only else "warning", message, columns)
 
 

@@ -1,10 +1,9 @@
 """The headline and the verdict, in sentences that need no statistics to read."""
 
 from math import floor, log10
-from typing import Any
 
-from foldwise.assess.intervals import Interval
-from foldwise.metrics.scores import METRICS
+from foldwise.metrics.base import Metric
+from foldwise.results import BaselineResult, Interval
 from foldwise.splits.layout import Layout
 from foldwise.tables.changes import counted
 
@@ -24,11 +23,11 @@ def percent(share: float) -> str:
 
 
 def with_interval(found: Interval) -> str:
-    return f"{figure(found['value'])} (95% interval {figure(found['low'])} to {figure(found['high'])})"
+    return f"{figure(found.value)} (95% interval {figure(found.low)} to {figure(found.high)})"
 
 
-def headline(metric: str, found: Interval | None, baseline_score: float | None, phrase: str, layout: Layout) -> str:
-    label = METRICS[metric].label
+def headline(metric: Metric, found: Interval | None, baseline_score: float | None, phrase: str, layout: Layout) -> str:
+    label = metric.label
     if found is None:
         return f"The {label} is undefined on the held-out rows. Choose another metric with --metric."
     against = "" if baseline_score is None else f", against {figure(_tidy(baseline_score))} for {phrase}"
@@ -50,27 +49,28 @@ def _scope(layout: Layout) -> str:
     return later
 
 
-def verdict(metric: str, phrase: str, folds: dict[str, Any], sealed: dict[str, Any] | None) -> str:
-    """`folds` and `sealed` each hold `beaten` and the paired `difference`."""
-    label, lead = METRICS[metric].label, folds["difference"]
+def verdict(metric: Metric, folds: BaselineResult) -> str:
+    """Whether the model beats the baseline, on the folds and on any sealed rows."""
+    phrase, sealed = folds.phrase, folds.test
+    label, lead = metric.label, folds.difference
     if lead is None:
         sentence = f"The model cannot be shown to beat {phrase}: its {label} is undefined on the held-out rows."
-    elif folds["beaten"]:
+    elif folds.beaten:
         sentence = f"The model beats {phrase}: its {label} is better by {with_interval(lead)}."
     else:
         sentence = f"The model does not beat {phrase}: {_shortfall(label, lead)}."
-    if sealed is None or sealed["difference"] is None:
+    if sealed is None or sealed.difference is None:
         return sentence
-    if sealed["beaten"]:
-        outcome = "it does so too" if folds["beaten"] else f"it does, by {with_interval(sealed['difference'])}"
-    elif folds["beaten"]:
-        outcome = f"it does not beat {phrase}: {_shortfall(label, sealed['difference'])}"
+    if sealed.beaten:
+        outcome = "it does so too" if folds.beaten else f"it does, by {with_interval(sealed.difference)}"
+    elif folds.beaten:
+        outcome = f"it does not beat {phrase}: {_shortfall(label, sealed.difference)}"
     else:
         outcome = "it does not either"
     return f"{sentence} On the sealed test rows {outcome}."
 
 
 def _shortfall(label: str, lead: Interval) -> str:
-    if lead["value"] > 0:
+    if lead.value > 0:
         return f"its lead in {label} of {with_interval(lead)} could be chance"
-    return f"its {label} is no better" if lead["high"] >= 0 else f"its {label} is worse by {figure(-lead['value'])}"
+    return f"its {label} is no better" if lead.high >= 0 else f"its {label} is worse by {figure(-lead.value)}"

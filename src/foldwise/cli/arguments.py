@@ -24,7 +24,7 @@ Data = Annotated[
 ]
 ModelPath = Annotated[str, Parameter(help="A run folder, or its model file.")]
 RunPath = Annotated[str, Parameter(help="A run folder.")]
-Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print only the result, as JSON.")]
+AsJson = Annotated[bool, Parameter(name="--json", negative=(), help="Print only the result, as JSON.")]
 Overwrite = Annotated[bool, Parameter(negative=(), help="Replace what is at --out.")]
 
 
@@ -34,6 +34,8 @@ Overwrite = Annotated[bool, Parameter(negative=(), help="Replace what is at --ou
 
 @dataclass(kw_only=True)
 class _Goal(GoalOptions):
+    metric: str | None = None
+    """What tuning optimises: roc_auc for two classes, log_loss for more and rmse for quantities by default."""
     positive: str | None = None
     """The label that counts as positive, when there are two."""
 
@@ -51,7 +53,7 @@ class _Split(SplitOptions):
 
 
 @dataclass(kw_only=True)
-class _Search(SearchOptions):
+class _SearchArguments(SearchOptions):
     models: str | None = None
     """Families to try, from linear,knn,svm,forest,boost,mlp. All that suit the table by default."""
     grid: list[str] = field(default_factory=list)
@@ -79,7 +81,7 @@ class TrainArguments:
     reading: Annotated[ReadOptions | None, _under("How to read")] = None
     split: Annotated[_Split | None, _under("How to split")] = None
     prepare: Annotated[PrepareOptions | None, _under("How to prepare")] = None
-    search: Annotated[_Search | None, _under("What to try")] = None
+    search: Annotated[_SearchArguments | None, _under("What to try")] = None
     resources: Annotated[_Resources | None, _under("Resources")] = None
 
 

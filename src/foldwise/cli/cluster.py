@@ -4,11 +4,13 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from foldwise.cli.arguments import Data, Json, Overwrite, given
+from foldwise.cli.arguments import AsJson, Data, Overwrite, given
 from foldwise.cli.listing import print_files, print_listing, print_some_findings, unused_folder
 from foldwise.cli.terminal import out as console
 from foldwise.cli.terminal import plain, print_json
 from foldwise.discover.clusters.options import ClusterOptions
+from foldwise.findings import Finding
+from foldwise.records import from_json
 
 
 def cluster(
@@ -17,14 +19,14 @@ def cluster(
     *,
     out: Annotated[str | None, Parameter(help="The folder to write; runs/clusters by default.")] = None,
     overwrite: Overwrite = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
     options: Annotated[ClusterOptions | None, Parameter(name="*")] = None,
 ) -> None:
     """Group similar rows with k-means, and say whether the groups are real."""
-    from foldwise.api import cluster as clustering
+    from foldwise.api import cluster as api
 
     folder = out or unused_folder("clusters")
-    result = clustering.cluster(data, out=folder, overwrite=overwrite, **given(options)).result
+    result = api.cluster(data, out=folder, overwrite=overwrite, **given(options)).result
     if as_json:
         print_json(result)
     else:
@@ -44,4 +46,4 @@ def _print_clusters(result: dict[str, Any]) -> None:
                 f"1 is perfect); {match['purity']:.0%} of rows have their cluster's commonest label."
             )
         )
-    print_some_findings(result["findings"])
+    print_some_findings(from_json(list[Finding], result["findings"]))

@@ -6,11 +6,13 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from foldwise.cli.arguments import Data, Json, Overwrite, given
+from foldwise.cli.arguments import AsJson, Data, Overwrite, given
 from foldwise.cli.listing import print_files, print_listing, print_some_findings, unused_folder
 from foldwise.cli.terminal import out as console
 from foldwise.cli.terminal import plain, print_json
 from foldwise.discover.profile.options import ExploreOptions
+from foldwise.findings import Finding
+from foldwise.records import from_json
 
 _MOST_COLUMNS = 30
 
@@ -28,14 +30,14 @@ def explore(
     target: Annotated[str | None, Parameter(help="A column to relate the others to.")] = None,
     out: Annotated[str | None, Parameter(help="The folder to write; runs/explore by default.")] = None,
     overwrite: Overwrite = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
     options: Annotated[ExploreArguments | None, Parameter(name="*")] = None,
 ) -> None:
     """Profile a table."""
-    from foldwise.api import explore as exploring
+    from foldwise.api import explore as api
 
     folder = Path(out or unused_folder("explore"))
-    result = exploring.explore(data, target, out=folder, overwrite=overwrite, **given(options)).result
+    result = api.explore(data, target, out=folder, overwrite=overwrite, **given(options)).result
     if as_json:
         print_json(result)
     else:
@@ -47,7 +49,7 @@ def _print_profile(result: dict[str, Any], folder: Path) -> None:
 
     console.print(plain(summary(result), "bold"))
     _print_columns(result)
-    print_some_findings(result["findings"])
+    print_some_findings(from_json(list[Finding], result["findings"]))
     print_files(folder, Report="report.html")
 
 

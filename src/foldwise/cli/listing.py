@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from rich.table import Table
 
 from foldwise.cli.terminal import out, plain, print_findings
+from foldwise.findings import Finding
 from foldwise.store.output import WORK
 
 _MOST_WARNINGS = 6
@@ -33,11 +33,11 @@ def print_listing(headings: Sequence[str], rows: Iterable[Sequence[object]], wor
     out.print(table)
 
 
-def print_some_findings(findings: list[dict[str, Any]], most: int = 4) -> None:
+def print_some_findings(findings: list[Finding], most: int = 4) -> None:
     """Warnings, and then notes up to `most` findings in all."""
     if findings:
         out.print()
-    shown = max(most, min(sum(finding["level"] == "warning" for finding in findings), _MOST_WARNINGS))
+    shown = max(most, min(sum(finding.level == "warning" for finding in findings), _MOST_WARNINGS))
     print_findings(findings[:shown])
     if len(findings) > shown:
         out.print(plain(f"{len(findings) - shown} more in the report.", "dim"))

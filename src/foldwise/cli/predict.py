@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from foldwise.cli.arguments import Data, Json, ModelPath, Overwrite
+from foldwise.cli.arguments import AsJson, Data, ModelPath, Overwrite
 from foldwise.cli.terminal import err, notify, print_findings, print_json
 from foldwise.options import ReadOptions
 
@@ -21,19 +21,19 @@ def predict(
     ] = "-",
     explain: Annotated[bool, Parameter(negative=(), help="Add the columns that most moved each prediction.")] = False,
     overwrite: Overwrite = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
     options: Annotated[ReadOptions | None, Parameter(name="*")] = None,
 ) -> None:
     """Apply a model to new rows."""
-    from foldwise.api.predict import Stream
-    from foldwise.api.run import load
+    from foldwise.serve.files import open_model
+    from foldwise.serve.stream import Stream
 
-    stream = Stream(load(run).model, data, options or ReadOptions(), explain)
+    stream = Stream(open_model(run), data, options or ReadOptions(), explain)
     if as_json and out == "-":
         _print_records(stream.frames(as_written=False))
     else:
         stream.write(out, overwrite)
-    findings = [finding.to_json() for finding in stream.findings]
+    findings = stream.findings
     print_findings(findings, err)
     if out != "-" and as_json:
         print_json({"rows": stream.rows, "out": out, "findings": findings})

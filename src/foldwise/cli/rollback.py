@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from foldwise.cli.arguments import Json, RunPath
+from foldwise.cli.arguments import AsJson, RunPath
 from foldwise.cli.terminal import plain, print_json, say
 
 
@@ -13,14 +13,15 @@ def rollback(
     /,
     *,
     to: Annotated[int | None, Parameter(help="The version to serve; by default the one that served before.")] = None,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Serve an earlier version of a retrained model again."""
-    from foldwise.lifecycle import history
+    from foldwise.api.run import run_folder
+    from foldwise.lifecycle.history import roll_back, serving_version
 
-    serving = history.rollback(run, to)
+    serving = roll_back(folder := run_folder(run), to)
     if as_json:
         print_json(serving.result)
     else:
-        version = history.serving_version(history.run_folder(serving))
-        say(plain(f"Version {version} serves again.", "bold"), plain(serving.result["headline"]))
+        version = serving_version(folder)
+        say(plain(f"Version {version} serves again.", "bold"), plain(serving.result.headline))

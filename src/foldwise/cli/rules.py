@@ -4,11 +4,13 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from foldwise.cli.arguments import Data, Json, Overwrite, given
+from foldwise.cli.arguments import AsJson, Data, Overwrite, given
 from foldwise.cli.listing import print_files, print_listing, print_some_findings, unused_folder
 from foldwise.cli.terminal import out as console
 from foldwise.cli.terminal import plain, print_json
 from foldwise.discover.rules.options import RuleOptions
+from foldwise.findings import Finding
+from foldwise.records import from_json
 
 _SHOWN = 12
 
@@ -19,14 +21,14 @@ def rules(
     *,
     out: Annotated[str | None, Parameter(help="The folder to write; runs/rules by default.")] = None,
     overwrite: Overwrite = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
     options: Annotated[RuleOptions | None, Parameter(name="*")] = None,
 ) -> None:
     """Find what goes with what, in baskets or in a table."""
-    from foldwise.api import rules as association
+    from foldwise.api import rules as api
 
     folder = out or unused_folder("rules")
-    result = association.rules(data, out=folder, overwrite=overwrite, **given(options)).result
+    result = api.rules(data, out=folder, overwrite=overwrite, **given(options)).result
     if as_json:
         print_json(result)
     else:
@@ -50,4 +52,4 @@ def _print_rules(result: dict[str, Any]) -> None:
         print_listing(("if", "then", "support", "confidence", "lift"), rows, words=("if", "then"))
     if len(result["rules"]) > _SHOWN:
         console.print(plain(f"  and {len(result['rules']) - _SHOWN:,} more", "dim"))
-    print_some_findings(result["findings"])
+    print_some_findings(from_json(list[Finding], result["findings"]))

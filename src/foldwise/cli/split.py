@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
 from foldwise.cli import terminal
-from foldwise.cli.arguments import Data, Json, Overwrite, given
+from foldwise.cli.arguments import AsJson, Data, Overwrite, given
 from foldwise.splits.options import PartitionOptions
+
+if TYPE_CHECKING:
+    from foldwise.training.partition import PartitionResult
 
 _FILES_SHOWN = 12
 _KINDS = {
@@ -38,25 +41,27 @@ def split(
     out: Annotated[Path, Parameter(help="The folder to write.")],
     target: Annotated[str | None, Parameter(help="The column to predict, which is balanced across the parts.")] = None,
     overwrite: Overwrite = False,
-    as_json: Json = False,
+    as_json: AsJson = False,
     options: Annotated[SplitArguments | None, Parameter(name="*")] = None,
 ) -> None:
     """Write train, validation and test files, split as `train` would."""
-    from foldwise.api.split import partition
+    from foldwise.api.signatures import checked_call
+    from foldwise.api.split import SplitCall, partition_for
 
-    result = partition(data, {"target": target, "out": out, "overwrite": overwrite, **given(options)}).result
-    terminal.print_findings([each for each in result["findings"] if each["level"] != "passed"], terminal.err)
+    keywords = {"data": data, "target": target, "out": out, "overwrite": overwrite, **given(options)}
+    result = partition_for(checked_call(SplitCall, keywords)).result
+    terminal.print_findings([each for each in result.findings if each.level != "passed"], terminal.err)
     if as_json:
         terminal.print_json(result)
     else:
         _print_parts(result, out)
 
 
-def _print_parts(result: dict[str, Any], folder: Path) -> None:
-    how = _KINDS[result["split"]["kind"]].format(target=result["target"], **result["split"])
-    parts = result["parts"]
-    lines = [f"Split {result['rows']['used']:,} rows {how}."]
-    lines += [f"{part['rows']:>11,}  {folder / part['file']}" for part in parts[:_FILES_SHOWN]]
+def _print_parts(result: "PartitionResult", folder: Path) -> None:
+    how = _KINDS[result.split.kind].format(target=result.target, **vars(result.split))
+    parts = result.parts
+    lines = [f"Split {result.rows.used:,} rows {how}."]
+    lines += [f"{part.rows:>11,}  {folder / str(part.file)}" for part in parts[:_FILES_SHOWN]]
     if len(parts) > _FILES_SHOWN:
         lines.append(f"and {len(parts) - _FILES_SHOWN:,} more, listed in {folder / 'result.json'}")
     for line in lines:

@@ -7,11 +7,11 @@ from foldwise.assess.wording import figure
 from foldwise.cli.listing import print_listing, print_some_findings
 from foldwise.cli.terminal import out, plain, say
 from foldwise.errors import some
-from foldwise.metrics.scores import METRICS
+from foldwise.metrics.registry import metric_of
+from foldwise.results import ClassRates, Interval, ModelSummary, RunResult, SplitSummary, SubsetsResult, TrainedSubset
 
 _MOST_CLASSES = 10
 _MOST_FINDINGS = 2
-_RATES = {"precision": "precision", "recall": "recall", "f1": "F1"}
 _SPLITS = {
     "random": "random folds",
     "stratified": "stratified folds",
@@ -21,110 +21,109 @@ _SPLITS = {
 }
 
 
-def interval(score: dict[str, float] | None) -> tuple[str, str]:
-    return (figure(score["value"]), f"{figure(score['low'])} to {figure(score['high'])}") if score else ("", "")
+def interval(score: Interval | None) -> tuple[str, str]:
+    return (figure(score.value), f"{figure(score.low)} to {figure(score.high)}") if score else ("", "")
 
 
-def print_run(result: dict[str, Any], folder: Path | None) -> None:
-    if "subsets" in result:
-        say(plain(result["headline"], "bold"))
+def print_run(result: RunResult | SubsetsResult, folder: Path | None) -> None:
+    if isinstance(result, SubsetsResult):
+        say(plain(result.headline, "bold"))
         _print_subsets(result)
     else:
         # Where the baseline is not beaten, the first warning says so.
-        lead = " The lead is beyond chance." if result["baseline"]["beaten"] else ""
-        say(plain(result["headline"] + lead, "bold"))
+        lead = " The lead is beyond chance." if result.baseline.beaten else ""
+        say(plain(result.headline + lead, "bold"))
         _print_facts(result)
         _print_scores(result)
-        if result["classes"]:
-            print_classes(result)
-    print_some_findings(result["findings"], _MOST_FINDINGS)
+        if result.per_class and result.confusion:
+            print_classes(result.per_class, result.confusion)
+    print_some_findings(result.findings, _MOST_FINDINGS)
     if folder is not None:
         out.print(plain(f"Saved in {folder}; open", "dim"), plain(folder / "report.html", "bold"), soft_wrap=True)
 
 
-def _print_facts(result: dict[str, Any]) -> None:
+def _print_facts(result: RunResult) -> None:
     lines = {
         "Data": _data_words(result),
-        "Split": _split_words(result["split"]),
-        "Model": _model_words(result["model"]),
+        "Split": _split_words(result.split),
+        "Model": _model_words(result.model),
     }
-    if result["threshold"] not in (None, 0.5):
-        lines["Cut-off"] = f"{result['positive']} when its probability is at least {result['threshold']:.3g}"
-    if bands := result["prediction_interval"]:
-        lines["Ranges"] = f"{bands['level']:.0%} prediction intervals held {bands['coverage']:.0%} of held-out values"
+    if result.threshold not in (None, 0.5):
+        lines["Cut-off"] = f"{result.positive} when its probability is at least {result.threshold:.3g}"
+    if bands := result.prediction_interval:
+        lines["Ranges"] = f"{bands.level:.0%} prediction intervals held {bands.coverage:.0%} of held-out values"
     out.print()
     for label, words in lines.items():
         say(plain(f"{label:7}", "dim"), plain(words))
 
 
-def _data_words(result: dict[str, Any]) -> str:
-    unused = [name for name, column in result["columns"].items() if not column["used"]]
-    columns = f"{len(result['columns']) - len(unused):,} columns" + (f" (not {some(unused, 2)})" if unused else "")
-    if result["positive"] is not None:
-        task = f"positive label {result['positive']!r}"
+def _data_words(result: RunResult) -> str:
+    unused = [name for name, column in result.columns.items() if not column.used]
+    columns = f"{len(result.columns) - len(unused):,} columns" + (f" (not {some(unused, 2)})" if unused else "")
+    if result.positive is not None:
+        task = f"positive label {result.positive!r}"
     else:
-        task = f"{len(result['classes'])} classes" if result["classes"] else "regression"
-        if "--task" not in result["reproduce"]["command"]:
+        task = f"{len(result.classes)} classes" if result.classes else "regression"
+        if "--task" not in result.reproduce.command:
             task += " (see --task)"
-    return f"{result['rows']['used']:,} rows, {columns}; {task}"
+    return f"{result.rows.used:,} rows, {columns}; {task}"
 
 
-def _split_words(split: dict[str, Any]) -> str:
-    how = (
-        f"{split['folds']} {_SPLITS[split['kind']]}"
-        if split["folds"] > 1
-        else f"one {split['kind'].replace('_', ', ')} split"
-    )
-    repeats = f", {split['repeats']} times" if split["repeats"] > 1 else ""
-    sealed = f"; {split['sealed']['rows']:,} rows sealed" if split["sealed"] else ""
+def _split_words(split: SplitSummary) -> str:
+    how = f"{split.folds} {_SPLITS[split.kind]}" if split.folds > 1 else f"one {split.kind.replace('_', ', ')} split"
+    repeats = f", {split.repeats} times" if split.repeats > 1 else ""
+    sealed = f"; {split.sealed.rows:,} rows sealed" if split.sealed else ""
     return f"{how}{repeats}, with tuning nested inside{sealed}"
 
 
-def _model_words(model: dict[str, Any]) -> str:
-    if model["family"] != "blend":
+def _model_words(model: ModelSummary) -> str:
+    if model.family != "blend":
         settings = (
             f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
-            for name, value in model["params"].items()
+            for name, value in model.params.items()
         )
-        return f"{model['family']} ({', '.join(settings)})".removesuffix(" ()")
+        return f"{model.family} ({', '.join(settings)})".removesuffix(" ()")
     shares: dict[str, float] = {}
-    for member in model["members"]:
-        shares[member["family"]] = shares.get(member["family"], 0) + member["weight"]
+    for member in model.members:
+        shares[member.family] = shares.get(member.family, 0) + member.weight
     ordered = sorted(shares.items(), key=lambda item: -item[1])
-    return f"a blend of {len(model['members'])}: " + ", ".join(f"{family} {share:.0%}" for family, share in ordered)
+    return f"a blend of {len(model.members)}: " + ", ".join(f"{family} {share:.0%}" for family, share in ordered)
 
 
-def _print_scores(result: dict[str, Any]) -> None:
-    metric, test, baseline = result["metric"], result["test"], result["baseline"]["scores"]
-    usual = ("roc_auc", "accuracy", "log_loss") if result["classes"] else ("mae", "rmse", "r2")
+def _print_scores(result: RunResult) -> None:
+    metric, test, baseline = metric_of(result), result.test, result.baseline.scores
+    usual = ("roc_auc", "accuracy", "log_loss") if result.classes else ("mae", "rmse", "r2")
     rows = [
         (
-            METRICS[name].label,
-            *interval(result["estimate"][name]),
-            None if baseline.get(name) is None else figure(baseline[name]),
+            metric_of(result, name).label,
+            *interval(result.estimate[name]),
+            None if name not in baseline else figure(baseline[name]),
             *(interval(test.get(name)) if test else ()),
         )
-        for name in dict.fromkeys([metric, *usual])
-        if name in result["estimate"]
+        for name in dict.fromkeys([metric.name, *usual])
+        if name in result.estimate
     ]
-    sides = [(f"{METRICS[metric].label} {side['name']}", *interval(side)) for side in result["side_scores"]]
+    sides = [(f"{metric.label} {side.name}", *interval(side)) for side in result.side_scores]
     sealed = ("sealed test", "95% interval") if test else ()
     print_listing(("", "on new data", "95% interval", "baseline", *sealed), [*rows, *sides])
 
 
-def print_classes(result: dict[str, Any]) -> None:
+def print_classes(classes: list[ClassRates], confusion: list[list[int]]) -> None:
     """The confusion matrix with each class's rates: beside it if the screen is wide enough, and otherwise below."""
-    classes, headings = result["per_class"], [*_RATES.values(), "support"]
-    labels = [str(each["label"]) for each in classes]
+    headings = ["precision", "recall", "F1", "support"]
+    labels = [str(each.label) for each in classes]
     rates = [
-        [*(None if each[name] is None else f"{each[name]:.2f}" for name in _RATES), _count(each["support"])]
+        [
+            *(None if rate is None else f"{rate:.2f}" for rate in (each.precision, each.recall, each.f1)),
+            _count(each.support),
+        ]
         for each in classes
     ]
     if len(classes) > _MOST_CLASSES:
-        worst = sorted(range(len(classes)), key=lambda at: classes[at]["f1"] or 0)[: _MOST_CLASSES // 2]
+        worst = sorted(range(len(classes)), key=lambda at: classes[at].f1 or 0)[: _MOST_CLASSES // 2]
         print_listing(("hardest classes", *headings), [(labels[at], *rates[at]) for at in worst])
         return
-    matrix = [[label, *map(_count, row)] for label, row in zip(labels, result["confusion"], strict=True)]
+    matrix = [[label, *map(_count, row)] for label, row in zip(labels, confusion, strict=True)]
     beside = [[*row, *rate] for row, rate in zip(matrix, rates, strict=True)]
     terse = ["actual \\ predicted", *labels]
     for top in (["actual", *(f"predicted {label}" for label in labels)], terse):
@@ -142,16 +141,16 @@ def _count(count: float) -> str:
     return f"{count:,.0f}"
 
 
-def _print_subsets(result: dict[str, Any]) -> None:
-    metric, rows = result["metric"], []
-    sealed = ("sealed test",) if any(subset.get("test") for subset in result["subsets"]) else ()
-    for subset in result["subsets"]:
-        cells: tuple[str, ...] = ("skipped",)
-        if "skipped" not in subset:
-            beaten = "yes" if subset["baseline"]["beaten"] else "no"
-            cells = (*interval(subset["estimate"].get(metric)), beaten, subset["model"]["family"])
-            cells += interval((subset["test"] or {}).get(metric))[:1] if sealed else ()
-        rows.append((subset["value"], f"{subset['rows']:,}", *cells))
-    print_listing(
-        (result["by"], "rows", METRICS[metric].label, "95% interval", "beats baseline", "model", *sealed), rows
+def _print_subsets(result: SubsetsResult) -> None:
+    metric, rows = metric_of(result), []
+    sealed = (
+        ("sealed test",) if any(isinstance(subset, TrainedSubset) and subset.test for subset in result.subsets) else ()
     )
+    for subset in result.subsets:
+        cells: tuple[str, ...] = ("skipped",)
+        if isinstance(subset, TrainedSubset):
+            beaten = "yes" if subset.baseline.beaten else "no"
+            cells = (*interval(subset.estimate.get(metric.name)), beaten, subset.model.family)
+            cells += interval((subset.test or {}).get(metric.name))[:1] if sealed else ()
+        rows.append((subset.value, f"{subset.rows:,}", *cells))
+    print_listing((result.by, "rows", metric.label, "95% interval", "beats baseline", "model", *sealed), rows)

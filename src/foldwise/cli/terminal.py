@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Iterable
-from typing import Any
 
 from rich.console import Console
 from rich.text import Text
+
+from foldwise.findings import Finding
+from foldwise.records import to_json
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -31,11 +33,11 @@ def complain(message: str) -> None:
     err.print(plain("Error:", "bold red"), plain(" ".join(message.splitlines())), soft_wrap=True)
 
 
-def print_json(result: dict[str, Any]) -> None:
-    print(json.dumps(result, indent=2, allow_nan=False))
+def print_json(result: object) -> None:
+    print(json.dumps(to_json(result), indent=2, allow_nan=False))
 
 
-def print_findings(findings: Iterable[dict[str, Any]], console: Console = out) -> None:
+def print_findings(findings: Iterable[Finding], console: Console = out) -> None:
     for finding in findings:
-        label = plain("Warning:", "yellow") if finding["level"] == "warning" else plain("Note:", "dim")
-        say(label, plain(finding["message"]), console=console)
+        label = plain("Warning:", "yellow") if finding.level == "warning" else plain("Note:", "dim")
+        say(label, plain(finding.message), console=console)

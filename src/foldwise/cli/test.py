@@ -1,13 +1,16 @@
 """`foldwise test`."""
 
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from foldwise.cli.arguments import Data, Json, ModelPath, given
+from foldwise.cli.arguments import AsJson, Data, ModelPath
 from foldwise.cli.listing import print_listing
 from foldwise.cli.terminal import out, plain, print_findings, print_json, say
+from foldwise.findings import Finding
 from foldwise.options import ReadOptions
+from foldwise.results import SubsetsTestResult, TestedSubset, TestResult
 
 
 def test(
@@ -15,62 +18,60 @@ def test(
     data: Data,
     /,
     *,
-    as_json: Json = False,
+    as_json: AsJson = False,
     options: Annotated[ReadOptions | None, Parameter(name="*")] = None,
 ) -> None:
     """Score a model on new labelled rows."""
-    from foldwise.api import test as testing
+    from foldwise.lifecycle.evaluation import evaluate_run
+    from foldwise.training.contents import open_run
 
-    result = testing.test(run, data, **given(options))
+    result = evaluate_run(open_run(run), data, options or ReadOptions())
     if as_json:
         print_json(result)
         return
-    say(plain(result["verdict"], "bold"))
-    if "subsets" in result:
+    say(plain(result.verdict, "bold"))
+    findings = result.findings
+    if isinstance(result, SubsetsTestResult):
         _print_subsets(result)
+        findings = [*findings, *_subset_findings(result)]
     else:
         _print_scores(result)
-    if findings := result["findings"] + _subset_findings(result):
+    if findings:
         out.print()
     print_findings(findings)
 
 
-def _print_scores(result: dict[str, Any]) -> None:
+def _print_scores(result: TestResult) -> None:
     from foldwise.cli.summary import interval, print_classes
-    from foldwise.metrics.scores import METRICS
+    from foldwise.metrics.registry import metric_of
 
     rows = [
-        (METRICS[name].label, *interval(score), *interval(result["estimate"].get(name)))
-        for name, score in result["test"].items()
+        (metric_of(result, name).label, *interval(score), *interval(result.estimate.get(name)))
+        for name, score in result.test.items()
     ]
-    print_listing(("", f"on {result['rows']['used']:,} rows", "95% interval", "promised", "95% interval"), rows)
-    if result["per_class"]:
-        print_classes(result)
+    print_listing(("", f"on {result.rows.used:,} rows", "95% interval", "promised", "95% interval"), rows)
+    if result.per_class and result.confusion:
+        print_classes(result.per_class, result.confusion)
 
 
-def _print_subsets(result: dict[str, Any]) -> None:
+def _print_subsets(result: SubsetsTestResult) -> None:
     from foldwise.cli.summary import interval
-    from foldwise.metrics.scores import METRICS
+    from foldwise.metrics.registry import metric_of
 
-    metric = result["metric"]
+    name = result.metric
     rows = [
-        (
-            each["value"],
-            f"{each['rows']['used']:,}",
-            *interval(each["test"].get(metric)),
-            *interval(each["estimate"].get(metric)),
-        )
-        for each in result["subsets"]
-        if "test" in each
+        (each.value, f"{each.rows.used:,}", *interval(each.test.get(name)), *interval(each.estimate.get(name)))
+        for each in result.subsets
+        if isinstance(each, TestedSubset)
     ]
-    print_listing((result["by"], "rows", METRICS[metric].label, "95% interval", "promised", "95% interval"), rows)
+    print_listing((result.by, "rows", metric_of(result).label, "95% interval", "promised", "95% interval"), rows)
 
 
-def _subset_findings(result: dict[str, Any]) -> list[dict[str, Any]]:
+def _subset_findings(result: SubsetsTestResult) -> list[Finding]:
     return [
-        finding | {"message": f"{result['by']} = {subset['value']!r}: {finding['message']}"}
-        for subset in result.get("subsets", [])
+        replace(finding, message=f"{result.by} = {subset.value!r}: {finding.message}")
+        for subset in result.subsets
         for finding in (
-            [{"level": "warning", "message": subset["skipped"]}] if "skipped" in subset else subset["findings"]
+            subset.findings if isinstance(subset, TestedSubset) else [Finding("no_model", "warning", subset.skipped)]
         )
     ]

@@ -1,4 +1,4 @@
-"""A fitted model: one or more members, and the rule that turns their outputs into a prediction."""
+"""A fitted model: one or more members, and the post-processor that turns their outputs into a prediction."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,12 +10,12 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.ensemble.calibration import as_outputs, calibrated
 from foldwise.ensemble.conformal import ConformalBands
-from foldwise.ensemble.training_data import TargetTransform, preparation_part
+from foldwise.ensemble.training_data import PreparedSplit, TargetTransform, family_part, preparation_part
 from foldwise.families.base import Family, Params, State
 from foldwise.recipe.features import Features
 from foldwise.recipe.fit import Recipe
 from foldwise.resources import cores_allowed
-from foldwise.search.executor import single_threaded_libraries
+from foldwise.threads import single_threaded_libraries
 
 _BATCH_CELLS = 2**19
 _MOST_THREADS = 8
@@ -23,7 +23,7 @@ _MOST_THREADS = 8
 
 @dataclass(frozen=True)
 class PostProcessor:
-    """All of it is fitted on held-out predictions."""
+    """Blend weights, calibration, threshold and prediction intervals, all fitted on held-out predictions."""
 
     weights: Array
     calibrations: Array | None = None  # one for each member; none for regression
@@ -49,12 +49,19 @@ class PostProcessor:
 
 @dataclass(frozen=True)
 class Member:
+    """One fitted candidate, with its own recipe."""
+
     name: str
     family: Family
     params: Params
     recipe: Recipe
     target_transform: TargetTransform
     state: State
+
+    @classmethod
+    def fit(cls, name: str, family: Family, params: Params, prepared: PreparedSplit) -> "Member":
+        state = family.fit(prepared.train, family_part(params))
+        return cls(name, family, params, prepared.recipe, prepared.target_transform, state)
 
     @classmethod
     def from_state(cls, saved: Mapping[str, Any], family: Family) -> "Member":

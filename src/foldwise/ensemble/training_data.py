@@ -31,6 +31,12 @@ def digest(*parts: Any) -> str:
     return hashed.hexdigest()[:24]
 
 
+@dataclass(frozen=True)
+class Candidate:
+    family: str
+    params: Params  # the family's parameters, and select, pca or cluster_features where they are tuned
+
+
 def family_part(params: Params) -> Params:
     return {name: value for name, value in params.items() if name not in PREPARATION_AXES}
 
@@ -41,7 +47,7 @@ def preparation_part(params: Params) -> Params:
 
 @dataclass(frozen=True)
 class TargetTransform:
-    """How one training set's target was put to the families, and so how their output is read."""
+    """How one training set's target was standardised or renumbered for a family, and the way back."""
 
     n_classes: int
     present: list[int]  # the classes that the training set holds
@@ -66,6 +72,8 @@ _LEAST_LOGIT = -40.0
 
 @dataclass(frozen=True)
 class PreparedSplit:
+    """One split's rows as matrices, with the recipe and target transform fitted on its training rows."""
+
     recipe: Recipe
     target_transform: TargetTransform
     train: TrainingSet
@@ -74,6 +82,8 @@ class PreparedSplit:
 
 @dataclass
 class TrainingData:
+    """The whole table's features and target, from which any split is prepared."""
+
     features: Features
     target: Target
     dependence: Dependence
@@ -100,7 +110,7 @@ class TrainingData:
         return {name: value for name, value in vars(self).items() if name != "_kept"}
 
     def prepared(self, split: Split, form: str, axes: Params) -> PreparedSplit:
-        """Recent preparations are kept, so that families that take the same form share one."""
+        """The split as matrices of this form. Recent ones are kept, so that families can share them."""
         key = digest(split.train, split.test, form, axes)
         found = self._kept.get(key)
         if found is None:
@@ -115,9 +125,9 @@ class TrainingData:
     def _prepare(self, split: Split, form: Any, axes: Params) -> PreparedSplit:
         seed = int(digest(split.train, self.seed)[:7], 16)
         rows = self._thinned(split.train, seed)
-        features, target, ties = self.features.take(rows), self.target.take(rows), self.dependence.take(rows)
+        features, target, dependence = self.features.take(rows), self.target.take(rows), self.dependence.take(rows)
         options = replace(self.prepare, **axes)
-        recipe, x = fit_recipe(features, target, form, options, seed, groups=ties.groups, times=ties.times)
+        recipe, x = fit_recipe(features, target, form, options, seed, groups=dependence.groups, times=dependence.times)
         target_transform, y = _coded(target)
         weights = None if target.weights is None else target.weights / target.weights.mean()
         train = TrainingSet(x, y, len(target_transform.present), weights, recipe.categorical, seed, self.fit_memory)

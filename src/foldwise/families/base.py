@@ -28,6 +28,8 @@ class Shape:
 
 @dataclass(frozen=True)
 class TrainingSet:
+    """Prepared rows to fit on. Quantities in `y` are standardised, and a family predicts in the same units."""
+
     x: Array  # C-ordered, float32 or float64
     y: Array  # float64 quantities, or intp codes in range(n_classes) with every code present
     n_classes: int  # 0 for regression, otherwise 2 or more
@@ -40,34 +42,42 @@ class TrainingSet:
 
 
 class Family(ABC):
-    """A family never sees the labels of the rows it predicts, and never scores, selects, prints or starts threads.
+    """A kind of model, which fits and predicts a whole grid of candidates on one training set.
 
+    It never sees the labels of the rows it predicts, and never scores, selects, prints or starts threads.
     Its raw output for m rows has shape (m,) for regression; for classification it is whatever `logits` takes.
     """
 
     name: str
-    form: Literal["scaled", "native", "ordinal"]  # see foldwise.recipe
+    form: Literal["scaled", "native", "ordinal"]  # of its inputs; see foldwise.recipe
     defaults: Params  # every parameter that a candidate may set, with the value it has otherwise
+
+    # Traits, which are all that the planner, the checks and the report know of a family.
+    label = ""  # its name in words, if `name` will not do
+    queue = (1.0, 1.0)  # its first path's place in the order of work, and the step to each further one
+    guaranteed: Literal["always", "tall", "never"] = "never"  # on which tables no budget cuts its first path
+    memorises = False  # whether it recalls its training rows by design, so that a high training score is no warning
+    prediction_cost = 0.3  # of predicting a split's test rows, as a share of `seconds`
+    user_grid = False  # whether `grid` is the user's own, and so is tried in full and never changed
 
     @abstractmethod
     def grid(self, shape: Shape, effort: Effort) -> list[Params]:
         """Default candidates, with the most promising path first: a time limit cuts from the end."""
 
-    @abstractmethod
-    def check(self, params: Params, n_classes: int) -> None:
+    def check(self, params: Params, n_classes: int) -> None:  # noqa: B027
         """Raise InputError for a value that the family cannot use."""
 
-    @abstractmethod
     def simplicity(self, params: Params) -> tuple[float, ...]:
-        """A sort key that puts simpler models first."""
+        """A sort key that puts simpler models first; they win ties."""
+        return ()
 
     @abstractmethod
     def path(self, params: Params) -> Params:
         """The parameters that need work of their own. Candidates that agree on these come from one shared fit."""
 
-    @abstractmethod
     def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
         """A rough, deterministic guess at one core's time to fit one path and predict `shape.rows // 2` rows."""
+        return 0.01 + 2e-6 * shape.rows * shape.columns
 
     @abstractmethod
     def predict_grid(self, train: TrainingSet, x: Array, candidates: Sequence[Params]) -> Iterator[tuple[int, Array]]:
@@ -83,9 +93,9 @@ class Family(ABC):
     def predict(self, state: State, x: Array) -> Array:
         """The raw output. It imports no scikit-learn, and a row gets the same answer alone as in a batch."""
 
-    @abstractmethod
     def logits(self, raw: Array, n_classes: int) -> Array:
-        """Finite (m, n_classes) scores whose softmax is the uncalibrated probability."""
+        """Finite (m, n_classes) scores whose softmax is the uncalibrated probability. By default, the raw output."""
+        return raw
 
     def beyond(self, best: Params, tried: Sequence[Params]) -> list[Params]:
         """Candidates one step past the edge of the grid that `best` lies on; none if it is inside or at a limit."""

@@ -27,6 +27,8 @@ _BATCH_NEIGHBOURS = 2**21
 class NearestNeighbours(Family):
     name = "knn"
     form = "scaled"
+    label = "nearest neighbours"
+    queue, memorises, prediction_cost = (2.0, 6.0), True, 1.0
 
     def __init__(self) -> None:
         self.defaults = {"k": 5, "weights": "uniform"}

@@ -24,6 +24,8 @@ _WIDENING_LIMITS = (1e-7, 1e7)
 class Linear(Family):
     name = "linear"
     form = "scaled"
+    label = "linear model"
+    queue, guaranteed, prediction_cost = (0.0, 6.0), "always", 0.02
 
     def __init__(self) -> None:
         self.defaults = {"alpha": 1.0, "C": 1.0, "l1_ratio": 0.0, "class_weight": None, "fit_intercept": True}

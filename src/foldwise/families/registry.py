@@ -1,4 +1,4 @@
-"""The built-in families by name. Each is imported on first use."""
+"""Families by name: the built-in ones, each imported on first use, and those that other packages offer."""
 
 from importlib import import_module
 
@@ -18,7 +18,21 @@ NAMES = tuple(_MODULES)
 
 
 def family_named(name: str) -> Family:
-    if name not in NAMES:
+    if (family := installed_family(name)) is None:
         raise unknown("model family", name, NAMES)
-    family: Family = import_module(f"foldwise.families.{_MODULES[name]}").FAMILY
     return family
+
+
+def installed_family(name: str) -> Family | None:
+    """The built-in family of this name, or the one that a package lists among the `foldwise.families` entry points."""
+    if name in NAMES:
+        family: Family = import_module(f"foldwise.families.{_MODULES[name]}").FAMILY
+        return family
+    from importlib.metadata import entry_points
+
+    return next((each.load() for each in entry_points(group="foldwise.families", name=name)), None)
+
+
+def family_label(name: str) -> str:
+    """A family's name in words."""
+    return family_named(name).label if name in NAMES else name

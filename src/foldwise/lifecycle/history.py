@@ -2,17 +2,16 @@
 
 import filecmp
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from foldwise.api.run import Run, load
-from foldwise.errors import InputError, unknown
-from foldwise.keywords import with_config
+from foldwise.errors import InputError
+from foldwise.families.base import Family
 from foldwise.store.output import MODEL, Content, claimed
 from foldwise.store.run_folder import HISTORY, LOG, install
-from foldwise.tables.sources.location import describe
+from foldwise.training.contents import RunContents, open_run
 
 
 def read_log(folder: Path) -> list[dict[str, Any]]:
@@ -46,34 +45,17 @@ def serving_version(folder: Path) -> int:
     return max(versions(folder), default=0) + 1
 
 
-def replace_run(folder: Path, current: Run, files: Mapping[str, Content], entry: dict[str, Any]) -> None:
+def replace_run(folder: Path, current: RunContents, files: Mapping[str, Content], entry: dict[str, Any]) -> None:
     """Keep the serving run in the history and put these files in its place, in one step."""
     version = serving_version(folder)
     kept = {f"{HISTORY}/{version}/{name}": content for name, content in current.files().items()}
     install(folder, {**kept, **files, **logged(folder, entry | {"replaced": version})}, keep_history=True)
 
 
-def run_folder(run: Any) -> Path:
-    folder = run.folder if isinstance(run, Run) else Path(run)
-    if folder is None or not folder.is_dir():
-        name = (
-            "This run has not been saved, so it"
-            if folder is None
-            else repr(describe(folder if isinstance(run, Run) else run))
-        )
-        raise InputError(f"{name} is not a run folder. Give the folder that `train` or `save` wrote.")
-    return folder
-
-
-def rollback(run: Any, to: int | None = None, **options: Any) -> Run:
-    """Serve an earlier version again: by default the one that the present one replaced, which stays in the history."""
-    settings = with_config(options)
-    configured = settings.pop("to", None)
-    if settings:
-        raise unknown("option", next(iter(settings)), ["to"])
-    to = configured if to is None else to
-    with claimed(run_folder(run)) as folder:
-        current = load(folder)
+def roll_back(path: Path, to: int | None, families: Sequence[Family] = ()) -> RunContents:
+    """The run that serves once version `to`, or by default the one before the present, is put back."""
+    with claimed(path) as folder:
+        current = open_run(folder, families)
         present = serving_version(folder)
         others = [version for version in versions(folder) if version != present]
         version = _predecessor(folder, present) if to is None else to
@@ -82,9 +64,9 @@ def rollback(run: Any, to: int | None = None, **options: Any) -> Run:
             raise InputError(
                 f"{str(folder)!r} has no {'earlier version' if to is None else f'other version {to}'}. {kept}"
             )
-        earlier = load(folder / HISTORY / str(version))
+        earlier = open_run(folder / HISTORY / str(version), families)
         replace_run(folder, current, earlier.files(), {"action": "rollback", "serving": version})
-        return load(folder)
+        return open_run(folder, families)
 
 
 def _predecessor(folder: Path, version: int) -> int | None:

@@ -1,14 +1,16 @@
 """Whether a retrained model is clearly worse than the one that serves."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from foldwise.assess.intervals import difference
 from foldwise.ensemble.refit import refitted
+from foldwise.metrics.base import Metric
 from foldwise.metrics.heldout import HeldOut
-from foldwise.metrics.scores import METRICS, score
+from foldwise.metrics.intervals import difference
+from foldwise.results import PairedScores, Promotion, RunResult, SubsetRetraining
 from foldwise.search.nested import predictions_on
 from foldwise.serve.model import Model
 from foldwise.serve.scoring import LabelledPredictions
@@ -20,68 +22,59 @@ _FEWEST_ROWS = 10
 _ALLOWANCE = 0.02  # of the old model's error: the new one is judged by a stand-in trained on fewer rows
 
 
-def judged(
+def decide_promotion(
     model: Model | SubsetModels, before: dict[str, LabelledPredictions], trained: dict[str, Trained], force: bool
-) -> dict[str, Any]:
+) -> Promotion:
     """Whether to promote, and why. Subsets vote by their rows. `before` holds the old predictions for new rows."""
-    parts: dict[str, dict[str, Any]] = {
-        value: {"old_on_new_rows": _scores(before.get(value)), "comparison": _compare(old, before.get(value), new)}
+    parts = {
+        value: SubsetRetraining(
+            before[value].scores(new.task.metric) if value in before else None, _compare(old, before.get(value), new)
+        )
         for value, old in models_of(model).items()
         if (new := trained.get(value))
     }
     rows = {value: len(trained[value].task.table) for value in parts}
 
-    def mostly(flag: str) -> bool:
-        return 2 * sum(rows[value] for value, part in parts.items() if part["comparison"][flag]) > sum(rows.values())
+    def mostly(holds: Callable[[PairedScores], bool]) -> bool:
+        return 2 * sum(rows[value] for value, part in parts.items() if holds(part.comparison)) > sum(rows.values())
 
-    if mostly("worse"):
+    worse, lost_skill = mostly(lambda pair: pair.worse), mostly(lambda pair: pair.lost_skill)
+    if worse:
         reason = "The new model is clearly worse than the old one on rows that neither was fitted on."
-    elif mostly("lost_skill"):
+    elif lost_skill:
         reason = (
             "Unlike the old model, the new one does not beat its baseline. Check the new labels or, if things have "
             "really changed, keep only the latest rows with --window."
         )
-    elif any(part["comparison"]["rows"] for part in parts.values()):
+    elif any(part.comparison.rows for part in parts.values()):
         reason = "The new model is not clearly worse than the old one."
     else:
         reason = "The two models could not be compared on enough new rows."
-    return {
-        "promoted": force or not (mostly("worse") or mostly("lost_skill")),
-        "reason": reason,
-        "new_rows": sum(len(each.table) for each in before.values()),
-        **parts.get("", {"subsets": parts}),
-    }
+    decision = Promotion(force or not (worse or lost_skill), reason, sum(len(each.table) for each in before.values()))
+    return replace(decision, **vars(parts[""])) if "" in parts else replace(decision, subsets=parts)
 
 
-def _scores(found: LabelledPredictions | None) -> dict[str, Any] | None:
-    return None if found is None else found.scores()
-
-
-def _compare(old: Model, on_new_rows: LabelledPredictions | None, new: Trained) -> dict[str, Any]:
+def _compare(old: Model, on_new_rows: LabelledPredictions | None, new: Trained) -> PairedScores:
     """Both models' scores on the same rows, which neither was fitted on, and whether the new one is clearly worse."""
-    comparison: dict[str, Any] = {"rows": 0, "old": None, "new": None, "difference": None}
+    metric, was, now = new.task.metric, old.result, new.model.result
     pair = _paired(on_new_rows, old.classes, new) if on_new_rows is not None else None
-    metric, worse = new.task.metric, False
-    if pair is not None and np.isfinite(before := score(metric, pair[0])):
-        gap = difference(pair[1], pair[0], new.task.layout.dependence, metric)
-        error = abs(1 - before) if METRICS[metric].higher_is_better else before
-        worse = gap is not None and gap["high"] < 0 and gap["value"] < -_ALLOWANCE * error
-        comparison = {"rows": len(pair[0].rows), "old": before, "new": score(metric, pair[1]), "difference": gap}
-    behind = _clearly_behind(old.result, new.run.result)
-    if old.result["reproduce"]["fingerprint"] == new.run.result["reproduce"]["fingerprint"] and pair is None:
-        worse = behind and old.result["split"] == new.run.result["split"]  # only the settings changed
+    behind = _clearly_behind(was, now, metric)
     # Spoilt labels make both models look equally bad on the new rows; it shows as a table with nothing to learn.
-    lost_skill = behind and old.result["baseline"]["beaten"] and not new.run.result["baseline"]["beaten"]
-    return comparison | {"worse": bool(worse), "lost_skill": bool(lost_skill)}
+    lost_skill = behind and was.baseline.beaten and not now.baseline.beaten
+    if pair is None or not np.isfinite(before := metric.score(pair[0])):
+        only_settings_changed = was.reproduce.fingerprint == now.reproduce.fingerprint and was.split == now.split
+        return PairedScores(0, None, None, None, pair is None and only_settings_changed and behind, lost_skill)
+    gap = difference(pair[1], pair[0], new.task.layout.dependence, metric)
+    worse = gap is not None and gap.high < 0 and gap.value < -_ALLOWANCE * abs(metric.perfect - before)
+    return PairedScores(len(pair[0].rows), before, metric.score(pair[1]), gap, bool(worse), lost_skill)
 
 
-def _clearly_behind(old: dict[str, Any], new: dict[str, Any]) -> bool:
+def _clearly_behind(old: RunResult, new: RunResult, metric: Metric) -> bool:
     """Whether the whole of the new estimate's interval is worse than the old one's."""
-    metric = new["metric"]
-    before, after = old["estimate"].get(metric), new["estimate"].get(metric)
+    before, after = old.estimate.get(metric.name), new.estimate.get(metric.name)
     if not before or not after:
         return False
-    return bool(after["high"] < before["low"] if METRICS[metric].higher_is_better else after["low"] > before["high"])
+    return after.high < before.low if metric.higher_is_better else after.low > before.high
 
 
 def _paired(old: LabelledPredictions, old_classes: tuple[Any, ...], new: Trained) -> tuple[HeldOut, HeldOut] | None:

@@ -21,6 +21,7 @@ from foldwise.tables.read import read_cells, type_cells
 from foldwise.tables.sources.location import describe, is_url
 from foldwise.tables.table import Table
 from foldwise.tables.texts import fold_name
+from foldwise.tables.typing.clock import clock_of
 from foldwise.tables.typing.labels import encode_labels
 from foldwise.training.test_rows import appended, cells_like, is_table, typed_like
 
@@ -45,26 +46,32 @@ class RetrainingData:
     as_before: Table | None  # the same rows as the serving model reads them; None if it cannot
 
 
-def replayed(model: Model | SubsetModels, data: Any, given: dict[str, Any]) -> dict[str, Any]:
+def replayed_settings(model: Model | SubsetModels, data: Any, given: dict[str, Any]) -> dict[str, Any]:
     """The saved settings under the given ones, with what the first run worked out for itself now fixed."""
     result = model.result
     if isinstance(model, Model) and "by" in model.settings:
         raise InputError("This is one subset of a --by run, which would not see the change. Retrain the folder above.")
-    settings = model.settings | {"task": result["task"], "positive": result["positive"]}
-    split = result.get("split", {})
-    settings |= {name: split[name] for name in ("group", "time") if split.get(name) and not split["horizon"]}
+    settings = model.settings | {"task": result.task, "positive": result.positive}
+    if isinstance(model, Model) and not (split := model.result.split).horizon:
+        settings |= {name: column for name, column in (("group", split.group), ("time", split.time)) if column}
     # The newest rows are the point of retraining, so they are never sealed away.
     spent = {"test_from", *(["test"] if is_table(settings.get("test")) or time_of(model) else [])}
-    if _kind_of(describe(data)) != _kind_of(result["source"]):
+    if _kind_of(describe(data)) != _kind_of(result.source):
         spent |= {"sheet", "table", "query"}
     spent |= {name for name, rivals in _RIVALS.items() if rivals & given.keys()}
     if "models" not in given and not _only_built_in(settings.get("models")):
         raise InputError("This run tried your own estimators. Retrain from Python, and pass them again as `models`.")
+    if "metric" not in given and result.custom_metric and not str(settings.get("metric")).endswith(result.metric):
+        raise InputError(
+            "This run was tuned for a metric of your own. Retrain from Python, and pass it again as `metric`."
+        )
     return {name: value for name, value in settings.items() if name not in spent} | given
 
 
-def suited(options: TrainOptions, model: Model | SubsetModels, table: Table, given: dict[str, Any]) -> TrainOptions:
-    """Without the saved settings that name what the table no longer has."""
+def options_for_table(
+    options: TrainOptions, model: Model | SubsetModels, table: Table, given: dict[str, Any]
+) -> TrainOptions:
+    """The options, less the saved settings that name what the table no longer has."""
     if "drop" not in given:
         options = replace(options, drop=[name for name in options.drop if name in table.columns])
     if options.positive is not None and "positive" not in given and new_labels(model, table):
@@ -73,14 +80,14 @@ def suited(options: TrainOptions, model: Model | SubsetModels, table: Table, giv
 
 
 def new_labels(model: Model | SubsetModels, table: Table) -> list[Any]:
-    if not model.result["classes"]:
+    if not model.classes:
         return []
-    strange = encode_labels(table, model.target, model.result["classes"]) < 0
+    strange = encode_labels(table, model.target, model.classes) < 0
     return table.values[model.target].filter(strange).unique().sort().to_list()
 
 
 def time_of(model: Model | SubsetModels) -> str | None:
-    return next(filter(None, (each.result["split"]["time"] for each in models_of(model).values())), None)
+    return next(filter(None, (each.result.split.time for each in models_of(model).values())), None)
 
 
 def _kind_of(source: str) -> str:
@@ -92,7 +99,7 @@ def _only_built_in(models: Any) -> bool:
 
 
 def from_update(model: Model | SubsetModels, data: Any, options: TrainOptions, force: bool) -> RetrainingData:
-    """`data` is the whole table, which is typed afresh."""
+    """The retraining data when `data` is the whole table, which is typed afresh."""
     cells = read_cells(data, options, expected=list(model.columns))
     table = type_cells(cells, options, model.target)
     present = set(map(fold_name, cells.frame.columns))
@@ -108,11 +115,11 @@ def from_update(model: Model | SubsetModels, data: Any, options: TrainOptions, f
 
 
 def from_addition(model: Model | SubsetModels, folder: Path, data: Any, options: TrainOptions) -> RetrainingData:
-    """`data` holds only new rows, which are typed like the folder's and follow them."""
+    """The retraining data when `data` holds only new rows, which are typed like the folder's and follow them."""
     old = _stored_rows(model, folder, describe(data))
     cells = cells_like(data, options, model.columns)
-    splits = [each.result["split"] for each in models_of(model).values()]
-    governing = [options.weight, *(split[name] for split in splits for name in ("group", "time"))]
+    splits = [each.result.split for each in models_of(model).values()]
+    governing = [options.weight, *(name for split in splits for name in (split.group, split.time))]
     later = typed_like(cells, model.columns, model.target, [*model.needs, *filter(None, governing)])
     table = appended(old, _without_repeats(old, later))
     varied = [name for name, column in table.columns.items() if column.unusable and table.values[name].n_unique() > 1]
@@ -136,7 +143,7 @@ def _stored_rows(model: Model | SubsetModels, folder: Path, name: str) -> Table:
 
 
 def _without_repeats(old: Table, later: Table) -> Table:
-    """Rows that were sent before, as by a job that ran twice, are not added again."""
+    """The later rows, less any that were sent before, as by a job that ran twice."""
     names = list(later.columns)
     known, arriving = row_hashes(old, names), row_hashes(later, names)
     repeated = np.isin(arriving, known)
@@ -150,7 +157,8 @@ def _without_repeats(old: Table, later: Table) -> Table:
 
 def in_window(table: Table, window: int | str | None, time: str | None) -> Table:
     """The latest rows: so many of them, or those within a span such as 90d of the last."""
-    text, times = str(window).strip().lower(), table.values[time] if time in table.columns else None
+    text, clock = str(window).strip().lower(), clock_of(table, time) if time in table.columns else None
+    times = None if clock is None else pl.Series(clock.read(table), nan_to_null=True)
     if text == "none":
         return table
     if text.isdecimal() and int(text) > 0:
@@ -160,7 +168,8 @@ def in_window(table: Table, window: int | str | None, time: str | None) -> Table
         raise InputError(
             f"--window cannot be {window!r}. Give a number of rows, a span such as 90d, 6mo or 2y, or none."
         )
-    if times is None or not times.dtype.is_temporal():
+    if times is None or clock is None or not clock.dated:
         raise InputError(f"--window {text} needs a date column. Name it with --time, or give a number of rows.")
+    times = (times * 1e6).cast(pl.Int64).cast(pl.Datetime("us"))
     start = times.dt.offset_by(f"-{text}").max()
     return table.take(np.flatnonzero((times > start).fill_null(False).to_numpy()))

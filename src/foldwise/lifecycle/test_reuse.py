@@ -2,16 +2,17 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from foldwise.findings import Finding
+from foldwise.results import RunResult, SubsetsResult
 from foldwise.store.run_folder import RESULT, TESTS, read_record
 
 _MOST_NEIGHBOURS = 500
 
 
-def worn(times: int) -> Finding:
+def reuse_warning(times: int) -> Finding:
     message = (
         f"These test rows have now been scored {times} times. Choosing between models by that score makes it "
         "optimistic, so choose by the cross-validated estimate, and get new rows for a last test."
@@ -33,12 +34,14 @@ def times_tested(fingerprint: str, folder: Path) -> int:
     return most
 
 
-def count_sealed(result: dict[str, Any], folder: Path) -> None:
-    """Put into a new run's result how often its sealed rows have been scored."""
-    sealed = result.get("split", {}).get("sealed")
-    if sealed and (earlier := times_tested(sealed["fingerprint"], folder)):
-        sealed["times_tested"] = earlier + 1
-        result["findings"].insert(0, worn(earlier + 1).to_json())
+def with_reuse_counted(result: RunResult | SubsetsResult, folder: Path) -> RunResult | SubsetsResult:
+    """A new run's result, with how often its sealed rows have been scored."""
+    if not isinstance(result, RunResult) or (sealed := result.split.sealed) is None:
+        return result
+    if (times := times_tested(sealed.fingerprint, folder) + 1) == 1:
+        return result
+    split = replace(result.split, sealed=replace(sealed, times_tested=times))
+    return replace(result, split=split, findings=[reuse_warning(times), *result.findings])
 
 
 def count_test(fingerprint: str, folder: Path) -> int:

@@ -1,4 +1,4 @@
-"""Metrics of predicted labels, for many candidates at once."""
+"""From probabilities to predicted labels, and their counts by class."""
 
 from dataclasses import dataclass
 
@@ -12,16 +12,23 @@ def row_weights(target: Target) -> Array:
     return np.ones(len(target.values)) if target.weights is None else np.asarray(target.weights, float)
 
 
+def decide(probabilities: Array, positive: int | None, threshold: float | None = 0.5) -> Array:
+    """Class codes: the positive class from `threshold` up, or with more than two classes the likeliest."""
+    if positive is None or probabilities.shape[-1] != 2:
+        return probabilities.argmax(axis=-1)
+    return np.where(probabilities[..., positive] >= (0.5 if threshold is None else threshold), positive, 1 - positive)
+
+
 @dataclass(frozen=True)
-class Tally:
-    """Weights by class, as (candidates, classes)."""
+class ClassCounts:
+    """A confusion matrix's diagonal, column sums and row sums, as weights of shape (candidates, classes)."""
 
     right: Array
     predicted: Array
     actual: Array
 
     @classmethod
-    def of(cls, target: Target, codes: Array) -> "Tally":
+    def of(cls, target: Target, codes: Array) -> "ClassCounts":
         weights, shape = row_weights(target), (len(codes), target.n_classes)
         cells = (codes + np.arange(len(codes))[:, None] * target.n_classes).ravel()
 
@@ -31,29 +38,15 @@ class Tally:
         actual = np.broadcast_to(np.bincount(target.values, weights, target.n_classes), shape)
         return cls(total((codes == target.values) * weights), total(np.broadcast_to(weights, codes.shape)), actual)
 
-    def base(self, metric: str) -> Array:
-        """What a class's right answers are divided by."""
-        of_predicted = PREDICTED_SHARE[metric]
-        return of_predicted * self.predicted + (1 - of_predicted) * self.actual
+    @classmethod
+    def of_flagged(cls, hits: Array, alarms: Array) -> "ClassCounts":
+        """Two classes, the second positive, at each of several thresholds. The first threshold flags every row."""
+        positives, negatives, flagged = hits[0], alarms[0], hits + alarms
+        predicted = np.column_stack([positives + negatives - flagged, flagged])
+        actual = np.broadcast_to([negatives, positives], predicted.shape)
+        return cls(np.column_stack([negatives - alarms, hits]), predicted, actual)
 
-    def counted(self, metric: str, positive: int | None) -> Array:
-        """Which classes the metric averages over."""
-        if metric == "balanced_accuracy":
-            return (self.actual > 0) & ((self.actual > 0).sum(axis=1, keepdims=True) > 1)
-        if positive is not None:
-            return (np.arange(self.actual.shape[1]) == positive) & (self.base(metric) > 0)
-        return self.actual > 0 if metric == "recall" else self.actual + self.predicted > 0
-
-    def by_class(self, metric: str) -> Array:
-        base = self.base(metric)
-        return np.divide(self.right, base, out=np.zeros(base.shape), where=base > 0)
-
-    def score(self, metric: str, positive: int | None) -> Array:
-        if metric == "accuracy":
-            return self.right.sum(axis=1) / self.actual.sum(axis=1)
-        counted = self.counted(metric, positive)
-        return (self.by_class(metric) * counted).sum(axis=1) / counted.sum(axis=1)
-
-
-# Each of these is right / (share * predicted + (1 - share) * actual).
-PREDICTED_SHARE = {"precision": 1.0, "f1": 0.5, "recall": 0.0, "balanced_accuracy": 0.0}
+    @property
+    def total(self) -> Array:
+        """(candidates, 1)."""
+        return self.actual.sum(axis=1, keepdims=True)

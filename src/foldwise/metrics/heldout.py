@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from foldwise.arrays import Array, Rows
 from foldwise.target import Target
 
@@ -25,3 +27,12 @@ class HeldOut:
             predicted=self.predicted[entries],
             probabilities=None if self.probabilities is None else self.probabilities[entries],
         )
+
+    @property
+    def outputs(self) -> Array:
+        """The probabilities where there are any, and otherwise the predictions."""
+        return self.predicted if self.probabilities is None else self.probabilities
+
+    def entries_by_fold(self) -> list[Rows]:
+        order = np.argsort(self.fold, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(self.fold[order])) + 1)

@@ -1,18 +1,20 @@
-"""From influences to a margin of error, for rows that come in groups, in time order or more than once."""
+"""From influences or bootstrap replicates to a margin of error, for rows that are grouped, timed or repeated."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from math import pi, sqrt, tan
+from math import sqrt
 from statistics import NormalDist
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, Rows
 from foldwise.metrics.heldout import HeldOut
 from foldwise.splits.layout import Dependence
 from foldwise.splits.verify import separate_groups
 
 _TAIL = 0.025
 _TIME_BLOCKS = 10
+_REPLICATES, _RESAMPLED_ENTRIES = (40, 200), 2_000_000  # a large table gets the fewest
 _FEWEST_IN_FOLD = 5
 
 # What the scored rows' variance is multiplied by, because the final model is not the one that was scored.
@@ -38,6 +40,14 @@ class SamplingUnits:
         largest = np.abs(sums).max()
         return float(largest * np.linalg.norm(sums / largest) * sqrt(self.count / self.freedom)) if largest else 0.0
 
+    def resamples(self, count: int) -> Iterator[Rows]:
+        """The entries of bootstrap samples of whole clusters, the same every time."""
+        rng, cluster = np.random.default_rng(0), np.unique(self.codes, return_inverse=True)[1]
+        clusters = cluster.max() + 1
+        for _ in range(count):
+            draws = np.bincount(rng.integers(clusters, size=clusters), minlength=clusters)
+            yield np.repeat(np.arange(len(cluster)), draws[cluster])
+
     @property
     def freedom(self) -> float:
         return max(self.count - 1, 1.0)
@@ -45,6 +55,8 @@ class SamplingUnits:
 
 @dataclass(frozen=True)
 class Sampling:
+    """How a set of held-out entries was sampled, which decides how far its score may be from the truth."""
+
     clusterings: list[SamplingUnits]  # the one that gives the widest margin counts
     inflation: float
     distinct: float  # the share of entries that are not repeats of a row
@@ -72,6 +84,24 @@ class Sampling:
         widest = max(t_quantile(1 - tail, each.freedom) * each.error(influence) for each in self.clusterings)
         return sqrt(self.inflation) * widest
 
+    def resamples(self) -> list[Iterator[Rows]]:
+        """For each clustering, the entries of its bootstrap samples."""
+        count = int(np.clip(_RESAMPLED_ENTRIES // len(self.fold), *_REPLICATES))
+        return [each.resamples(count) for each in self.clusterings]
+
+    def bootstrap_margin(self, replicates: Array) -> float:
+        """Like `margin`, from the scores of `resamples`. Those that are NaN are passed over."""
+        margins = [
+            t_quantile(1 - _TAIL, each.freedom) * sqrt(each.count / each.freedom) * float(np.nanstd(scores))
+            for each, scores in zip(self.clusterings, replicates, strict=True)
+            if np.isfinite(scores).any()
+        ]
+        return sqrt(self.inflation) * max(margins, default=0.0)
+
+    def effective_size(self, support: float) -> float:
+        """What a flawless score rests on, which lies between the number of groups and the number of rows."""
+        return support * sqrt(self.distinct * self.independent)
+
     def margin_between_models(self, influence: Array) -> float:
         """The margin for one more model like those of the folds: their scatter, less what their rows explain."""
         sizes, sums = np.bincount(self.fold), np.bincount(self.fold, influence)
@@ -94,17 +124,6 @@ def _time_blocks(times: Array) -> Array:
 
 
 def t_quantile(probability: float, freedom: float) -> float:
-    """Student's t by Fisher's expansion (Abramowitz and Stegun 26.7.5). Importing scipy would take longer."""
-    if freedom < 2:
-        return tan(pi * (probability - 0.5))
-    if freedom < 3:
-        return (2 * probability - 1) / sqrt(2 * probability * (1 - probability))
-    z = NormalDist().inv_cdf(probability)
-    terms = (
-        z,
-        (z**3 + z) / 4,
-        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
-    )
-    return sum(term / freedom**power for power, term in enumerate(terms))
+    from scipy.special import stdtrit  # here, since predicting needs no SciPy
+
+    return float(stdtrit(freedom, probability))

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from foldwise.findings import Finding
+
 Json: TypeAlias = dict[str, Any]
 Figure: TypeAlias = dict[str, Any]  # made by foldwise.report.charts
 
@@ -40,7 +42,7 @@ class Card:
     chart: Figure | None = None
     views: dict[str, Figure] = field(default_factory=dict)  # charts to choose between, in place of `chart`
     table: Grid | None = None
-    findings: Sequence[Json] = ()
+    findings: Sequence[Finding] = ()
     text: str = ""  # a passage with a copy button
     code: str = ""  # the same, in fixed width
     slider: Json | None = None  # counts at each decision threshold

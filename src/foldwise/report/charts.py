@@ -12,6 +12,7 @@ import numpy as np
 
 from foldwise.report.blocks import Figure, Json
 from foldwise.report.wording import amount, count, number, shorten
+from foldwise.results import Interval
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
@@ -98,22 +99,20 @@ def bars(
     return figure([bar | tooltips | trace], x, row_axis(labels), 64 + 24 * max(len(labels), 3), bargap=0.3)
 
 
-def intervals(labels: Sequence[Any], spans: Sequence[Json], title: str, over: Sequence[Json] = ()) -> Figure:
-    """A dot and whiskers for each {value, low, high}, the first on top, with the traces `over` beside them."""
+def intervals(labels: Sequence[Any], spans: Sequence[Interval], title: str, over: Sequence[Json] = ()) -> Figure:
+    """A dot and whiskers for each interval, the first on top, with the traces `over` beside them."""
     texts = [
-        f"{shorten(label, 60)}\n{number(span['value'])} ({number(span['low'])} to {number(span['high'])})"
+        f"{shorten(label, 60)}\n{number(span.value)} ({number(span.low)} to {number(span.high)})"
         for label, span in zip(labels, spans, strict=True)
     ]
-    values, rows = [span["value"] for span in spans], list(range(len(spans)))
+    values, rows = [span.value for span in spans], list(range(len(spans)))
     traces = [points(values, rows, marker={"color": BLUE, "size": 10}, error_x=whiskers(spans, BLUE), **tips(texts))]
     return figure([*over, *traces], title, row_axis(labels), 70 + 32 * max(len(labels), 2))
 
 
-def whiskers(spans: Sequence[Json], shade: str = INK) -> Json:
-    def reach(end: str) -> list[float]:
-        return [0 if span[end] is None else abs(span[end] - span["value"]) for span in spans]
-
-    return {"array": reach("high"), "arrayminus": reach("low"), "color": shade, "thickness": 1.5, "width": 3}
+def whiskers(spans: Sequence[Interval], shade: str = INK) -> Json:
+    above, below = [span.high - span.value for span in spans], [span.value - span.low for span in spans]
+    return {"array": above, "arrayminus": below, "color": shade, "thickness": 1.5, "width": 3}
 
 
 def histogram(edges: Sequence[float], counts: Sequence[int], title: str = "", height: int = 300) -> Figure:

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from urllib.parse import quote
 
-from foldwise.metrics.scores import METRICS
+from foldwise.metrics.base import Metric
+from foldwise.metrics.registry import metric_of
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Grid, Json, Link, Section, Tile
 from foldwise.report.page import render_page
@@ -14,19 +15,24 @@ from foldwise.report.sections.first_screen import key_findings
 from foldwise.report.sections.names import quoted
 from foldwise.report.sections.tuning import Line, parameter_chart, parameter_name, score_range
 from foldwise.report.wording import capital, count, number, shorten
+from foldwise.results import (
+    RunResult,
+    SkippedSubset,
+    SubsetsResult,
+)
 
 MOST_BARS, MOST_LINES, MOST_COLUMNS = 40, 12, 12
 
-Runs = Mapping[str, tuple[Json, Json]]
+Runs = Mapping[str, tuple[RunResult, Json]]
 
 
-def render_comparison(result: Json, runs: Runs) -> str:
+def render_comparison(result: SubsetsResult, runs: Runs) -> str:
     """`runs` holds the result and the evidence of each subset that has a model, by its value."""
-    metric, rows = result["metric"], count(result["rows"]["used"], "row")
-    scored = {value: own for value, (own, _) in runs.items() if metric in own["estimate"]}
-    ranked = sorted(scored, key=lambda value: -METRICS[metric].sign * scored[value]["estimate"][metric]["value"])
-    largest = set(sorted(runs, key=lambda value: -runs[value][0]["rows"]["used"])[:MOST_LINES])
-    drawn = {value: evidence for value, (_, evidence) in runs.items() if value in largest}
+    metric, rows = metric_of(result), count(result.rows.used, "row")
+    scored = {value: own for value, (own, _) in runs.items() if metric.name in own.estimate}
+    ranked = sorted(scored, key=lambda value: -metric.sign * scored[value].estimate[metric.name].value)
+    largest = set(sorted(runs, key=lambda value: -runs[value][0].rows.used)[:MOST_LINES])
+    drawn = {value: chart_data for value, (_, chart_data) in runs.items() if value in largest}
     cards = [_score_chart({value: scored[value] for value in ranked}, metric)] if ranked else []
     sections = [
         Section("Subsets", "The subsets side by side", [*cards, _subset_table(result)]),
@@ -37,8 +43,8 @@ def render_comparison(result: Json, runs: Runs) -> str:
     ]
     return render_page(
         kind="comparison of subsets",
-        title=f"Predicting {shorten(result['target'], 60)} for each {shorten(result['by'], 60)}",
-        subtitle=f"{count(len(runs), 'model')}, learned from {rows} of {names.source_name(result)}.",
+        title=f"Predicting {shorten(result.target, 60)} for each {shorten(result.by, 60)}",
+        subtitle=f"{count(len(runs), 'model')}, learned from {rows} of {names.source_name(result.source)}.",
         summary=_summary(scored, ranked, metric),
         tiles=_tiles(result, runs, ranked),
         findings=key_findings(result),
@@ -46,22 +52,20 @@ def render_comparison(result: Json, runs: Runs) -> str:
     )
 
 
-def _summary(scored: dict[str, Json], ranked: list[str], metric: str) -> str:
+def _summary(scored: dict[str, RunResult], ranked: list[str], metric: Metric) -> str:
     if not ranked:
-        return f"The {names.metric_name(metric)} is undefined in every subset."
-    best, worst = (scored[value]["estimate"][metric] for value in (ranked[0], ranked[-1]))
-    sentence = (
-        f"On new data, expect the {names.metric_name(metric)} to be {number(best['value'])} for {quoted(ranked[0])}"
-    )
+        return f"The {metric.label} is undefined in every subset."
+    best, worst = (scored[value].estimate[metric.name] for value in (ranked[0], ranked[-1]))
+    sentence = f"On new data, expect the {metric.label} to be {number(best.value)} for {quoted(ranked[0])}"
     if len(ranked) == 1:
         return f"{sentence}."
-    apart = best["low"] > worst["high"] or worst["low"] > best["high"]
+    apart = best.low > worst.high or worst.low > best.high
     gap = "Their 95% intervals do not overlap." if apart else "Their 95% intervals overlap, so the gap may be chance."
-    return f"{sentence}, the best subset, and {number(worst['value'])} for {quoted(ranked[-1])}, the worst. {gap}"
+    return f"{sentence}, the best subset, and {number(worst.value)} for {quoted(ranked[-1])}, the worst. {gap}"
 
 
-def _tiles(result: Json, runs: Runs, ranked: list[str]) -> list[Tile]:
-    metric, skipped = result["metric"], len(result["subsets"]) - len(runs)
+def _tiles(result: SubsetsResult, runs: Runs, ranked: list[str]) -> list[Tile]:
+    metric, skipped = metric_of(result), len(result.subsets) - len(runs)
     skilled = sum(names.has_skill(own) for own, _ in runs.values())
     tiles = [
         Tile(
@@ -72,21 +76,21 @@ def _tiles(result: Json, runs: Runs, ranked: list[str]) -> list[Tile]:
     ]
     for label, value in zip(("Best subset", "Worst subset"), ranked[:1] + ranked[1:][-1:], strict=False):
         own = runs[value][0]
-        span, baseline = names.span(own["estimate"][metric]), number(names.baseline_score(own, metric))
-        note = f"{capital(names.metric_name(metric))} {span}; baseline {baseline}"
+        span, baseline = names.span(own.estimate[metric.name]), number(names.baseline_score(own.baseline, metric))
+        note = f"{capital(metric.label)} {span}; baseline {baseline}"
         tiles.append(Tile(label, shorten(value, 32), note))
     return tiles
 
 
-def _score_chart(scored: dict[str, Json], metric: str) -> Card:
+def _score_chart(scored: dict[str, RunResult], metric: Metric) -> Card:
     values = list(scored)
     shown = values if len(values) <= MOST_BARS else values[: MOST_BARS // 2] + values[-MOST_BARS // 2 :]
-    baselines = [names.baseline_score(scored[value], metric) for value in shown]
+    baselines = [names.baseline_score(scored[value].baseline, metric) for value in shown]
     texts = [f"{shorten(value, 60)}\nBaseline {number(score)}" for value, score in zip(shown, baselines, strict=True)]
     marker = {"color": charts.ORANGE, "symbol": "diamond", "size": 10}
     marks = charts.points(baselines, list(range(len(shown))), marker=marker, **charts.tips(texts))
-    spans = [scored[value]["estimate"][metric] for value in shown]
-    note = f"{names.MEANINGS[metric]} Blue is the model, with its 95% interval; the orange diamond is its baseline."
+    spans = [scored[value].estimate[metric.name] for value in shown]
+    note = f"{metric.meaning} Blue is the model, with its 95% interval; the orange diamond is its baseline."
     if len(shown) < len(values):
         note += f" These are the best and the worst {MOST_BARS // 2}."
     return Card(
@@ -94,32 +98,32 @@ def _score_chart(scored: dict[str, Json], metric: str) -> Card:
     )
 
 
-def _subset_table(result: Json) -> Card:
-    metric = result["metric"]
+def _subset_table(result: SubsetsResult) -> Card:
+    metric = metric_of(result)
     rows: list[list[str | Link]] = []
-    for subset in result["subsets"]:
-        name, size = shorten(subset["value"], 60), f"{subset['rows']:,}"
-        if "skipped" in subset:
-            rows.append([name, f"None. {subset['skipped']}", "", size, "", "", ""])
+    for subset in result.subsets:
+        name, size = shorten(subset.value, 60), f"{subset.rows:,}"
+        if isinstance(subset, SkippedSubset):
+            rows.append([name, f"None. {subset.skipped}", "", size, "", "", ""])
             continue
-        found = subset["estimate"].get(metric)
+        found = subset.estimate.get(metric.name)
         rows.append(
             [
-                Link(name, f"./{quote(subset['folder'])}/report.html"),
-                capital(names.family_name(subset["model"]["family"])),
-                "Yes" if subset["baseline"]["beaten"] else "No",
+                Link(name, f"./{quote(subset.folder)}/report.html"),
+                capital(names.family_name(subset.model.family)),
+                "Yes" if subset.baseline.beaten else "No",
                 size,
-                number(found and found["value"]),
+                number(found.value if found else None),
                 names.span(found),
-                number(names.baseline_score(subset, metric)),
+                number(names.baseline_score(subset.baseline, metric)),
             ]
         )
     header = [
-        result["by"],
+        result.by,
         "Model",
         "Beats baseline",
         "Rows",
-        capital(names.metric_name(metric)),
+        capital(metric.label),
         "95% interval",
         "Baseline",
     ]
@@ -133,8 +137,8 @@ def _which(drawn: int, subsets: int) -> str:
 
 def _drivers(drawn: dict[str, Json], subsets: int) -> Section:
     shares = {}
-    for value, evidence in drawn.items():
-        columns = [each for each in (evidence.get("importance") or {}).get("columns", ()) if each["value"] > 0]
+    for value, chart_data in drawn.items():
+        columns = [each for each in (chart_data.get("importance") or {}).get("columns", ()) if each["value"] > 0]
         if columns:
             shares[value] = {each["name"]: each["value"] / columns[0]["value"] for each in columns}
     totals = sum((Counter(own) for own in shares.values()), Counter[str]())
@@ -155,16 +159,16 @@ def _drivers(drawn: dict[str, Json], subsets: int) -> Section:
     return Section("Drivers", "What drives each model", [Card("Importance of each column", note, chart, wide=True)])
 
 
-def _tuning(drawn: dict[str, Json], metric: str, subsets: int) -> Section:
+def _tuning(drawn: dict[str, Json], metric: Metric, subsets: int) -> Section:
     lines: dict[str, dict[str, list[Line]]] = {}
-    for position, (value, evidence) in enumerate(drawn.items()):
-        for view in evidence.get("tuning", ()):
+    for position, (value, chart_data) in enumerate(drawn.items()):
+        for view in chart_data.get("tuning", ()):
             for each in view["parameters"]:
                 line = Line(value, position, each["values"], each["scores"], each["chosen"])
                 lines.setdefault(view["family"], {}).setdefault(each["name"], []).append(line)
     if not lines:
         return Section("Tuning", "")
-    winners = Counter(evidence["tuning"][0]["family"] for evidence in drawn.values() if evidence.get("tuning"))
+    winners = Counter(chart_data["tuning"][0]["family"] for chart_data in drawn.values() if chart_data.get("tuning"))
     cards = {}
     for family in sorted(lines, key=lambda family: -winners[family]):
         y_range = score_range([line for own in lines[family].values() for line in own], metric)

@@ -1,5 +1,7 @@
 """The page of `foldwise explore`."""
 
+from foldwise.findings import Finding
+from foldwise.records import from_json
 from foldwise.report.blocks import Json, Section, Tile
 from foldwise.report.page import render_page
 from foldwise.report.sections.audit import cleaning_card, findings_card
@@ -14,7 +16,8 @@ _KINDS = {"number": "numbers", "category": "categories", "text": "texts", "date"
 
 
 def render_profile(result: Json, charts: Json) -> str:
-    noticed = [each for each in result["findings"] if each["code"] != "cleaned" or each["level"] == "warning"]
+    findings = from_json(list[Finding], result["findings"])
+    noticed = [each for each in findings if each.code != "cleaned" or each.level == "warning"]
     further = [findings_card("Further notes", noticed[MOST_FINDINGS:], "")] if noticed[MOST_FINDINGS:] else []
     sections = [
         target_section(result, charts),
@@ -22,11 +25,11 @@ def render_profile(result: Json, charts: Json) -> str:
         distributions_section(result, charts),
         missing_section(result),
         associations_section(result, charts),
-        Section("Cleaning", "How the table was read", [cleaning_card(result), *further]),
+        Section("Cleaning", "How the table was read", [cleaning_card(findings), *further]),
     ]
     return render_page(
         kind="table profile",
-        title=source_name(result),
+        title=source_name(result["source"]),
         summary=summary(result),
         tiles=_tiles(result),
         findings=noticed[:MOST_FINDINGS],

@@ -10,18 +10,19 @@ from foldwise.report.sections.scores import scores_section
 from foldwise.report.sections.through_time import time_section
 from foldwise.report.sections.tuning import tuning_section
 from foldwise.report.sections.validation import validation_section
+from foldwise.results import RunResult
 
 
-def render_run(result: Json, evidence: Json) -> str:
-    """`result` needs `task`, `target`, `rows`, `metric` and `estimate`; any section that lacks its data is left out."""
+def render_run(result: RunResult, chart_data: Json) -> str:
+    """The page's HTML. A section whose chart data is absent is left out."""
     sections = [
-        scores_section(result, evidence),
-        time_section(result, evidence),
-        drivers_section(result, evidence),
-        validation_section(result, evidence),
-        models_section(result, evidence),
-        tuning_section(result, evidence),
+        scores_section(result, chart_data),
+        time_section(result, chart_data),
+        drivers_section(result, chart_data),
+        validation_section(result, chart_data),
+        models_section(result, chart_data),
+        tuning_section(result, chart_data),
         checks_section(result),
         repeat_section(result),
     ]
-    return render_page("run.html", kind="model report", sections=sections, **first_screen(result, evidence))
+    return render_page("run.html", kind="model report", sections=sections, **first_screen(result, chart_data))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.arrays import Array, Rows
+from foldwise.metrics.base import Metric
 from foldwise.target import Target
 
 _STEPS, _HALVINGS = 12, 4
@@ -18,13 +19,15 @@ _MOST_ROWS = 40_000
 
 @dataclass(frozen=True)
 class BlendLoss:
+    """Several candidates' errors on the same rows, in a form that is linear in the blend weights."""
+
     signal: Array  # (candidates, rows): the residual, or the probability given to the right class; both blend linearly
     weights: Array
     kind: str
     rows: Rows  # those of the target that are judged
 
     @classmethod
-    def of(cls, values: list[Array], target: Target, metric: str) -> "BlendLoss":
+    def of(cls, values: list[Array], target: Target, metric: Metric) -> "BlendLoss":
         rows = np.arange(len(target.values))[:: 1 + len(target.values) // _MOST_ROWS]
         weights = (np.ones(len(rows)) if target.weights is None else target.weights[rows]).astype(np.float32)
         if target.n_classes:
@@ -32,9 +35,7 @@ class BlendLoss:
             return cls(np.maximum(right, 1e-7), weights, "log", rows)
         residuals = np.array([each[rows] for each in values]) - target.values[rows]
         residuals /= np.abs(residuals).mean(axis=1).min() or 1.0
-        return cls(
-            residuals.clip(-1e12, 1e12).astype(np.float32), weights, "absolute" if metric == "mae" else "squared", rows
-        )
+        return cls(residuals.clip(-1e12, 1e12).astype(np.float32), weights, metric.blend_loss, rows)
 
     def by_row(self, signal: Array) -> Array:
         return -np.log(signal) if self.kind == "log" else np.abs(signal) if self.kind == "absolute" else signal**2

@@ -26,6 +26,8 @@ class Progress:
 
 @dataclass(frozen=True)
 class SearchContext:
+    """The executor, memory, journal, progress display and deadline of a search."""
+
     executor: Executor
     memory: int
     progress: Progress = field(default_factory=Progress)
@@ -41,7 +43,7 @@ class SearchContext:
         return float("inf") if self.deadline is None else self.deadline - time.time()
 
     def within(self, fraction: float, spare: float = 0.0) -> "SearchContext":
-        """This session, with only a fraction of the time that is left, less some spare seconds."""
+        """This context, with only a fraction of the time that is left, less some spare seconds."""
         if self.deadline is None:
             return self
         return replace(self, deadline=time.time() + fraction * self.seconds_left() - spare)

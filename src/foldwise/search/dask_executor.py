@@ -8,7 +8,8 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from foldwise.errors import InputError
-from foldwise.search.executor import Cancelled, Checkpoint, Job, Result, one_openmp_thread, single_threaded_libraries
+from foldwise.search.executor import Cancelled, Checkpoint, Job, Result
+from foldwise.threads import one_openmp_thread, single_threaded_libraries
 
 _CONNECT_SECONDS = 10
 

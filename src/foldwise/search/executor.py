@@ -1,13 +1,11 @@
 """Running jobs: on threads here, or anywhere else that offers the same `run`."""
 
-import sys
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, contextmanager
 from typing import Any, Protocol, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from foldwise.threads import one_openmp_thread, single_threaded_libraries
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -70,44 +68,3 @@ class Threads:
 
     def close(self) -> None:
         self._closed.set()
-
-
-class _Limits:
-    """Thread limits are one setting for the whole process, so overlapping runs hold them together."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.undo = ExitStack()
-        self.controller: Any = None
-        self.modules = 0
-
-
-_LIMITS = _Limits()
-
-
-@contextmanager
-def single_threaded_libraries() -> Iterator[None]:
-    """Hold BLAS to one thread: jobs are the unit of parallel work, and results must not depend on the core count."""
-    import scipy.linalg.cython_blas  # noqa: F401  # numba's BLAS must be loaded before it can be limited
-
-    with _LIMITS.lock:
-        # Looking for libraries is slow, and there can be new ones only after an import.
-        fresh = _LIMITS.modules != len(sys.modules)
-        if fresh:
-            _LIMITS.controller, _LIMITS.modules = ThreadpoolController(), len(sys.modules)
-        if fresh or not _LIMITS.holders:
-            _LIMITS.undo.enter_context(_LIMITS.controller.limit(limits=1, user_api="blas"))
-        _LIMITS.holders += 1
-    try:
-        yield
-    finally:
-        with _LIMITS.lock:
-            _LIMITS.holders -= 1
-            if not _LIMITS.holders:
-                _LIMITS.undo.close()
-
-
-def one_openmp_thread() -> Any:
-    """Unlike BLAS's, this limit belongs to the thread that sets it. Use it inside `single_threaded_libraries`."""
-    return _LIMITS.controller.limit(limits=1, user_api="openmp")

@@ -1,4 +1,4 @@
-"""Racing: a path is tried on one of a level's splits, its heat, and goes on to the rest only if it has a chance."""
+"""The first round of a race: a path is tried on one of an inner search's splits, and dropped if it is far behind."""
 
 from collections import Counter
 
@@ -13,7 +13,7 @@ _LEAST_GAP = 0.02  # of the leader's loss
 
 
 def first_rounds_of(searches: list[InnerSearch]) -> list[InnerSearch]:
-    """One split of each level, chosen so that as few training sets as possible serve them all."""
+    """Each search on just one of its splits, chosen so that as few training sets as possible serve them all."""
     first_rounds: dict[InnerSearch, InnerSearch] = {}
     while waiting := [search for search in searches if search not in first_rounds]:
         served = Counter(position for search in waiting for position in _largest_sets(search))

@@ -22,6 +22,8 @@ _SHORT_JOB = 1.0  # guessed seconds: paths are joined up to this, to share dista
 
 
 class FitCache:
+    """Held-out outputs by path and training set. Each fit is made once, however many inner searches read it."""
+
     def __init__(
         self, data: TrainingData, plan: SearchPlan, sets: list[Split], development: Rows, context: SearchContext
     ) -> None:

@@ -1,4 +1,4 @@
-"""One level of the nesting: it chooses a model from its own splits' predictions, and from nothing else."""
+"""An inner search: it chooses a model from its own splits' predictions, and from nothing else."""
 
 from dataclasses import dataclass, replace
 
@@ -8,8 +8,7 @@ from foldwise.arrays import Array
 from foldwise.ensemble.calibration import calibrated, fit_calibrations, log_shares
 from foldwise.ensemble.conformal import fit_bands
 from foldwise.ensemble.ensemble import PostProcessor
-from foldwise.metrics.scores import METRICS, score_many
-from foldwise.metrics.threshold import best_threshold
+from foldwise.metrics.base import Metric
 from foldwise.search.blend import BlendLoss, blend_weights
 from foldwise.search.fit_cache import FitCache, FitKey
 from foldwise.search.plan import CandidatePath, simplicity
@@ -24,7 +23,9 @@ _FEWEST_ROWS = 5  # splits that score fewer rows than this are pooled
 
 @dataclass(frozen=True)
 class Objective:
-    metric: str
+    """What an inner search optimises, and how it may choose."""
+
+    metric: Metric
     blend: bool = True
     one_se: bool = False
     own_boundary: bool = False  # a model that the user fixed keeps its own decision rule
@@ -32,6 +33,8 @@ class Objective:
 
 @dataclass(frozen=True)
 class Selection:
+    """The candidates that an inner search chose, with the post-processor fitted for them."""
+
     picks: list[CandidateRef]  # heaviest first
     best: CandidateRef
     postprocessor: PostProcessor
@@ -44,6 +47,8 @@ class PathScores:
 
 
 class InnerSearch:
+    """Scores candidates on one list of splits, and chooses among them. There is one for each outer fold."""
+
     def __init__(self, cache: FitCache, objective: Objective, splits: list[Split], sets: list[int]) -> None:
         self.cache, self.objective, self.splits, self.sets = cache, objective, splits, sets
         self._rows = np.concatenate([split.test for split in splits])
@@ -62,7 +67,7 @@ class InnerSearch:
     def only(self, split: int) -> "InnerSearch":
         return InnerSearch(self.cache, self.objective, [self.splits[split]], [self.sets[split]])
 
-    def admit(self, path: CandidatePath) -> None:
+    def add_scores(self, path: CandidatePath) -> None:
         """Score a path, if it has been fitted on every split."""
         if path in self.path_scores or any(key not in self.cache.fits for key in self.keys(path)):
             return
@@ -73,7 +78,7 @@ class InnerSearch:
             scores[sound], utilities[sound] = self._evaluate(self._scorable(path, outputs, np.flatnonzero(sound)))
         self.path_scores[path] = PathScores(scores, utilities)
 
-    def ban(self, pick: CandidateRef) -> None:
+    def rule_out(self, pick: CandidateRef) -> None:
         self.path_scores[pick[0]].utilities[pick[1]] = -np.inf
 
     def utility(self, pick: CandidateRef) -> float:
@@ -101,7 +106,7 @@ class InnerSearch:
     def losses(self, picks: list[CandidateRef]) -> BlendLoss:
         return BlendLoss.of([self._values(pick) for pick in picks], self._as_learned(), self.objective.metric)
 
-    def decide(self) -> Selection | None:
+    def select(self) -> Selection | None:
         best = self.best(list(self.path_scores))
         if best is None:
             return None
@@ -138,10 +143,10 @@ class InnerSearch:
             )
         if self.target.positive is None:
             return postprocessor
-        if self.objective.own_boundary and not METRICS[self.objective.metric].needs_threshold:
+        if self.objective.own_boundary and not self.objective.metric.needs_threshold:
             at_boundary = postprocessor.values([np.zeros(1)])
             return replace(postprocessor, threshold=float(at_boundary[0, self.target.positive]))
-        return replace(postprocessor, threshold=self._threshold(postprocessor.values(outputs)))
+        return replace(postprocessor, threshold=float(self._thresholds(postprocessor.values(outputs)[None])[0]))
 
     def _outputs(self, path: CandidatePath) -> Array:
         parts = [self.cache.outputs(key, split.test) for key, split in zip(self.keys(path), self.splits, strict=True)]
@@ -164,7 +169,7 @@ class InnerSearch:
         outputs = outputs[sound]
         if not self.target.n_classes:
             return outputs if self.target.offset is None else outputs + self.target.offset
-        if self.target.n_classes == 2 and self.objective.metric in ("roc_auc", "average_precision"):
+        if self.target.n_classes == 2 and self.objective.metric.response == "ranking":
             # Only the order of the rows matters, so any rising curve serves.
             slopes = 1 / np.maximum(np.abs(outputs).max(axis=1).astype(np.float64), 1e-9)
             return calibrated(outputs, np.column_stack([slopes, np.zeros(len(slopes))]), self.prior)
@@ -172,15 +177,17 @@ class InnerSearch:
         self._calibrations |= {(path, int(at)): each for at, each in zip(sound, calibrations, strict=True)}
         return calibrated(outputs, calibrations, self.prior)
 
-    def _threshold(self, probabilities: Array) -> float:
-        tuned = self.target.positive is not None and METRICS[self.objective.metric].needs_threshold
-        return best_threshold(self.objective.metric, self.target, probabilities) if tuned else 0.5
+    def _thresholds(self, probabilities: Array) -> Array:
+        """One for each candidate: tuned where the metric scores the labels of two classes, and otherwise 0.5."""
+        if self.target.positive is None or not self.objective.metric.needs_threshold:
+            return np.full(len(probabilities), 0.5)
+        return self.objective.metric.best_thresholds(self.target, probabilities)
 
     def _evaluate(self, values: Array) -> tuple[Array, Array]:
-        """Each candidate's score on each split, and its merit over all of them."""
-        metric = METRICS[self.objective.metric]
+        """Each candidate's score on each split, and its utility over all of them."""
+        metric = self.objective.metric
         if self.target.positive is not None and metric.needs_threshold:
-            judged = [self._scores(each[None], self._threshold(each)) for each in values]
+            judged = [self._scores(each[None], cut) for each, cut in zip(values, self._thresholds(values), strict=True)]
             scores, overall = (np.concatenate(part) for part in zip(*judged, strict=True))
         else:
             scores, overall = self._scores(values, 0.5)
@@ -192,8 +199,8 @@ class InnerSearch:
     def _scores(self, values: Array, threshold: float) -> tuple[Array, Array]:
         metric = self.objective.metric
         scores = np.column_stack(
-            [score_many(metric, target, values[:, rows[0] : rows[-1] + 1], threshold) for rows, target in self._parts]
+            [metric.score_many(target, values[:, rows[0] : rows[-1] + 1], threshold) for rows, target in self._parts]
         )
         if np.isnan(scores).all(axis=0).any() or min(len(split.test) for split in self.splits) < _FEWEST_ROWS:
-            return scores, score_many(metric, self.target, values, threshold)
+            return scores, metric.score_many(self.target, values, threshold)
         return scores, scores.mean(axis=1)

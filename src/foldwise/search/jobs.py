@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from foldwise.ensemble.ensemble import Member
 from foldwise.ensemble.training_data import PreparedSplit, TrainingData, family_part, preparation_part
 from foldwise.families.base import Family, Params
 from foldwise.search.executor import Checkpoint
@@ -17,13 +18,15 @@ Fit = dict[str, Any]  # what one path gave on one training set, in the form that
 
 @dataclass(frozen=True, eq=False)
 class Job:
+    """Some of one family's paths on one split: the unit that an executor runs."""
+
     split: Split
     family: str
     paths: Sequence[Sequence[Params]]  # all with the same preparation
     stop_at: float | None = None  # by time.time()
 
 
-class _OutOfTime(BaseException):
+class _PastDeadline(BaseException):
     pass
 
 
@@ -43,7 +46,7 @@ def _attempt(
     def check() -> None:
         checkpoint()
         if job.stop_at is not None and time.time() > job.stop_at:
-            raise _OutOfTime
+            raise _PastDeadline
 
     family, start, warnings = data.families[job.family], time.perf_counter(), list[str]()
     try:
@@ -55,7 +58,7 @@ def _attempt(
                 fits = work(family, replace(prepared, train=train), job)
         except Exception as error:
             fits = _piece_by_piece(work, data, job, checkpoint, error)
-    except _OutOfTime:
+    except _PastDeadline:
         return [None] * len(job.paths)
     seconds = (time.perf_counter() - start) / len(fits)
     return [{"warnings": sorted(set(warnings)), **fit, "seconds": seconds} for fit in fits]
@@ -73,7 +76,7 @@ def _piece_by_piece(
     def alone(path: Sequence[Params]) -> Fit:
         (fit,) = _attempt(work, data, replace(job, paths=[path]), checkpoint)
         if fit is None:
-            raise _OutOfTime
+            raise _PastDeadline
         return fit
 
     if len(job.paths) > 1:
@@ -108,8 +111,4 @@ def _predict(family: Family, prepared: PreparedSplit, job: Job) -> list[Fit]:
 
 
 def _fit(family: Family, prepared: PreparedSplit, job: Job) -> list[Fit]:
-    shared = {"family": job.family, "recipe": prepared.recipe.to_state(), "coding": asdict(prepared.target_transform)}
-    return [
-        {"member": {**shared, "params": params, "state": family.fit(prepared.train, family_part(params))}}
-        for (params,) in job.paths
-    ]
+    return [{"member": Member.fit(job.family, family, params, prepared).to_state()} for (params,) in job.paths]

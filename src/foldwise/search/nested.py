@@ -8,16 +8,16 @@ import numpy as np
 from foldwise.arrays import Array, Rows
 from foldwise.ensemble.ensemble import Ensemble, Member, PostProcessor
 from foldwise.ensemble.refit import fitted_members
-from foldwise.ensemble.training_data import TrainingData
+from foldwise.ensemble.training_data import Candidate, TrainingData
 from foldwise.errors import InputError
 from foldwise.findings import Finding
+from foldwise.metrics.decisions import decide
 from foldwise.metrics.heldout import HeldOut
-from foldwise.metrics.scores import decide
 from foldwise.recipe.features import Features
 from foldwise.search.context import SearchContext
 from foldwise.search.fit_cache import FitCache, FitKey
 from foldwise.search.inner import CandidateRef, InnerSearch, Objective, Selection
-from foldwise.search.outcome import Candidate, LeadingCandidate, SearchOutcome
+from foldwise.search.outcome import LeadingCandidate, SearchOutcome
 from foldwise.search.plan import CandidatePath, SearchPlan
 from foldwise.search.racing import RacingSearch
 from foldwise.search.summary import CandidateList, on_edge, search_findings
@@ -42,7 +42,7 @@ def run_search(
     race = _racing_search(data, layout, plan, objective, context)
     cache = race.cache
     race.run()
-    selections, members = _settle(race)
+    selections, members = _select_and_refit(race)
     *outer, final = selections
     ensemble = Ensemble(members, final.postprocessor)
     listed = CandidateList(race)
@@ -55,6 +55,7 @@ def run_search(
     outcome = SearchOutcome(
         metric=objective.metric,
         layout=layout,
+        families=plan.families,
         candidates=listed.candidates,
         outer=[listed.choice(search, selection) for search, selection in zip(race.searches, outer, strict=False)],
         final=listed.choice(race.final, final),
@@ -86,11 +87,11 @@ def _racing_search(
     return RacingSearch(cache, outer, final, outer_sets)
 
 
-def _settle(race: RacingSearch) -> tuple[list[Selection], list[Member]]:
-    """Each level's decision, with its members refitted. One that fails is ruled out, and the level decides anew."""
+def _select_and_refit(race: RacingSearch) -> tuple[list[Selection], list[Member]]:
+    """Each search's selection, and the final members. A candidate whose refit fails is ruled out and replaced."""
     cache = race.cache
     while True:
-        selections = [selection for selection in race.for_each_search(InnerSearch.decide) if selection is not None]
+        selections = [selection for selection in race.for_each_search(InnerSearch.select) if selection is not None]
         if len(selections) < len(race.searches):
             errors = [fit["error"] for fit in cache.fits.values() if "error" in fit]
             cause = errors[0] if errors else "their predictions were not finite"
@@ -108,11 +109,11 @@ def _settle(race: RacingSearch) -> tuple[list[Selection], list[Member]]:
             kept = [cache.fits[refits[race.final, pick][0]]["member"] for pick in selections[-1].picks]
             return selections, [Member.from_state(each, cache.plan.families[each["family"]]) for each in kept]
         for search, pick in failed:
-            search.ban(pick)
+            search.rule_out(pick)
 
 
 def _refit(race: RacingSearch, search: InnerSearch, pick: CandidateRef) -> tuple[FitKey, int]:
-    """The fit that holds this pick on the level's whole training set, and the pick's position in it."""
+    """The fit that holds this pick on the search's whole training set, and the pick's position in it."""
     path, at = pick
     if search is race.final:
         return (CandidatePath(path.family, (path.candidates[at],)), race.cache.whole), 0
@@ -148,7 +149,7 @@ def _held_out(target: Target, rows: list[Rows], values: list[Array], postprocess
 
 
 def _by_family(race: RacingSearch, layout: Layout) -> dict[str, HeldOut]:
-    """Each family's own nested result. Where a level dropped the family, its heat picks the candidate."""
+    """Each family's own nested result. Where a search dropped the family, its first round picks the candidate."""
     cache, outer = race.cache, race.searches[:-1]
     picked: dict[str, list[tuple[InnerSearch, CandidateRef]]] = {}
     for name in dict.fromkeys(path.family for search in race.searches for path in search.path_scores):
@@ -185,7 +186,7 @@ def _coverage(held_out: HeldOut, selections: list[Selection]) -> float | None:
 
 
 def _leading_candidate(race: RacingSearch, layout: Layout, selections: list[Selection]) -> LeadingCandidate:
-    """Evidence is gathered on the first outer fold or, forward in time, on the one with the longest past."""
+    """The best candidate of the first outer fold or, forward in time, of the one with the longest past."""
     fold = len(layout.outer) - 1 if layout.dependence.time else 0
     cache, search, split, selection = race.cache, race.searches[fold], layout.outer[fold], selections[fold]
     path, at = selection.best

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from foldwise.arrays import Array, Rows
-from foldwise.families.base import Params
+from foldwise.ensemble.training_data import Candidate
+from foldwise.families.base import Family
+from foldwise.metrics.base import Metric
 from foldwise.metrics.heldout import HeldOut
 from foldwise.splits.layout import Layout, Split
 
@@ -14,18 +16,12 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Candidate:
-    family: str
-    params: Params  # the family's parameters, and select, pca or cluster_features where they are tuned
-
-
-@dataclass(frozen=True)
 class TuningScores:
-    """What one level chose: an outer fold from its inner splits, or the final model from `Layout.final`."""
+    """What one inner search scored and chose, for an outer fold or for the final model."""
 
     members: dict[int, float]  # blend weight by position in `SearchOutcome.candidates`, heaviest first
     best: int  # the best single candidate
-    scores: Array  # (candidates, this level's splits) in the tuning metric; NaN where dropped, cut or failed
+    scores: Array  # (candidates, the search's splits) in the tuning metric; NaN where dropped, cut or failed
     threshold: float | None  # for the positive class's probability, when there are two classes
 
 
@@ -44,8 +40,11 @@ class LeadingCandidate:
 
 @dataclass(frozen=True)
 class SearchOutcome:
-    metric: str
+    """A nested search's held-out predictions and tuning scores, which is all that `assess` reads."""
+
+    metric: Metric
     layout: Layout
+    families: dict[str, Family]
     candidates: list[Candidate]
     outer: list[TuningScores]
     final: TuningScores

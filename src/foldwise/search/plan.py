@@ -8,32 +8,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from foldwise.arrays import Rows
-from foldwise.ensemble.training_data import TrainingData, family_part, preparation_part
+from foldwise.ensemble.training_data import Candidate, TrainingData, family_part, preparation_part
 from foldwise.families.base import Effort, Family, Params, Shape
-from foldwise.families.registry import NAMES
 from foldwise.options import SearchOptions
 from foldwise.recipe.fit import fit_recipe
-from foldwise.search.outcome import Candidate
 from foldwise.search.space import SearchSpace, canonical, crossed, require_few
 from foldwise.splits.layout import Layout
 
 # Guessed core-seconds that each effort may spend on five nested folds, and how often it may widen a grid.
 BUDGET: dict[Effort, float] = {"quick": 12.0, "normal": 45.0, "thorough": 240.0}
-# On a large table the budget is instead this many times the cost of one boosted path.
-_BOOSTED_PATHS: dict[Effort, float] = {"quick": 1.0, "normal": 2.5, "thorough": 6.0}
+# On a large table the budget is instead this many times the cost of the dearest guaranteed path.
+_GUARANTEED_PATHS: dict[Effort, float] = {"quick": 1.0, "normal": 2.5, "thorough": 6.0}
 WIDENINGS: dict[Effort, int] = {"quick": 0, "normal": 2, "thorough": 3}
 RANDOM_CANDIDATES: dict[Effort, int] = {"quick": 5, "normal": 15, "thorough": 60}
 _FITS_IN_FIVE_FOLDS = 18  # in training sets of three folds
-
-# A family's first path joins the queue at its start, and each further one a step later.
-_QUEUE = {
-    "linear": (0.0, 6.0),
-    "boost": (1.0, 2.0),
-    "svm": (1.5, 0.7),
-    "mlp": (1.6, 2.5),
-    "forest": (1.7, 2.5),
-    "knn": (2.0, 6.0),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +41,8 @@ class CandidatePath:
 
 @dataclass(frozen=True)
 class SearchPlan:
+    """The candidate paths to try, in order, with a guess at what each costs."""
+
     paths: list[CandidatePath]
     shapes: dict[str, Shape]  # by family
     families: dict[str, Family]
@@ -65,6 +55,11 @@ class SearchPlan:
         candidates = [family_part(params) for params in path.candidates]
         fitting = self.families[path.family].seconds(replace(shape, rows=rows, columns=width), candidates)
         return fitting + 1e-3 + 2e-8 * rows * shape.columns
+
+    def guaranteed_paths(self) -> list[CandidatePath]:
+        """The first path of each family that is guaranteed a place on some tables."""
+        first = {path.family: path for path in reversed(self.paths)}
+        return [path for name, path in first.items() if self.families[name].guaranteed != "never"]
 
     def nested_seconds(self, path: CandidatePath) -> float:
         return _FITS_IN_FIVE_FOLDS * self.seconds(path, self.shapes[path.family].rows)
@@ -96,7 +91,7 @@ def make_plan(
     shapes = {name: by_form[family.form] for name, family in space.families.items()}
     queue = []
     for name in space.families:
-        start, step = _QUEUE.get(name, (1.0, 1.0))
+        start, step = space.families[name].queue
         paths = _family_paths(data, space, name, shapes[name], options, effort)
         queue += [(start + step * rank, path) for rank, path in enumerate(paths)]
     ordered = [path for _, path in sorted(queue, key=lambda item: item[0])]
@@ -122,30 +117,32 @@ def _family_paths(
 ) -> list[CandidatePath]:
     family, axes = space.families[name], space.axes[name]
     balanced = {"class_weight": ["balanced"]} if space.balanced and "class_weight" in family.defaults else {}
-    candidates = crossed(family.grid(shape, effort), (balanced if name in NAMES else {}) | axes | space.preparation)
+    candidates = crossed(family.grid(shape, effort), ({} if family.user_grid else balanced) | axes | space.preparation)
     for params in candidates:
         family.check(family_part(params), shape.n_classes)
     if options.search == "random" and len(candidates) > RANDOM_CANDIDATES[effort]:
         drawn = np.random.default_rng(data.seed).choice(len(candidates), RANDOM_CANDIDATES[effort], replace=False)
         candidates = [candidates[position] for position in np.sort(drawn)]
-    asked = bool(axes) or name not in NAMES
+    asked = bool(axes) or family.user_grid
     raced = options.search == "race" or (options.search is None and not asked)
-    fixed = frozenset(axes if name in NAMES else family.defaults)
+    fixed = frozenset(family.defaults if family.user_grid else axes)
     return [replace(path, raced=raced, fixed=fixed) for path in paths_of(name, family, candidates)]
 
 
 def _within_budget(plan: SearchPlan, space: SearchSpace) -> SearchPlan:
-    """Keep what the effort can pay for. Every table gets a linear model, and every tall one a boosted model."""
-    linear, boost = (next(path for path in plan.paths if path.family == name) for name in ("linear", "boost"))
-    tall = plan.shapes["boost"].rows >= plan.shapes["boost"].columns
+    """The plan with only the paths that the effort can pay for, and those that are guaranteed."""
+    tall = {name for name, shape in plan.shapes.items() if shape.rows >= shape.columns}
+    always = [path for path in plan.guaranteed_paths() if plan.families[path.family].guaranteed == "always"]
+    favoured = {path.family: path for path in plan.guaranteed_paths() if path.family in tall and path not in always}
     variants = math.prod(map(len, space.preparation.values()))
-    left = max(BUDGET[plan.effort] * variants, tall * _BOOSTED_PATHS[plan.effort] * plan.nested_seconds(boost))
+    dearest = max(map(plan.nested_seconds, favoured.values()), default=0.0)
+    left = max(BUDGET[plan.effort] * variants, _GUARANTEED_PATHS[plan.effort] * dearest)
     kept = []
     for path in plan.paths:
         cost = plan.nested_seconds(path)
-        # No one path may crowd out the rest, unless it is of the family that tall tables do best with.
-        share = 1.0 if tall and path.family == "boost" else 0.7
-        if path is linear or (tall and path is boost) or path.fixed or cost <= share * left:
+        # No one path may crowd out the rest, unless it is of a family that tall tables do best with.
+        share = 1.0 if path.family in favoured else 0.7
+        if path in always or path in favoured.values() or path.fixed or cost <= share * left:
             kept.append(path)
             left -= 0 if path.fixed else cost
     left_out = [name for name in plan.families if all(path.family != name for path in kept)]
@@ -153,7 +150,7 @@ def _within_budget(plan: SearchPlan, space: SearchSpace) -> SearchPlan:
 
 
 def with_head_start(plan: SearchPlan, winners: Iterable[Candidate]) -> SearchPlan:
-    """Put an earlier run's winners straight after the first path, as candidates for the final model only."""
+    """The plan with an earlier run's winners straight after the first path, as candidates for the final model only."""
     early = [
         CandidatePath(winner.family, (winner.params,), final_only=True)
         for winner in winners

@@ -1,4 +1,4 @@
-"""Working through a plan: heats, all splits for what survives them, and wider grids where the best is on an edge."""
+"""Running a plan: a first round, all splits for its survivors, and wider grids where the best is on an edge."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -20,6 +20,8 @@ _WIDENING_SHARE = 0.2  # of the effort's budget, for one new path
 
 
 class RacingSearch:
+    """Decides which fits to make next, for all the inner searches at once, so that they share training sets."""
+
     def __init__(self, cache: FitCache, outer: list[InnerSearch], final: InnerSearch, outer_sets: list[int]) -> None:
         self.cache, self.final, self.searches = cache, final, [*outer, final]
         self.refit_set = dict(zip(self.searches, [*outer_sets, cache.whole], strict=True))
@@ -34,7 +36,7 @@ class RacingSearch:
 
     def run(self) -> None:
         waiting = list(self.cache.plan.paths)
-        # Whatever the clock says, every level must have a model to offer.
+        # Whatever the clock says, every search must have a model to offer.
         while waiting and self.cache.context.deadline is not None and not all(map(InnerSearch.leaders, self.searches)):
             self._complete(self._eligible(waiting[:1]), cuttable=False)
             del waiting[0]
@@ -54,7 +56,7 @@ class RacingSearch:
         self.cut += waiting
 
     def _eligible(self, paths: Iterable[CandidatePath]) -> dict[CandidatePath, list[InnerSearch]]:
-        """The levels that may try each path. One that dropped all of a family's scouts tries no more of it."""
+        """The searches that may try each path. One that dropped all of a family's pilot paths tries no more of it."""
         given_up = {}
         for search, first_round in self.first_rounds.items():
             dropped = Counter(path.family for path in first_round.path_scores if not path.final_only)
@@ -72,6 +74,7 @@ class RacingSearch:
     def _fits_needed(
         self, entries: dict[CandidatePath, list[InnerSearch]]
     ) -> dict[CandidatePath, tuple[list[FitKey], list[FitKey]]]:
+        """For each path, the fits that tuning needs, and those needed further if it is chosen."""
         needed = {}
         for path, searches in entries.items():
             tuning = dict.fromkeys(key for search in searches for key in search.keys(path))
@@ -83,7 +86,7 @@ class RacingSearch:
         self.cache.expect(key for tuning, _ in self._fits_needed(entries).values() for key in tuning)
 
     def _race(self, wave: list[CandidatePath]) -> dict[CandidatePath, list[InnerSearch]]:
-        """The levels at which each path goes on."""
+        """The searches in which each path survives the first round."""
         entries = self._eligible(wave)
         if not any(path.raced for path in wave) or all(len(search.splits) == 1 for search in self.searches):
             return entries
@@ -99,7 +102,7 @@ class RacingSearch:
 
         def advancing(search: InnerSearch) -> set[CandidatePath]:
             for path in [*search.path_scores, *(path for path in wave if search in entries[path])]:
-                self.first_rounds[search].admit(path)
+                self.first_rounds[search].add_scores(path)
             return survivors(self.first_rounds[search])
 
         alive = dict(zip(self.searches, self.for_each_search(advancing), strict=True))
@@ -120,13 +123,13 @@ class RacingSearch:
         self.cut += [path for path in entries if path not in done and reported]
         self.time_budget.owed += [key for path in done for key in needed[path][1]]
 
-        def admit(search: InnerSearch) -> None:
+        def score_done(search: InnerSearch) -> None:
             for path in done:
                 if search in entries[path]:
-                    search.admit(path)
+                    search.add_scores(path)
 
         if done:
-            self.for_each_search(admit)
+            self.for_each_search(score_done)
 
     def _wider(self) -> dict[CandidatePath, list[InnerSearch]]:
         plan = self.cache.plan
@@ -142,7 +145,7 @@ class RacingSearch:
         return entries
 
     def beyond(self, search: InnerSearch, pick: CandidateRef) -> list[dict[str, object]]:
-        """Untried candidates just past the edge on which this level's pick lies."""
+        """Untried candidates just past the edge on which this search's pick lies."""
         path, at = pick
         preparation = preparation_part(path.candidates[at])
         seen = [other for other in [*self.cache.plan.paths, *search.path_scores] if other.family == path.family]

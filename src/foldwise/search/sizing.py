@@ -18,6 +18,7 @@ _FEWEST_ROWS = 1000
 def plan_within_limit(
     data: TrainingData, layout: Layout, space: SearchSpace, options: SearchOptions, context: SearchContext
 ) -> tuple[TrainingData, SearchPlan]:
+    """The plan for the time that is left, and the data with any cap on training rows that it needs."""
     if context.deadline is None:
         return data, make_plan(data, layout, space, options, options.effort or "normal")
     budget = context.seconds_left() * context.cores
@@ -34,9 +35,8 @@ def plan_within_limit(
 
 
 def _core(plan: SearchPlan) -> list[CandidatePath]:
-    """What a run should not go without: the first path, and the first boosted one."""
-    boosted = [path for path in plan.paths if path.family == "boost"]
-    return list(dict.fromkeys([plan.paths[0], *boosted[:1]]))
+    """What a run should not go without: the first path, and those that are guaranteed."""
+    return list(dict.fromkeys([plan.paths[0], *plan.guaranteed_paths()]))
 
 
 def seconds_for(plan: SearchPlan, paths: list[CandidatePath], layout: Layout, data: TrainingData) -> float:

@@ -20,6 +20,8 @@ Axes = dict[str, list[Any]]
 
 @dataclass(frozen=True)
 class SearchSpace:
+    """The families to try, and the parameter values that the user gave."""
+
     families: dict[str, Family]
     named: bool  # whether the user chose the families
     axes: dict[str, Axes]  # by family
@@ -83,11 +85,18 @@ def _families(models: Any) -> dict[str, Family]:
         if isinstance(model, str):
             families |= {name: family_named(name) for name in model.lower().replace(",", " ").split()}
             continue
+        if isinstance(model, Family):
+            if model.name in NAMES and model is not family_named(model.name):
+                raise InputError(f"A family of your own cannot be named {model.name!r}, like a built-in one.")
+            families[model.name] = model
+            continue
         from foldwise.families.estimator.family import EstimatorFamily
 
         estimator, grid = model if isinstance(model, tuple | list) else (model, {})
         if not hasattr(estimator, "fit"):
-            raise InputError(f"models takes family names, estimators and (estimator, grid) pairs, not {model!r}.")
+            raise InputError(
+                f"models takes family names, families, estimators and (estimator, grid) pairs, not {model!r}."
+            )
         name = type(estimator).__name__
         name += f"_{len(families) + 1}" if name in families else ""
         families[name] = EstimatorFamily(name, estimator, grid)

@@ -1,14 +1,14 @@
-"""What a finished contest has to tell: its candidates' scores, grid edges, failures and cuts."""
+"""What a finished search has to tell: its candidates' scores, grid edges, failures and cuts."""
 
 from collections import Counter
 from numbers import Real
 
 import numpy as np
 
-from foldwise.ensemble.training_data import family_part
+from foldwise.ensemble.training_data import Candidate, family_part
 from foldwise.findings import Finding
 from foldwise.search.inner import CandidateRef, InnerSearch, Selection
-from foldwise.search.outcome import Candidate, TuningScores
+from foldwise.search.outcome import TuningScores
 from foldwise.search.plan import CandidatePath
 from foldwise.search.racing import RacingSearch
 from foldwise.search.space import canonical

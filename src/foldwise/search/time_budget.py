@@ -14,7 +14,7 @@ _CHOOSING = 0.06  # scoring and blending, as a share of the fitting time
 class TimeBudget:
     def __init__(self, cache: FitCache) -> None:
         self.cache = cache
-        self.owed: list[FitKey] = []  # refits that any admitted path may yet need, if it is chosen
+        self.owed: list[FitKey] = []  # refits that any scored path may yet need, if it is chosen
 
     def seconds(self, keys: Iterable[FitKey]) -> float:
         """Wall time for the missing fits, from guesses corrected by the times measured so far."""

@@ -68,7 +68,7 @@ def answer(model: AnyModel, cells: Cells, explain: bool = False, as_written: boo
     table = conform(cells, needed_columns(model))
     given = cells.frame if as_written or cells.format.kind != "csv" else _with_numbers(cells.frame, table)
     if isinstance(model, SubsetModels):
-        found = _routed(model, given, table, explain)
+        found = _by_subset(model, given, table, explain)
     elif isinstance(model, Model):
         found = _single(model, given, table, explain)
     else:
@@ -99,7 +99,7 @@ def _single(model: Model, given: pl.DataFrame, table: Table, explain: bool) -> P
     return PredictedRows(when, predicted, [*short_histories(model.forecast, history), *findings])
 
 
-def _routed(subset_models: SubsetModels, given: pl.DataFrame, table: Table, explain: bool) -> PredictedRows:
+def _by_subset(subset_models: SubsetModels, given: pl.DataFrame, table: Table, explain: bool) -> PredictedRows:
     parts = parts_of(subset_models, table)
     answers = {value: _single(model, given, part, explain) for value, model, part in parts if model}
     findings = [finding for each in answers.values() for finding in each.findings]
@@ -130,10 +130,12 @@ def _routed(subset_models: SubsetModels, given: pl.DataFrame, table: Table, expl
 
 def _blank_predictions(subset_models: SubsetModels, explain: bool) -> pl.DataFrame:
     """No rows of every column, so that all batches have the same ones whichever subsets they hold."""
-    classes = subset_models.result["classes"] or ()
+    classes = subset_models.classes
     figures = [f"probability_{label}" for label in classes] or ["low", "high"]
     schema: dict[str, Any] = {"prediction": pl.Series(classes or [0.0]).dtype, **dict.fromkeys(figures, pl.Float64)}
-    reasons = min(REASONS, max(len(model.memory.typical) for model in subset_models.models.values())) if explain else 0
+    reasons = (
+        min(REASONS, max(len(model.training.typical) for model in subset_models.models.values())) if explain else 0
+    )
     for rank in range(1, reasons + 1):
         schema |= {f"reason_{rank}": pl.String, f"effect_{rank}": pl.Float64}
     return pl.DataFrame(schema=schema)

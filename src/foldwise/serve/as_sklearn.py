@@ -12,7 +12,7 @@ from foldwise.ensemble.training_data import PREPARATION_AXES, TrainingData
 from foldwise.errors import InputError, some
 from foldwise.options import PrepareOptions, ReadOptions
 from foldwise.recipe.features import Features
-from foldwise.serve.model import Model
+from foldwise.serve.predictor import Predictor
 from foldwise.splits.layout import Dependence
 from foldwise.tables.conform import conform
 from foldwise.tables.read import read_cells
@@ -22,14 +22,15 @@ from foldwise.target import Target
 class _Estimator(BaseEstimator):
     """`fit` refits the chosen members on new rows; their parameters, blend and calibration stay as tuned."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Predictor) -> None:
         self.model = model
 
     def __sklearn_clone__(self) -> Self:
         return type(self)(self.model)
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        return f"{type(self).__name__}({self.model.result['model']['family']} for {self.model.target!r})"
+        members = self.model.ensemble.members
+        return f"{type(self).__name__}({members[0].name if len(members) == 1 else 'blend'} for {self.model.target!r})"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         model = self.model
@@ -44,7 +45,7 @@ class _Estimator(BaseEstimator):
             replace(model, ensemble=refitted(model.ensemble, training_data, np.arange(len(target.values))))
         )
 
-    def _serving(self, model: Model) -> Self:
+    def _serving(self, model: Predictor) -> Self:
         self.model_ = model
         return self
 
@@ -55,7 +56,7 @@ class _Estimator(BaseEstimator):
         cells = read_cells(
             X, ReadOptions(), expected=[name for name in self.model.columns if name != self.model.target]
         )
-        return Features.from_table(conform(cells, self.model.needs), list(self.model.inputs))
+        return self.model.features(conform(cells, {name: self.model.columns[name] for name in self.model.inputs}))
 
 
 class FoldwiseRegressor(RegressorMixin, _Estimator):
@@ -82,7 +83,5 @@ class FoldwiseClassifier(ClassifierMixin, _Estimator):
         return np.array(model.classes)[model.decided(model.ensemble.values(self._features(X)))]
 
 
-def as_estimator(model: Model) -> BaseEstimator:
-    if model.forecast:
-        raise InputError("A forecast needs each series' history, which scikit-learn cannot pass. Use run.predict.")
+def as_estimator(model: Predictor) -> BaseEstimator:
     return (FoldwiseClassifier if model.classes else FoldwiseRegressor)(model)._serving(model)

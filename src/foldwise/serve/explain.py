@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.recipe.features import Features
-from foldwise.serve.model import Model
+from foldwise.serve.predictor import Predictor
 from foldwise.tables.table import Table
 
 REASONS = 3
@@ -29,18 +28,18 @@ def typical_values(table: Table, names: list[str]) -> dict[str, Any]:
     return {name: typical(name) for name in names[:MOST_COLUMNS]}
 
 
-def reasons(model: Model, table: Table, values: Array) -> dict[str, Any]:
+def reasons(model: Predictor, typical_of: dict[str, Any], table: Table, values: Array) -> dict[str, Any]:
     """`reason_n` names a column; `effect_n` is what it added to the quantity or to the label's probability."""
-    names, rows = list(model.memory.typical), np.arange(len(table))
+    names, rows = list(typical_of), np.arange(len(table))
     typical = {
         name: [datetime.fromisoformat(value) if value and model.inputs[name] == "date" else value]
-        for name, value in model.memory.typical.items()
+        for name, value in typical_of.items()
     }
     extra = pl.DataFrame(typical, {name: table.values[name].dtype for name in names})
     extended = replace(
         table, values=pl.concat([table.values, extra], how="diagonal"), row_numbers=np.append(table.row_numbers, 0)
     )
-    features = Features.from_table(extended, list(model.inputs))
+    features = model.features(extended)
     last = np.full(len(extended), len(table))
     chosen = (rows, model.decided(values)) if model.classes else rows
     effects = np.column_stack(

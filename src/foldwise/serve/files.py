@@ -1,5 +1,6 @@
 """Saving and opening models of every kind."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.errors import InputError
+from foldwise.families.base import Family
 from foldwise.serve.model import Model
 from foldwise.serve.subsets import SubsetModels
 from foldwise.store.archive import damaged, read_archive, write_archive
@@ -26,8 +28,8 @@ def save_model(model: Model | SubsetModels, path: Path) -> None:
     write_archive(path, "model" if isinstance(model, Model) else "subsets", model.to_state())
 
 
-def open_model(path: str | Path) -> AnyModel:
-    """`path` is a run folder or a model file."""
+def open_model(path: str | Path, families: Sequence[Family] = ()) -> AnyModel:
+    """The model in a run folder or model file. `families` are any of the user's own that it needs."""
     file = Path(path) / MODEL if Path(path).is_dir() else Path(path)
     if not file.exists():
         unfinished = (Path(path) / WORK).exists()
@@ -35,28 +37,28 @@ def open_model(path: str | Path) -> AnyModel:
         raise InputError(f"There is no model at {describe(path)!r}. {remedy}")
     kind, state = read_archive(file)
     try:
-        return _restored(kind, state)
+        return _restored(kind, state, families)
     except InputError:
         raise
     except (LookupError, ValueError, TypeError, AttributeError, AssertionError, pl.exceptions.PolarsError):
         raise damaged(file) from None
 
 
-def _restored(kind: str, state: dict[str, Any]) -> AnyModel:
+def _restored(kind: str, state: dict[str, Any], families: Sequence[Family]) -> AnyModel:
     if kind == "clusters":
         from foldwise.discover.clusters.model import ClusterModel
 
         return ClusterModel.from_state(state)
     if kind == "subsets":
-        subset_models = SubsetModels.from_state(state)
+        subset_models = SubsetModels.from_state(state, families)
         for part in subset_models.models.values():
             _try_out(part)
         return subset_models
-    return _try_out({"model": Model}[kind].from_state(state))
+    return _try_out({"model": Model}[kind].from_state(state, families))
 
 
 def _try_out(model: Model) -> Model:
-    """Parts that do not fit together show when one row is predicted."""
+    """The model, once it has predicted a blank row: that shows any parts that do not fit together."""
     kinds = model.inputs
     row = pl.DataFrame(
         {name: [None] for name in kinds}, {name: _TYPES.get(kind, pl.String) for name, kind in kinds.items()}

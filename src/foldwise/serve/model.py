@@ -1,5 +1,6 @@
 """A trained model with all that it needs to read, predict and check later rows."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,12 +12,16 @@ from foldwise.arrays import Array
 from foldwise.ensemble.ensemble import Ensemble
 from foldwise.errors import InputError
 from foldwise.families.base import Family
-from foldwise.families.registry import NAMES, family_named
+from foldwise.families.registry import NAMES, installed_family
 from foldwise.findings import Finding
-from foldwise.metrics.scores import decide
-from foldwise.recipe.features import Features
+from foldwise.metrics.base import Metric
+from foldwise.metrics.registry import metric_of
 from foldwise.recipe.novelty import out_of_range
-from foldwise.tables.table import Column, Kind, Table
+from foldwise.records import from_json, to_json
+from foldwise.results import RunResult
+from foldwise.serve.explain import reasons
+from foldwise.serve.predictor import Predictor
+from foldwise.tables.table import Column, Table
 
 if TYPE_CHECKING:
     from foldwise.forecast.spec import ForecastSpec
@@ -35,26 +40,13 @@ class TrainingSummary:
 
 
 @dataclass(frozen=True)
-class Model:
-    ensemble: Ensemble
-    columns: dict[str, Column]  # of the table as it was read
-    inputs: dict[str, Kind]  # in a forecast, the lags
+class Model(Predictor):
+    """What a model file holds. `result` is a record for people and for promotion; predicting never reads it."""
+
     forecast: "ForecastSpec | None"
-    memory: TrainingSummary
-    result: dict[str, Any]
-    settings: dict[str, Any]  # the options that `retrain` replays
-
-    @property
-    def target(self) -> str:
-        return str(self.result["target"])
-
-    @property
-    def classes(self) -> tuple[Any, ...]:
-        return tuple(self.result["classes"] or ())
-
-    @property
-    def positive(self) -> int | None:
-        return self.classes.index(self.result["positive"]) if len(self.classes) == 2 else None
+    training: TrainingSummary
+    metric: Metric
+    result: RunResult
 
     @cached_property
     def needs(self) -> dict[str, Column]:
@@ -65,17 +57,14 @@ class Model:
         """A forecast's new rows, after the training rows that lead up to them."""
         from foldwise.serve.recent import with_recent
 
-        assert self.forecast is not None and self.memory.recent is not None
-        return with_recent(self.forecast, self.memory.recent, table)
-
-    def decided(self, probabilities: Array) -> Array:
-        return decide(probabilities, self.positive, self.ensemble.postprocessor.threshold or 0.5)
+        assert self.forecast is not None and self.training.recent is not None
+        return with_recent(self.forecast, self.training.recent, table)
 
     def predictions(
         self, table: Table, offset: Array | None = None, explain: bool = False
     ) -> tuple[pl.DataFrame, list[Finding]]:
-        """`table` holds the inputs: for a forecast, the lags."""
-        features = Features.from_table(table, list(self.inputs))
+        """The columns that `predict` adds, and what is unusual in the rows. In a forecast `table` holds the lags."""
+        features = self.features(table)
         values = self.ensemble.values(features, all_cores=True)
         if self.classes:
             columns = label_columns(self.classes, self.decided(values), values)
@@ -86,47 +75,61 @@ class Model:
             )
             columns = {name: part if offset is None else part + offset for name, part in parts}
         if explain:
-            from foldwise.serve.explain import reasons
-
-            columns |= reasons(self, table, values)
-        return pl.DataFrame(columns), out_of_range(self.memory.novelty, features)
+            columns |= reasons(self, self.training.typical, table, values)
+        return pl.DataFrame(columns), out_of_range(self.training.novelty, features)
 
     def to_sklearn(self) -> Any:
         """A fitted scikit-learn estimator that takes the same columns."""
         from foldwise.serve.as_sklearn import as_estimator
 
+        if self.forecast:
+            raise InputError("A forecast needs each series' history, which scikit-learn cannot pass. Use run.predict.")
         return as_estimator(self)
 
     def to_state(self) -> dict[str, Any]:
-        for member in self.ensemble.members:
+        members = self.ensemble.members
+        for member in members:
             if "unstorable" in member.state:
                 raise InputError(member.state["unstorable"])
         return {
             "ensemble": self.ensemble.to_state(),
+            "own_families": [
+                member.name for member in members if member.name not in NAMES and not member.family.user_grid
+            ],
+            "target": {"name": self.target, "classes": self.classes, "positive": self.positive},
             "columns": {name: asdict(column) for name, column in self.columns.items()},
             "inputs": self.inputs,
             "forecast": self.forecast and self.forecast.to_json(),
-            "memory": vars(self.memory),
-            "result": self.result,
+            "memory": vars(self.training),
+            "result": to_json(self.result),
             "settings": self.settings,
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Model":
-        families = {member["family"]: _family(member["family"]) for member in state["ensemble"]["members"]}
+    def from_state(cls, state: dict[str, Any], given: Iterable[Family] = ()) -> "Model":
+        """`given` are the user's own families, whose code a model file does not hold."""
+        families = {
+            member["family"]: _family(member["family"], state["own_families"], given)
+            for member in state["ensemble"]["members"]
+        }
         forecast = None
         if state["forecast"]:
             from foldwise.forecast.spec import ForecastSpec
 
             forecast = ForecastSpec.from_json(state["forecast"])
+        target, result = state["target"], from_json(RunResult, state["result"])
         return cls(
-            Ensemble.from_state(state["ensemble"], families),
-            {name: Column(**column) for name, column in state["columns"].items()},
-            dict(state["inputs"]),
-            forecast,
-            TrainingSummary(**state["memory"]),
-            state["result"],
-            state["settings"],
+            ensemble=Ensemble.from_state(state["ensemble"], families),
+            target=target["name"],
+            classes=tuple(target["classes"]),
+            positive=target["positive"],
+            columns={name: Column(**column) for name, column in state["columns"].items()},
+            inputs=dict(state["inputs"]),
+            settings=state["settings"],
+            forecast=forecast,
+            training=TrainingSummary(**state["memory"]),
+            metric=metric_of(result),
+            result=result,
         )
 
 
@@ -138,9 +141,15 @@ def label_columns(classes: tuple[Any, ...], codes: Array, probabilities: Array) 
     }
 
 
-def _family(name: str) -> Family:
-    if name in NAMES:
-        return family_named(name)
-    from foldwise.families.estimator.family import EstimatorFamily
+def _family(name: str, own_families: list[str], given: Iterable[Family]) -> Family:
+    if name not in NAMES and name not in own_families:
+        from foldwise.families.estimator.family import EstimatorFamily
 
-    return EstimatorFamily(name, None, {})
+        return EstimatorFamily(name, None, {})
+    family = next((each for each in given if each.name == name), None) or installed_family(name)
+    if family is None:
+        raise InputError(
+            f"This model needs the family {name!r}, whose code a model file does not hold. Install the package that "
+            "has it, or open the model with foldwise.load(path, families=[...])."
+        )
+    return family

@@ -1,22 +1,23 @@
 """A saved model's predictions for labelled rows, in the form that metrics take."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.assess.intervals import estimate
 from foldwise.assess.rowhash import row_hashes
 from foldwise.dependence.detect import group_codes
 from foldwise.errors import InputError
+from foldwise.metrics.base import Metric
 from foldwise.metrics.heldout import HeldOut
-from foldwise.metrics.scores import applicable
-from foldwise.recipe.features import Features
+from foldwise.metrics.intervals import estimate
+from foldwise.metrics.registry import applicable
+from foldwise.results import Scores
 from foldwise.serve.model import Model
 from foldwise.splits.layout import Dependence
 from foldwise.tables.table import Table
+from foldwise.tables.typing.clock import clock_of
 from foldwise.tables.typing.labels import encode_labels
 from foldwise.target import Target
 
@@ -27,22 +28,18 @@ class LabelledPredictions:
     held_out: HeldOut
     dependence: Dependence
 
-    def scores(self) -> dict[str, Any]:
-        return estimate(self.held_out, self.dependence, applicable(self.held_out.target), sealed=True)
+    def scores(self, tuned: Metric) -> Scores:
+        return estimate(self.held_out, self.dependence, applicable(self.held_out.target, tuned), sealed=True)
 
 
 def seen_before(model: Model, table: Table) -> Array:
     """Which rows the model was trained on. Copies beyond the number that it had are new."""
-    if any(name not in table.columns for name in model.memory.hashed):
+    if any(name not in table.columns for name in model.training.hashed):
         return np.zeros(len(table), bool)
-    hashes, known = row_hashes(table, model.memory.hashed), model.memory.hashes
+    hashes, known = row_hashes(table, model.training.hashed), model.training.hashes
     had = np.searchsorted(known, hashes, "right") - np.searchsorted(known, hashes, "left")
     copy = pl.DataFrame({"hash": hashes}).select(pl.int_range(pl.len()).over("hash")).to_series().to_numpy()
     return np.asarray(copy < had)
-
-
-def repeats_are_natural(model: Model) -> bool:
-    return len(np.unique(model.memory.hashes)) < 0.5 * len(model.memory.hashes)
 
 
 def scored(model: Model, table: Table, wanted: Array) -> LabelledPredictions | None:
@@ -55,7 +52,7 @@ def scored(model: Model, table: Table, wanted: Array) -> LabelledPredictions | N
         return None
     inputs = inputs.take(entries)
     source = table.take(np.searchsorted(table.row_numbers, inputs.row_numbers))
-    values = model.ensemble.values(Features.from_table(inputs, list(model.inputs)))
+    values = model.ensemble.values(model.features(inputs))
     rows, fold, target = np.arange(len(entries)), np.zeros(len(entries), int), _target(model, source)
     if not model.classes:
         held_out = HeldOut(rows, fold, target, values if offset is None else values + offset[entries])
@@ -82,11 +79,12 @@ def _target(model: Model, table: Table) -> Target:
 
 
 def _dependence(model: Model, table: Table) -> Dependence:
-    group, time = (
-        name if name in table.columns else None for name in map(model.result["split"].get, ("group", "time"))
+    split = model.result.split
+    group, time = (name if name in table.columns else None for name in (split.group, split.time))
+    groups, clock = (
+        None if group is None else group_codes(table, group),
+        None if time is None else clock_of(table, time),
     )
-    dated = time is not None and table.columns[time].kind == "date"
-    times = None
-    if time is not None:
-        times = (table.values[time].dt.epoch("s") if dated else table.values[time]).cast(pl.Float64).to_numpy()
-    return Dependence(None if group is None else group_codes(table, group), times, group, time, dated)
+    if clock is None:
+        return Dependence(groups, group=group)
+    return Dependence(groups, clock.read(table), group, time, clock.dated)

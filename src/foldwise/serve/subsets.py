@@ -1,5 +1,6 @@
 """One model for each value of a column."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,9 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Rows
+from foldwise.families.base import Family
+from foldwise.records import from_json, to_json
+from foldwise.results import SubsetsResult
 from foldwise.serve.model import Model
 from foldwise.tables.table import Column, Table
 
@@ -17,14 +21,15 @@ BLANK = "(blank)"
 @dataclass(frozen=True)
 class SubsetModels:
     by: str
+    classes: tuple[Any, ...]  # of the whole table; a subset's model may know fewer
     models: dict[str, Model]
     columns: dict[str, Column]
-    result: dict[str, Any]
+    result: SubsetsResult
     settings: dict[str, Any]
 
     @property
     def target(self) -> str:
-        return str(self.result["target"])
+        return next(iter(self.models.values())).target
 
     @cached_property
     def needs(self) -> dict[str, Column]:
@@ -34,17 +39,25 @@ class SubsetModels:
     def to_state(self) -> dict[str, Any]:
         return {
             "by": self.by,
-            "result": self.result,
+            "classes": self.classes,
+            "result": to_json(self.result),
             "settings": self.settings,
             "models": {value: model.to_state() for value, model in self.models.items()},
             "columns": {name: asdict(column) for name, column in self.columns.items()},
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "SubsetModels":
-        models = {value: Model.from_state(model) for value, model in state["models"].items()}
+    def from_state(cls, state: dict[str, Any], families: Iterable[Family] = ()) -> "SubsetModels":
+        models = {value: Model.from_state(model, families) for value, model in state["models"].items()}
         columns = {name: Column(**column) for name, column in state["columns"].items()}
-        return cls(state["by"], models, columns, state["result"], state["settings"])
+        return cls(
+            state["by"],
+            tuple(state["classes"]),
+            models,
+            columns,
+            from_json(SubsetsResult, state["result"]),
+            state["settings"],
+        )
 
 
 def subsets_of(table: Table, by: str) -> dict[str, Rows]:

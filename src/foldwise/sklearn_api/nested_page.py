@@ -1,43 +1,45 @@
 """The HTML report of `nested_cv`."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
 from foldwise.arrays import Array
-from foldwise.assess.baseline import Baseline
-from foldwise.assess.chart_data.gather import prediction_evidence
+from foldwise.assess.baseline import Baseline, BaselineComparison
+from foldwise.assess.chart_data.gather import prediction_charts
 from foldwise.assess.chart_data.tuning import tuning_views
-from foldwise.assess.intervals import estimate
-from foldwise.assess.verdict import class_results
+from foldwise.assess.evaluation import evaluate
+from foldwise.ensemble.training_data import Candidate
 from foldwise.metrics.heldout import HeldOut
-from foldwise.metrics.scores import METRICS, applicable, score
+from foldwise.metrics.registry import METRICS, applicable
+from foldwise.metrics.sampling import Sampling
 from foldwise.report.blocks import Card, Grid, Json, Section, Tile
 from foldwise.report.page import render_page
-from foldwise.report.sections.scores import scores_section
+from foldwise.report.sections.scores import HELD_OUT, prediction_cards, score_table
 from foldwise.report.sections.tuning import tuning_section
 from foldwise.report.wording import count, number, shorten
-from foldwise.search.outcome import Candidate, TuningScores
+from foldwise.results import Evaluation
+from foldwise.search.outcome import TuningScores
+from foldwise.sklearn_api.nested_scores import NestedScores
 from foldwise.sklearn_api.scoring import MetricMapping, mapping_of
 from foldwise.splits.layout import Layout
-
-if TYPE_CHECKING:
-    from foldwise.sklearn_api.nested_result import NestedResult
 
 _MOST_TABLE_ROWS = 25
 
 
-def render_nested(nested: "NestedResult") -> str:
+def render_nested(nested: NestedScores) -> str:
     found, mapping = nested.estimate, mapping_of(nested.scorer, nested.predictions.classes)
     label, interval = _label(nested.scorer, mapping), f"95% interval {number(found.low)} to {number(found.high)}"
     means = np.array([scores.mean(axis=1) for scores in nested.inner_scores])
     chosen = means[np.arange(len(means)), nested.best_indices]
     sections = [_folds_section(nested, means, chosen)]
     if mapping and nested.held_out:
-        result, evidence = _as_run(nested, nested.held_out, mapping)
-        sections = [scores_section(result, evidence), *sections, tuning_section(result, evidence)]
+        evaluation, chart_data, repeats = _evaluation(nested, nested.held_out, mapping)
+        cards = [score_table(evaluation), *prediction_cards(evaluation, chart_data, repeats)]
+        scores = Section("Scores", "How good the predictions are", cards, HELD_OUT)
+        sections = [scores, *sections, tuning_section(evaluation, chart_data)]
     return render_page(
         title=f"Tuning {_name(nested.estimator)}",
         kind="nested cross-validation",
@@ -70,7 +72,7 @@ def _settings(params: dict[str, Any]) -> str:
     return ", ".join(shown) or "as given"
 
 
-def _folds_section(nested: "NestedResult", means: Array, chosen: Array) -> Section:
+def _folds_section(nested: NestedScores, means: Array, chosen: Array) -> Section:
     folds = [
         [str(fold), _settings(params), number(inner), number(outer)]
         for fold, (params, inner, outer) in enumerate(zip(nested.best_params, chosen, nested.scores, strict=True), 1)
@@ -97,41 +99,29 @@ def _folds_section(nested: "NestedResult", means: Array, chosen: Array) -> Secti
     return Section("Folds", "What each fold chose", cards, lead)
 
 
-def _as_run(nested: "NestedResult", held_out: HeldOut, mapping: MetricMapping) -> tuple[Json, Json]:
-    """The result and evidence that the sections of a run's report take."""
+def _evaluation(nested: NestedScores, held_out: HeldOut, mapping: MetricMapping) -> tuple[Evaluation, Json, int]:
+    """The pooled scores, the data of their charts, and the number of repeats."""
     target, outer = nested.target, nested.splits.outer
     assert target is not None
     if target.n_classes == 2 and target.positive is None:
         target = replace(target, positive=1)
         held_out = replace(held_out, target=target.take(held_out.rows))
-    estimates = {}
-    if nested.ranked is not None and held_out.probabilities is None:
-        ranked = replace(nested.ranked, target=held_out.target)
-        estimates = estimate(ranked, nested.dependence, ["roc_auc", "average_precision"])
-    judged = ("labels", "quantities") if held_out.probabilities is None else ("labels", "ranking", "probabilities")
-    metrics = [metric for metric in applicable(target) if METRICS[metric].judges in judged]
+    metric, responses, scored = METRICS[mapping.metric], {"labels", "quantities"}, held_out
+    if held_out.probabilities is not None:
+        responses |= {"ranking", "probabilities"}
+    elif nested.ranked is not None:
+        responses, scored = responses | {"ranking"}, replace(nested.ranked, target=held_out.target)
     rows = np.arange(len(target.values))
     layout = Layout("random", nested.dependence, outer, nested.splits.inner, outer, rows, rows[:0])
-    baseline = Baseline.constant(target, mapping.metric)
-    guesses = baseline.predict_folds(held_out, layout)
-    result = {
-        "task": target.task,
-        "target": target.name,
-        "classes": list(target.classes),
-        "positive": None if target.positive is None else target.classes[target.positive],
-        "metric": mapping.metric,
-        "estimate": estimate(held_out, nested.dependence, metrics) | estimates,
-        "baseline": {
-            "name": baseline.name,
-            "scores": {metric: score(metric, guesses) for metric in [*metrics, *estimates]},
-        },
-        **class_results(held_out),
-    }
+    baseline, sampling = Baseline.constant(target, metric), Sampling.of(scored, nested.dependence)
+    comparison = BaselineComparison(scored, baseline, baseline.predict_folds(scored, layout), sampling)
+    metrics = [each for each in applicable(target) if each.response in responses]
+    evaluation = evaluate(comparison, nested.dependence, metric, metrics)
     choices = [
         TuningScores({best: 1.0}, best, (mapping.sign * scores) ** (0.5 if mapping.squared else 1), None)
         for best, scores in zip(nested.best_indices, nested.inner_scores, strict=True)
     ]
     candidates = [Candidate(_name(nested.estimator), params) for params in nested.candidates]
     repeats = max(1, len(held_out.rows) // len(rows))
-    tuning = {"tuning": tuning_views(candidates, choices, None, mapping.metric)}
-    return result, prediction_evidence(held_out, repeats=repeats) | tuning
+    tuning = {"tuning": tuning_views(candidates, choices, None, metric)}
+    return evaluation, prediction_charts(held_out, repeats=repeats) | tuning, repeats

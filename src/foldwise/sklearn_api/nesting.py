@@ -13,10 +13,11 @@ from foldwise.arrays import Array, Rows
 from foldwise.errors import InputError
 from foldwise.sklearn_api.splitters import ForwardFolds
 from foldwise.sklearn_api.steps import take
+from foldwise.splits.inner import can_share, other_folds
 from foldwise.splits.layout import Split
 
 _DEFAULT_FOLDS = 5
-_MOST_SHARED_FOLDS = 20  # k shared folds need k(k - 1) / 2 training sets
+_MOST_REUSED_SPLITS = 20  # a splitter that makes more is too dear to repeat inside each of its splits
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,13 @@ def nest(cv: Any, inner_cv: Any, x: Any, y: Any, groups: Array | None, classifie
     if is_listed and len(outer) > 1 and all(split.train.max() < split.test.min() for split in outer):
         is_forward, splitter = True, Forward(gap=int(min(s.test.min() - s.train.max() for s in outer)) - 1)
     partitions = _partitions(outer, rows)
-    if inner_cv is None and partitions and all(2 < len(folds) <= _MOST_SHARED_FOLDS for folds in partitions):
-        inner = [_other_folds(folds, held, rows) for folds in partitions for held in folds]
+    if inner_cv is None and partitions and all(can_share(len(folds)) for folds in partitions):
+        inner = [splits for folds in partitions for splits in other_folds([each.test for each in folds])]
         return Nesting(outer, inner, is_forward)
     if is_forward and isinstance(inner_cv, Integral):
         splitter = copy(splitter)
         splitter.n_splits = inner_cv
-    elif inner_cv is not None or (not is_forward and (partitions or is_listed or len(outer) > _MOST_SHARED_FOLDS)):
+    elif inner_cv is not None or (not is_forward and (partitions or is_listed or len(outer) > _MOST_REUSED_SPLITS)):
         if not (inner_cv is None or isinstance(inner_cv, Integral) or hasattr(inner_cv, "split")):
             raise InputError("inner_cv must be a number or a splitter, since it divides each outer training set anew.")
         splitter = _splitter(inner_cv, y, groups, classifier)
@@ -73,16 +74,6 @@ def _partitions(outer: list[Split], rows: int) -> list[list[Split]]:
             partitions.append(outer[start:end])
             start, scored[:] = end, False
     return partitions if start == len(outer) else []
-
-
-def _other_folds(folds: list[Split], held: Split, rows: int) -> list[Split]:
-    splits = []
-    for other in folds:
-        if other is not held:
-            trains = np.ones(rows, dtype=bool)
-            trains[held.test] = trains[other.test] = False
-            splits.append(Split(np.flatnonzero(trains), other.test))
-    return splits
 
 
 def _within(rows: Rows, splitter: Any, x: Any, y: Any, groups: Array | None) -> list[Split]:

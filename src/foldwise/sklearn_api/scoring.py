@@ -14,8 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import _check_response_method
 
 from foldwise.arrays import Array
-from foldwise.metrics.decisions import Tally
-from foldwise.metrics.scores import METRICS, score_many
+from foldwise.metrics.registry import METRICS
 from foldwise.sklearn_api.fast_path import Answer
 from foldwise.target import Target
 
@@ -53,7 +52,7 @@ def mapping_of(scorer: Any, classes: Array | None) -> MetricMapping | None:
     if type(scorer) is _PassthroughScorer:
         return MetricMapping("r2" if classes is None else "accuracy")
     metric = _OURS.get(scorer._score_func) if type(scorer) is _Scorer else None
-    if metric is None or (METRICS[metric].judges == "quantities") != (classes is None):
+    if metric is None or (METRICS[metric].response == "quantities") != (classes is None):
         return None
     options = dict(scorer._kwargs)
     if classes is None or metric in ("accuracy", "balanced_accuracy"):
@@ -161,15 +160,15 @@ def _method(scorer: Any, estimator: Any) -> str:
 
 
 def _score_outputs(metric: str, target: Target, method: str, outputs: Array) -> Array | None:
-    judges = METRICS[metric].judges
-    if judges == "quantities":
-        return score_many(metric, target, outputs.astype(np.float64, copy=False))
+    response = METRICS[metric].response
+    if response == "quantities":
+        return METRICS[metric].score_many(target, outputs.astype(np.float64, copy=False))
     if metric != "accuracy" and not np.bincount(target.values, target.weights, target.n_classes).all():
         return None
-    if judges == "labels":
-        return Tally.of(target, outputs).score(metric, target.positive) if method == "predict" else None
-    if method == "decision_function" and judges == "ranking" and target.n_classes == 2:
-        return score_many(metric, target, np.stack([-outputs, outputs], axis=-1))
+    if response == "labels":
+        return METRICS[metric].score_outputs(target, outputs) if method == "predict" else None
+    if method == "decision_function" and response == "ranking" and target.n_classes == 2:
+        return METRICS[metric].score_many(target, np.stack([-outputs, outputs], axis=-1))
     if method != "predict_proba":
         return None
     if metric == "log_loss":  # scikit-learn clips probabilities at another place than we do
@@ -178,7 +177,7 @@ def _score_outputs(metric: str, target: Target, method: str, outputs: Array) -> 
             outputs[..., 0] = 1 - outputs[..., 1]
         of_actual = np.ascontiguousarray(outputs[:, np.arange(len(target.values)), target.values])
         return np.average(-np.log(np.clip(of_actual, least, 1 - least)), axis=1, weights=target.weights)
-    return score_many(metric, target, outputs)
+    return METRICS[metric].score_many(target, outputs)
 
 
 class _Replayed(BaseEstimator):

@@ -12,11 +12,11 @@ from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._validation import _insert_error_scores, _warn_or_raise_about_fit_failures
 from sklearn.utils.validation import _check_method_params, check_is_fitted, indexable
 
-from foldwise.search.executor import single_threaded_libraries
 from foldwise.sklearn_api.engine import Engine
 from foldwise.sklearn_api.nesting import as_rows
 from foldwise.sklearn_api.request import Cell, EvaluationPath, SearchRequest, SplitWork
 from foldwise.sklearn_api.scoring import Scoring
+from foldwise.threads import single_threaded_libraries
 
 _SMALL_CELLS = 10**6
 

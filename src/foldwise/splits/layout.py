@@ -1,11 +1,9 @@
 """Splits as data: sorted row positions in the whole table, for every level of a nested validation."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from foldwise.arrays import Array, Rows
-
-SplitKind = Literal["random", "stratified", "grouped", "time", "grouped_time"]
+from foldwise.results import SplitKind
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Splits of rows that have no order in time."""
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
@@ -9,10 +8,9 @@ from foldwise.arrays import Array, Rows
 from foldwise.errors import InputError
 from foldwise.limits import MAX_SPLIT_ROWS
 from foldwise.splits.assignment import StratifiedAssignment
+from foldwise.splits.inner import MOST_SHARED_FOLDS, can_share, other_folds
 from foldwise.splits.layout import Split
 from foldwise.splits.request import DEFAULT_FOLDS
-
-_MOST_FOLDS_PAIRED = 10  # k folds make k(k-1)/2 inner training sets
 
 
 @dataclass(frozen=True)
@@ -34,12 +32,12 @@ class ShuffledSplitter:
         self._require(rows, 3, "Tuning and scoring on separate rows need", "")
         fold = self._assign(rows, folds, rng)
         outer = _splits(rows, fold)
-        many = folds == "loo" or len(outer) > _MOST_FOLDS_PAIRED
+        many = folds == "loo" or len(outer) > MOST_SHARED_FOLDS
         block = _blocks(fold, self.assignment, rows, rng) if many else fold
         final = _splits(rows, block) if many else outer
-        if inner_folds is not None or len(final) == 2:
+        if inner_folds is not None or not can_share(len(final)):
             return outer, [self.tuning(split.train, inner_folds, rng) for split in outer], final
-        others = _other_folds(rows, block)
+        others = other_folds([split.test for split in final])
         return outer, [others[block[np.searchsorted(rows, split.test[0])]] for split in outer], final
 
     def tuning(self, rows: Rows, folds: int | None, rng: np.random.Generator) -> list[Split]:
@@ -82,14 +80,3 @@ def _blocks(fold: Array, assignment: StratifiedAssignment, rows: Rows, rng: np.r
     """Gather many small folds into a few blocks, so that the folds of a block can share their inner splits."""
     labels = None if assignment.labels is None else assignment.labels[rows]
     return StratifiedAssignment(labels, fold).folds(np.arange(len(rows)), min(DEFAULT_FOLDS, fold.max() + 1), rng)
-
-
-def _other_folds(rows: Rows, fold: Array) -> list[list[Split]]:
-    """For each fold, a split on each other fold. The rows outside folds i and j train for both i and j."""
-    members = [rows[fold == position] for position in range(fold.max() + 1)]
-    inner: list[list[Split]] = [[] for _ in members]
-    for first, second in combinations(range(len(members)), 2):
-        train = rows[(fold != first) & (fold != second)]
-        inner[first].append(Split(train, members[second]))
-        inner[second].append(Split(train, members[first]))
-    return inner

@@ -12,9 +12,10 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.errors import InputError
 from foldwise.limits import MAX_MANIFEST_BYTES, MAX_MODEL_BYTES
+from foldwise.store.migrations import MIGRATIONS
 from foldwise.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST = "manifest.json"
 _ARRAY = "$array"
 
@@ -73,12 +74,13 @@ def _contents(archive: zipfile.ZipFile, name: str) -> tuple[str, dict[str, Any]]
         manifest = json.loads(member.read(MAX_MANIFEST_BYTES), object_hook=restored)
     if manifest["format"] > FORMAT:
         raise InputError(
-            f"{name} has format {manifest['format']}, from a newer Foldwise; this one reads format {FORMAT}. "
+            f"{name} has format {manifest['format']}, from a newer Foldwise; this one reads up to format {FORMAT}. "
             "Upgrade Foldwise to open it."
         )
-    if manifest["format"] != FORMAT:
-        raise ValueError("no such format")
-    return manifest["kind"], dict(manifest["state"])
+    kind, state = manifest["kind"], dict(manifest["state"])
+    for version in range(manifest["format"], FORMAT):
+        state = MIGRATIONS[version](kind, state)
+    return kind, state
 
 
 def _array(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Array:

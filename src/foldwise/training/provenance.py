@@ -15,6 +15,7 @@ from foldwise.assess.rowhash import row_hashes
 from foldwise.ensemble.training_data import digest
 from foldwise.keywords import as_arguments
 from foldwise.options import ResourceOptions, TrainOptions
+from foldwise.results import Reproduction
 from foldwise.tables.sources.location import describe
 from foldwise.tables.table import Table
 from foldwise.training.test_rows import is_table
@@ -25,22 +26,19 @@ _LIBRARIES = ("numpy", "scipy", "numba", "polars", "lightgbm", "scikit-learn")
 
 @dataclass(frozen=True)
 class Provenance:
+    """Which data and options a run was made from."""
+
     source: str
     target: str
     options: TrainOptions  # as the user gave them
     fingerprint: str
     cores: int
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "command": self._command(),
-            "seed": self.options.seed,
-            "fingerprint": self.fingerprint,
-            "versions": versions(),
-        }
+    def reproduction(self) -> Reproduction:
+        return Reproduction(self._command(), self.options.seed, self.fingerprint, versions())
 
     def identity(self) -> str:
-        """The same only for runs whose finished fits are interchangeable."""
+        """A digest that is the same only for runs whose finished fits are interchangeable."""
         return digest(self.target, self.fingerprint, saved_settings(self.options), self.options.memory, versions())
 
     def _command(self) -> str:

@@ -1,105 +1,88 @@
-"""The plain results of a run: result.json, validation.csv and trials.csv."""
+"""What a finished search leaves on record: result.json, validation.csv and trials.csv."""
 
-import json
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from foldwise.ensemble.conformal import LEVEL
-from foldwise.findings import Finding, ranked
+from foldwise.findings import Finding, noticed, passed
+from foldwise.results import (
+    Assessment,
+    ColumnUse,
+    IntervalCoverage,
+    MemberSummary,
+    ModelSummary,
+    RowCounts,
+    RunResult,
+    SealedRows,
+    SideScore,
+    SplitSummary,
+)
 from foldwise.search.nested import FittedSearch
 from foldwise.search.outcome import SearchOutcome
 from foldwise.search.space import canonical
 from foldwise.serve.model import label_columns
-from foldwise.target import Target
 from foldwise.training.provenance import Provenance, fingerprint
 from foldwise.training.task import LearningTask
-
-FORMAT = 1
 
 
 def result_of(
     task: LearningTask,
     searched: FittedSearch,
-    assessment: dict[str, Any],
+    assessment: Assessment,
     findings: list[Finding],
-    side_scores: list[dict[str, Any]],
+    side_scores: list[SideScore],
     provenance: Provenance,
-) -> dict[str, Any]:
+    seconds: float,
+) -> RunResult:
     layout, coverage = task.layout, searched.coverage
-    result = {
-        **about(task.target, provenance),
-        "rows": {"read": task.source.rows_read, "used": len(layout.development) + len(layout.sealed)},
-        "columns": _columns(task),
-        "split": {
-            "kind": layout.kind,
-            "group": layout.dependence.group,
-            "time": layout.dependence.time,
-            "folds": len(layout.outer) // layout.repeats,
-            "inner_folds": len(layout.inner[-1]),
-            "repeats": layout.repeats,
-            "horizon": task.options.horizon,
-            "sealed": _sealed(task),
+    return RunResult(
+        **vars(assessment),
+        source=provenance.source,
+        rows=RowCounts(task.source.rows_read, len(layout.development) + len(layout.sealed)),
+        columns={
+            name: ColumnUse(column.kind, name not in task.unused, task.unused.get(name))
+            for name, column in task.source.columns.items()
+            if name != task.target.name
         },
-        "metric": task.metric,
-        **assessment,
-        "model": _model(searched.outcome),
-        "threshold": searched.ensemble.postprocessor.threshold,
-        "prediction_interval": None if coverage is None else {"level": LEVEL, "coverage": coverage},
-        "side_scores": side_scores,
-        **listed(findings),
-        "reproduce": provenance.to_json(),
-    }
-    return dict(json.loads(json.dumps(result, default=lambda value: value.tolist()), parse_constant=lambda _: None))
+        split=SplitSummary(
+            kind=layout.kind,
+            group=layout.dependence.group,
+            time=layout.dependence.time,
+            folds=len(layout.outer) // layout.repeats,
+            inner_folds=len(layout.inner[-1]),
+            repeats=layout.repeats,
+            horizon=task.options.horizon,
+            sealed=_sealed(task),
+        ),
+        model=_model(searched.outcome),
+        threshold=searched.ensemble.postprocessor.threshold,
+        prediction_interval=None if coverage is None else IntervalCoverage(LEVEL, coverage),
+        side_scores=side_scores,
+        findings=noticed(findings),
+        passed=passed(findings),
+        reproduce=provenance.reproduction(),
+        seconds=round(seconds, 3),
+    )
 
 
-def about(target: Target, provenance: Provenance) -> dict[str, Any]:
-    return {
-        "format": FORMAT,
-        "source": provenance.source,
-        "task": target.task,
-        "target": target.name,
-        "classes": list(target.classes) or None,
-        "positive": None if target.positive is None else target.classes[target.positive],
-    }
-
-
-def listed(findings: Iterable[Finding]) -> dict[str, list[dict[str, Any]]]:
-    """Checks that passed stand apart, so that a code among `findings` always means that something was found."""
-    ordered = [finding.to_json() for finding in ranked(dict.fromkeys(findings))]
-    return {
-        "findings": [finding for finding in ordered if finding["level"] != "passed"],
-        "passed": [finding for finding in ordered if finding["level"] == "passed"],
-    }
-
-
-def _columns(task: LearningTask) -> dict[str, dict[str, Any]]:
-    described: dict[str, dict[str, Any]] = {}
-    for name, column in task.source.columns.items():
-        if name != task.target.name:
-            reason = {"reason": task.unused[name]} if name in task.unused else {}
-            described[name] = {"kind": column.kind, "used": not reason, **reason}
-    return described
-
-
-def _sealed(task: LearningTask) -> dict[str, Any] | None:
+def _sealed(task: LearningTask) -> SealedRows | None:
     if not len(task.layout.sealed):
         return None
     numbers = task.table.row_numbers[task.layout.sealed]
     rows = np.flatnonzero(np.isin(task.source.row_numbers, numbers))
-    return {"rows": len(numbers), "fingerprint": fingerprint(task.source.take(rows)), "times_tested": 1}
+    return SealedRows(len(numbers), fingerprint(task.source.take(rows)))
 
 
-def _model(outcome: SearchOutcome) -> dict[str, Any]:
+def _model(outcome: SearchOutcome) -> ModelSummary:
     members = [
-        {"family": outcome.candidates[at].family, "params": outcome.candidates[at].params, "weight": round(weight, 6)}
+        MemberSummary(outcome.candidates[at].family, outcome.candidates[at].params, round(weight, 6))
         for at, weight in outcome.final.members.items()
     ]
     if len(members) > 1:
-        return {"family": "blend", "params": {}, "members": members}
-    return {"family": members[0]["family"], "params": members[0]["params"], "members": members}
+        return ModelSummary("blend", {}, members)
+    return ModelSummary(members[0].family, members[0].params, members)
 
 
 def validation_of(task: LearningTask, outcome: SearchOutcome) -> pl.DataFrame:
@@ -114,7 +97,7 @@ def validation_of(task: LearningTask, outcome: SearchOutcome) -> pl.DataFrame:
 
 
 def trials_of(outcome: SearchOutcome) -> pl.DataFrame:
-    """`level` is the outer fold that the split chose a model for, or `final`."""
+    """Every candidate's score on every split. `level` is the outer fold that the split chose for, or `final`."""
     levels = {str(fold): choice for fold, choice in enumerate(outcome.outer, 1)} | {"final": outcome.final}
     families = pl.Series([candidate.family for candidate in outcome.candidates])
     params = pl.Series([canonical(candidate.params) for candidate in outcome.candidates])
@@ -129,7 +112,7 @@ def trials_of(outcome: SearchOutcome) -> pl.DataFrame:
                 split="split",
                 family=families.gather(candidates),
                 params=params.gather(candidates),
-                metric=pl.repeat(outcome.metric, len(splits)),
+                metric=pl.repeat(outcome.metric.name, len(splits)),
                 score="score",
                 weight=pl.Series(weights[candidates]),
             )

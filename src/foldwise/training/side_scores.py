@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
-from foldwise.assess.intervals import estimate
 from foldwise.dependence.detect import group_codes
 from foldwise.ensemble.training_data import TrainingData
 from foldwise.errors import InputError, some
 from foldwise.findings import Finding
-from foldwise.metrics.scores import METRICS
+from foldwise.metrics.intervals import estimate
 from foldwise.options import SplitOptions
 from foldwise.recipe.features import Features
+from foldwise.results import SideScore
 from foldwise.search.context import SearchContext
 from foldwise.search.inner import Objective
 from foldwise.search.nested import run_search
@@ -24,6 +23,8 @@ from foldwise.training.task import LearningTask
 
 @dataclass(frozen=True)
 class Question:
+    """Other inputs or other splits than the headline's, for a score to stand beside it."""
+
     name: str
     code: str  # of the finding that the score belongs with
     inputs: list[str]
@@ -65,8 +66,8 @@ def side_score(
     space: SearchSpace,
     objective: Objective,
     context: SearchContext,
-) -> dict[str, Any]:
-    """A quick nested search of its own, so that it is as honest as the headline."""
+) -> SideScore | None:
+    """The question's score, None if undefined. It has a quick nested search of its own."""
     dependence = question.layout.dependence
     features = (
         training_data.features if question.inputs == task.inputs else Features.from_table(task.table, question.inputs)
@@ -76,16 +77,9 @@ def side_score(
     )
     asked, plan = plan_within_limit(asked, question.layout, space, replace(task.options, effort="quick"), context)
     held_out = run_search(asked, question.layout, plan, objective, context).outcome.held_out
-    return {"name": question.name, **estimate(held_out, dependence, [objective.metric]).get(objective.metric, {})}
+    found = estimate(held_out, dependence, [task.metric]).get(task.metric.name)
+    return SideScore(found.value, found.low, found.high, question.name) if found else None
 
 
-def with_scores(findings: list[Finding], scores: list[tuple[Question, dict[str, Any]]], metric: str) -> list[Finding]:
-    """Each score is added to the last finding that raised its question."""
-    findings = list(findings)
-    for question, score in scores:
-        raised = [at for at, each in enumerate(findings) if each.code == question.code and each.level != "passed"]
-        if raised and "value" in score:
-            finding = findings[raised[-1]]
-            sentence = f"The {METRICS[metric].label} {question.name} is {score['value']:.3g}."
-            findings[raised[-1]] = replace(finding, message=f"{finding.message} {sentence}")
-    return findings
+def side_finding(question: Question, score: SideScore, task: LearningTask) -> Finding:
+    return Finding(question.code, "info", f"The {task.metric.label} {score.name} is {score.value:.3g}.")

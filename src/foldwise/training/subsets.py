@@ -5,28 +5,28 @@ import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
-from foldwise.api.run import Run
 from foldwise.arrays import Rows
+from foldwise.assess.evaluation import task_summary
 from foldwise.assess.wording import figure
+from foldwise.ensemble.training_data import Candidate
 from foldwise.errors import InputError
-from foldwise.findings import Finding
+from foldwise.findings import Finding, noticed, passed
 from foldwise.limits import MAX_SUBSETS
-from foldwise.metrics.scores import METRICS, choose_metric
+from foldwise.metrics.base import Metric
+from foldwise.metrics.registry import choose_metric
+from foldwise.results import RowCounts, SkippedSubset, SubsetsResult, TrainedSubset
 from foldwise.search.context import SearchContext
-from foldwise.search.outcome import Candidate
 from foldwise.search.space import SearchSpace
-from foldwise.serve.model import Model
 from foldwise.serve.subsets import SubsetModels, subsets_of
 from foldwise.store.run_folder import subset_folder
 from foldwise.tables.changes import counted
 from foldwise.tables.table import Table
+from foldwise.training.contents import RunContents
 from foldwise.training.fitting import Trained, fit_task
 from foldwise.training.provenance import Provenance, saved_settings
-from foldwise.training.records import about, listed
 from foldwise.training.task import build_task, target_of, with_known_labels
 from foldwise.training.test_rows import TableWithTest
 
@@ -41,7 +41,7 @@ def fit_subsets(
     context: SearchContext,
     provenance: Provenance,
     winners: Mapping[str, Sequence[Candidate]],
-) -> tuple[Run, dict[str, Trained]]:
+) -> tuple[RunContents, dict[str, Trained]]:
     start, options = time.perf_counter(), provenance.options
     table, first_sealed = joined.table, joined.first_sealed
     by = table.require(options.by or "")
@@ -49,10 +49,9 @@ def fit_subsets(
     # Settled on the whole table, so that the subsets can be compared.
     known, _ = with_known_labels(table, provenance.target, options, first_sealed)
     target = target_of(known, provenance.target, options, first_sealed)
-    common: Any = about(target, provenance)
-    options = replace(
-        options, task=common["task"], positive=common["positive"], metric=choose_metric(options.metric, target)
-    )
+    metric = choose_metric(options.metric, target)
+    common = task_summary(target, metric)
+    options = replace(options, task=common.task, positive=common.positive, metric=metric)
     context = context.within(1.0, spare=_WRITING_SECONDS * len(subsets))
     waiting, lock = set(subsets), threading.Lock()
 
@@ -83,13 +82,25 @@ def fit_subsets(
     if not trained:
         value, reason = next(iter(outcomes.items()))
         raise InputError(f"No subset of {by!r} could be trained. For {value!r}: {reason}")
-    result = common | _comparison(table, by, subsets, outcomes, options.metric or "")
-    result |= {"reproduce": provenance.to_json(), "seconds": round(time.perf_counter() - start, 3)}
-    runs = {value: each.run for value, each in trained.items()}
-    models = {value: run.model for value, run in runs.items() if isinstance(run.model, Model)}
-    subset_models = SubsetModels(by, models, table.columns, result, saved_settings(provenance.options))
-    validation, trials = (_stacked(runs, name) for name in ("validation", "trials"))
-    return Run(subset_models, {}, validation.sort("row", "fold"), trials, table, runs), trained
+    entries = [_entry(at, value, len(subsets[value]), outcomes[value]) for at, value in enumerate(subsets, 1)]
+    findings = [*table.findings, *(each for value in subsets for each in _warnings(by, value, outcomes[value]))]
+    result = SubsetsResult(
+        **vars(common),
+        source=provenance.source,
+        rows=RowCounts(table.rows_read, sum(each.model.result.rows.used for each in trained.values())),
+        by=by,
+        subsets=entries,
+        headline=_headline(by, entries, metric),
+        findings=noticed(findings),
+        passed=passed(findings),
+        reproduce=provenance.reproduction(),
+        seconds=round(time.perf_counter() - start, 3),
+    )
+    models = {value: each.model for value, each in trained.items()}
+    whole = SubsetModels(by, target.classes, models, table.columns, result, saved_settings(provenance.options))
+    parts = {value: each.contents for value, each in trained.items()}
+    validation, trials = (_stacked(parts, name) for name in ("validation", "trials"))
+    return RunContents(whole, {}, validation.sort("row", "fold"), trials, table, parts), trained
 
 
 def _subsets(table: Table, by: str, target: str) -> dict[str, Rows]:
@@ -102,44 +113,34 @@ def _subsets(table: Table, by: str, target: str) -> dict[str, Rows]:
     return subsets_of(table, by)
 
 
-def _stacked(runs: dict[str, Run], name: str) -> pl.DataFrame:
+def _stacked(runs: dict[str, RunContents], name: str) -> pl.DataFrame:
     frames = [getattr(run, name).with_columns(subset=pl.lit(value)) for value, run in runs.items()]
     return pl.concat(frames, how="diagonal_relaxed")
 
 
-def _comparison(
-    table: Table, by: str, subsets: dict[str, Rows], outcomes: dict[str, Trained | str], metric: str
-) -> dict[str, Any]:
-    entries, findings, scores, used = [], list(table.findings), {}, 0
-    for position, (value, outcome) in enumerate(outcomes.items(), 1):
-        entry: dict[str, Any] = {"value": value, "rows": len(subsets[value])}
-        if isinstance(outcome, str):
-            entries.append(entry | {"skipped": outcome})
-            findings.append(Finding("subset_skipped", "warning", f"{by} = {value!r} has no model. {outcome}", (by,)))
-            continue
-        result = outcome.run.result
-        used += result["rows"]["used"]
-        entry["folder"] = subset_folder(position, value)
-        entries.append(entry | {key: result[key] for key in ("estimate", "baseline", "test", "model")})
-        if metric in result["estimate"]:
-            scores[value] = result["estimate"][metric]["value"]
-        findings += [
-            Finding(each["code"], "warning", f"{by} = {value!r}: {each['message']}", tuple(each["columns"]))
-            for each in result["findings"]
-            if each["level"] == "warning" and each["code"] != "cleaned"
-        ]
-    count = sum("folder" in entry for entry in entries)
-    which = "each value" if count == len(entries) else f"{count:,} of the {len(entries):,} values"
+def _entry(position: int, value: str, rows: int, outcome: Trained | str) -> TrainedSubset | SkippedSubset:
+    if isinstance(outcome, str):
+        return SkippedSubset(value, outcome, rows)
+    own = outcome.model.result
+    return TrainedSubset(value, rows, subset_folder(position, value), own.estimate, own.baseline, own.test, own.model)
+
+
+def _warnings(by: str, value: str, outcome: Trained | str) -> list[Finding]:
+    if isinstance(outcome, str):
+        return [Finding("subset_skipped", "warning", f"{by} = {value!r} has no model. {outcome}", (by,))]
+    return [
+        replace(each, message=f"{by} = {value!r}: {each.message}")
+        for each in outcome.model.result.findings
+        if each.level == "warning" and each.code != "cleaned"
+    ]
+
+
+def _headline(by: str, entries: list[TrainedSubset | SkippedSubset], metric: Metric) -> str:
+    trained = [each for each in entries if isinstance(each, TrainedSubset)]
+    scores = {each.value: each.estimate[metric.name].value for each in trained if metric.name in each.estimate}
+    which = "each value" if len(trained) == len(entries) else f"{len(trained):,} of the {len(entries):,} values"
     headline = f"There is a model for {which} of {by!r}."
-    if len(scores) > 1:
-        low, high = min(scores, key=scores.__getitem__), max(scores, key=scores.__getitem__)
-        span = f"{figure(scores[low])} ({low}) to {figure(scores[high])} ({high})"
-        headline += f" The {METRICS[metric].label} runs from {span}."
-    return {
-        "rows": {"read": table.rows_read, "used": used},
-        "metric": metric,
-        "by": by,
-        "headline": headline,
-        "subsets": entries,
-        **listed(findings),
-    }
+    if len(scores) < 2:
+        return headline
+    low, high = min(scores, key=scores.__getitem__), max(scores, key=scores.__getitem__)
+    return f"{headline} The {metric.label} runs from {figure(scores[low])} ({low}) to {figure(scores[high])} ({high})."

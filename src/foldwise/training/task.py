@@ -1,4 +1,4 @@
-"""From a typed table to a well-posed question: the target, the inputs that may be used, and how to split."""
+"""From a typed table to a learning task: the target, the inputs that may be used, and how to split."""
 
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -10,7 +10,8 @@ from foldwise.dependence.detect import Found, find_dependence
 from foldwise.errors import InputError, some
 from foldwise.findings import Finding
 from foldwise.leakage.screen import screen_columns
-from foldwise.metrics.scores import choose_metric
+from foldwise.metrics.base import Metric
+from foldwise.metrics.registry import choose_metric
 from foldwise.options import TrainOptions
 from foldwise.splits.design import make_layout
 from foldwise.splits.layout import Layout
@@ -28,10 +29,12 @@ _THREE_WAY = "70/15/15"
 
 @dataclass(frozen=True)
 class LearningTask:
+    """What is to be learned from a table: the target, the metric, the inputs and the splits."""
+
     source: Table  # as read
     table: Table  # what is modelled: the same, or a forecast's lags
     target: Target
-    metric: str
+    metric: Metric
     inputs: list[str]
     unused: dict[str, str]  # the reason, by column
     layout: Layout
@@ -50,13 +53,13 @@ class LearningTask:
 
 
 def build_task(table: Table, target_name: str, options: TrainOptions, first_sealed: int | None = None) -> LearningTask:
-    """Rows numbered `first_sealed` and up came from a test file."""
+    """The task for this table and target. Rows numbered `first_sealed` and up came from a test file."""
     known, share = with_known_labels(table, target_name, options, first_sealed)
-    return replace(_pose(known, target_name, options, first_sealed), known_share=share)
+    return replace(_task(known, target_name, options, first_sealed), known_share=share)
 
 
 def with_known_labels(table: Table, name: str, options: TrainOptions, first_sealed: int | None) -> tuple[Table, float]:
-    """Without the test rows whose label no training row has, since it would change the task; and the share left."""
+    """The table less the test rows whose label no training row has, and the share of test rows that is left."""
     if first_sealed is None:
         return table, 1.0
     sealed = table.row_numbers >= first_sealed
@@ -78,12 +81,12 @@ def with_known_labels(table: Table, name: str, options: TrainOptions, first_seal
     return known, float(1 - weights[strange[sealed]].sum() / weights.sum())
 
 
-def _pose(table: Table, target_name: str, options: TrainOptions, first_sealed: int | None) -> LearningTask:
+def _task(table: Table, target_name: str, options: TrainOptions, first_sealed: int | None) -> LearningTask:
     inputs, unused = allowed_inputs(table, target_name, options)
     target = target_of(table, target_name, options, first_sealed)
     metric = choose_metric(options.metric, target)
     if options.horizon is not None:
-        return _pose_forecast(table, target, metric, inputs, unused, options, first_sealed)
+        return _forecast_task(table, target, metric, inputs, unused, options, first_sealed)
     found = _dependence(table, target, _remaining(inputs, unused, target_name), options, first_sealed)
     options, notes = _for_size(table, options)
     layout = make_layout(target, found.dependence, options, _sealed(table, first_sealed))
@@ -192,10 +195,10 @@ def _for_size(table: Table, options: TrainOptions) -> tuple[TrainOptions, list[F
     return replace(options, ratios=_THREE_WAY), [Finding("plan", "info", message)]
 
 
-def _pose_forecast(
+def _forecast_task(
     table: Table,
     target: Target,
-    metric: str,
+    metric: Metric,
     inputs: list[str],
     unused: dict[str, str],
     options: TrainOptions,

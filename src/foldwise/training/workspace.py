@@ -19,13 +19,15 @@ from foldwise.training.provenance import Provenance
 
 @dataclass
 class Workspace:
+    """The search context of one command, with the run folder and journal that it has claimed."""
+
     context: SearchContext
     cores: int
     folder: Path | None
     journal: FileJournal | None = None
 
     def open_journal(self, provenance: Provenance, space: SearchSpace) -> None:
-        """Users' own estimators cannot be told apart from one run to the next, so their work is never reused."""
+        """Keep finished fits on disk, unless they come from users' own code, which may have changed since."""
         if self.folder is not None and set(space.families) <= set(NAMES):
             self.journal = FileJournal(self.folder, provenance.identity())
             self.context = replace(self.context, journal=self.journal)
@@ -43,7 +45,7 @@ class Workspace:
 def workspace(
     options: ResourceOptions, out: str | Path | None, progress: Progress | None, started: float | None
 ) -> Iterator[Workspace]:
-    """`started` is when the time limit began, by time.time()."""
+    """A workspace with its folder claimed. `started` is when the time limit began, by time.time()."""
     limit, cores, memory = (
         seconds_allowed(options.time_limit),
         cores_allowed(options.jobs),

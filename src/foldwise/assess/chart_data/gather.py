@@ -24,7 +24,7 @@ from foldwise.target import Target
 _PROBED = {"importance": "column importance", "learning": "the learning curve", "effects": "column effects"}
 
 
-def gather_evidence(
+def gather_chart_data(
     outcome: SearchOutcome,
     table: Table,
     features: Features,
@@ -35,31 +35,31 @@ def gather_evidence(
     baselines: dict[str, Array] | None = None,
 ) -> Json:
     """`deadline` is in `time.monotonic`; `baselines` are a forecast's naive predictions, as `assess` takes them."""
-    evidence = {
+    chart_data = {
         "folds": fold_picture(outcome.layout, len(target.values)),
         "tuning": tuning_views(outcome.candidates, outcome.outer, outcome.final, outcome.metric),
-        **prediction_evidence(outcome.held_out, outcome.final.threshold, outcome.layout.repeats),
+        **prediction_charts(outcome.held_out, outcome.final.threshold, outcome.layout.repeats),
     }
     if (times := outcome.layout.dependence.times) is not None:
-        evidence["timeline"] = _timeline(outcome, target, times, baselines)
-    return evidence | _refitted_charts(DiagnosticRefits.plan(outcome, features, target, workers, deadline), table)
+        chart_data["timeline"] = _timeline(outcome, target, times, baselines)
+    return chart_data | _refitted_charts(DiagnosticRefits.plan(outcome, features, target, workers, deadline), table)
 
 
-def prediction_evidence(held_out: HeldOut, threshold: float | None = None, repeats: int = 1) -> Json:
+def prediction_charts(held_out: HeldOut, threshold: float | None = None, repeats: int = 1) -> Json:
     """The charts that need nothing but held-out predictions."""
     target, probabilities = held_out.target, held_out.probabilities
     if not target.classes:
         return {"errors": curves.regression_errors(held_out)}
     if probabilities is None:
         return {}
-    evidence = {
+    chart_data = {
         "curves": curves.class_curves(held_out, probabilities),
         "calibration": curves.calibration(held_out, probabilities),
     }
     if target.positive is not None:
         start = 0.5 if threshold is None else threshold
-        evidence["slider"] = curves.threshold_counts(held_out, probabilities, start, repeats)
-    return evidence
+        chart_data["slider"] = curves.threshold_counts(held_out, probabilities, start, repeats)
+    return chart_data
 
 
 def _timeline(outcome: SearchOutcome, target: Target, times: Array, baselines: dict[str, Array] | None) -> Json:
@@ -87,7 +87,12 @@ def _refitted_charts(refits: DiagnosticRefits, table: Table) -> Json:
         if stage is None:
             return {"skipped": {"parts": list(_PROBED.values()), "why": "there are too few rows for further fits"}}
         family = refits.outcome.leader.candidate.family
-        found["probe"] = {"family": family, "metric": refits.metric, "rows": stage.rows, "held_out": len(refits.rows)}
+        found["refitted"] = {
+            "family": family,
+            "metric": refits.metric.name,
+            "rows": stage.rows,
+            "held_out": len(refits.rows),
+        }
         importance = found["importance"] = permutation_importance(refits, stage, table)
         found["learning"] = learning_curve(refits, stage)
         found["effects"] = importance and column_effects(refits, stage, table, importance)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, Rows
 from foldwise.assess.chart_data.learning import TrainingSize
 from foldwise.assess.chart_data.refits import ALL_COLUMNS, DiagnosticRefits, to_score
 from foldwise.assess.chart_data.relations import Coded, target_strengths
 from foldwise.assess.chart_data.summaries import Json, plain, sampled
-from foldwise.metrics.scores import METRICS, outputs
 from foldwise.tables.table import Table
+from foldwise.target import Target
 
 BUDGET_SHARE = 0.3
 FEWEST_ROWS, MOST_SHUFFLES = 150, 5
@@ -28,7 +28,7 @@ def permutation_importance(refits: DiagnosticRefits, stage: TrainingSize, table:
 
     rows, random = refits.rows[entries], np.random.default_rng(0)
     donors = np.array([random.permutation(rows) for _ in range(shuffles)])
-    intact = outputs(stage.held_out)[entries]
+    intact = stage.held_out.outputs[entries]
     if refits.target.offset is not None:
         intact = intact - refits.target.offset[rows]
     reference = refits.score(rows, intact[None])[0]
@@ -37,7 +37,7 @@ def permutation_importance(refits: DiagnosticRefits, stage: TrainingSize, table:
 
     def loss(name: str) -> Array:
         shuffled = refits.altered(stage.models, entries, inputs[name], donors)
-        return METRICS[refits.metric].sign * (reference - refits.score(rows, shuffled))
+        return refits.metric.sign * (reference - refits.score(rows, shuffled))
 
     losses = np.nan_to_num(refits.run(loss, tried, refits.call_seconds + donors.size * refits.row_seconds))
     spans = plain(np.column_stack([losses.mean(axis=1), losses.min(axis=1), losses.max(axis=1)]))
@@ -58,16 +58,17 @@ def _inputs_by_column(refits: DiagnosticRefits, table: Table, most: int) -> dict
     """A forecast makes several inputs of a column, named "column (how)". They are shuffled together."""
     names, forecast = list(refits.features.names), refits.outcome.layout.dependence.horizon > 0
     inputs: dict[str, list[str]] = {}
-    for name in _by_relation(refits, table, names) if forecast or len(names) > max(most, ALL_COLUMNS) else names:
+    if forecast or len(names) > max(most, ALL_COLUMNS):
+        names = by_relation(table, refits.target, refits.splits[0].train, names)
+    for name in names:
         source = name.rpartition(" (")[0] if forecast else ""
         inputs.setdefault(source or name, []).append(name)
     return inputs
 
 
-def _by_relation(refits: DiagnosticRefits, table: Table, names: list[str]) -> list[str]:
-    """The most related to the target first, on training rows."""
-    train = refits.splits[0].train
+def by_relation(table: Table, target: Target, train: Rows, names: list[str]) -> list[str]:
+    """These columns, the most related to the target first, as measured on a sample of the `train` rows."""
     rows = train[sampled(len(train), int(np.clip(200_000 // len(names), 100, 2000)))]
-    strengths = target_strengths(Coded.of(table.values[rows].get_columns(), len(rows)), refits.target.take(rows))
+    strengths = target_strengths(Coded.of(table.values[rows].get_columns(), len(rows)), target.take(rows))
     strength_of = dict(zip(table.values.columns, strengths.tolist(), strict=True))
     return sorted(names, key=lambda name: -strength_of[name])

@@ -7,9 +7,10 @@ import numpy as np
 from foldwise.arrays import Array, Rows
 from foldwise.assess.chart_data.refits import DiagnosticRefits, Predict, to_score
 from foldwise.assess.chart_data.summaries import Json, plain
-from foldwise.assess.intervals import difference
+from foldwise.metrics.decisions import decide
 from foldwise.metrics.heldout import HeldOut
-from foldwise.metrics.scores import decide, score
+from foldwise.metrics.intervals import difference
+from foldwise.records import to_json
 from foldwise.splits.layout import Dependence, Split
 from foldwise.target import Target
 
@@ -20,7 +21,7 @@ TRAINING_SHARE = 0.03  # of the budget, for predicting one stage's own training 
 
 @dataclass(frozen=True)
 class TrainingSize:
-    """One size of training set, on each of the bench's splits."""
+    """One size of training set, on each of the diagnostic splits."""
 
     models: list[Predict]
     rows: int
@@ -72,7 +73,7 @@ def refit_at_size(refits: DiagnosticRefits, share: float) -> TrainingSize | None
         list(models),
         round(sum(map(len, rows)) / len(rows)),
         _held_out(refits.target, [split.test for split in refits.splits], np.concatenate(outputs)),
-        score(refits.metric, _held_out(refits.target, list(seen), np.concatenate(seen_outputs))),
+        refits.metric.score(_held_out(refits.target, list(seen), np.concatenate(seen_outputs))),
     )
 
 
@@ -89,7 +90,7 @@ def learning_curve(refits: DiagnosticRefits, largest: TrainingSize) -> Json | No
     smaller = [refit_at_size(refits, refits.share / part) for part in (8, 4, 2)]
     found = [*smaller, largest, _searched_stage(refits) if refits.share < 1 else None]
     stages = list({stage.rows: stage for stage in found if stage}.values())
-    scores = [score(refits.metric, stage.held_out) for stage in stages]
+    scores = [refits.metric.score(stage.held_out) for stage in stages]
     if len(stages) < 2 or not np.isfinite(scores[-2:]).all():
         return None
     gain = difference(stages[-1].held_out, stages[-2].held_out, refits.outcome.layout.dependence, refits.metric)
@@ -97,7 +98,7 @@ def learning_curve(refits: DiagnosticRefits, largest: TrainingSize) -> Json | No
         "rows": [stage.rows for stage in stages],
         "held_out": plain(scores),
         "training": plain([stage.training_score for stage in stages]),
-        "gain": gain,
+        "gain": to_json(gain),
     }
 
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from foldwise.arrays import Array, Rows
 from foldwise.assess.chart_data.summaries import sampled
-from foldwise.metrics.scores import METRICS, choose_metric, score_many
+from foldwise.metrics.base import Metric
+from foldwise.metrics.registry import ROC_AUC, default_metric
 from foldwise.recipe.features import Features
 from foldwise.search.executor import Checkpoint, Threads
 from foldwise.search.outcome import SearchOutcome
@@ -29,7 +30,6 @@ MOST_SPLITS, MOST_ROWS = 5, 2000
 ALL_COLUMNS = 30  # up to this many, every column is shuffled
 
 _CALL_SECONDS, _CELL_SECONDS = 6e-4, 5e-8
-_PREDICTING_SHARE = {"linear": 0.02, "mlp": 0.005, "boost": 0.05, "forest": 0.08, "svm": 0.2, "knn": 1.0}
 
 
 class NoTimeForChart(Exception):
@@ -38,12 +38,15 @@ class NoTimeForChart(Exception):
 
 @dataclass(frozen=True)
 class DiagnosticRefits:
-    """All sizes follow from the plan, never from the clock, so that the same run gives the same charts."""
+    """The splits and budget for refitting the leading candidate for charts.
+
+    All sizes follow from the plan, never from the clock, so that the same run gives the same charts.
+    """
 
     outcome: SearchOutcome
     features: Features
     target: Target
-    metric: str
+    metric: Metric
     splits: list[Split]  # each `test` is a sample of the split's held-out rows
     fit_seconds: float  # for all the training rows of one split
     share: float  # of its training rows that a fit can afford
@@ -78,7 +81,9 @@ class DiagnosticRefits:
     @property
     def row_seconds(self) -> float:
         leader = self.outcome.leader
-        predicting = _PREDICTING_SHARE.get(leader.candidate.family, 0.3) * leader.fit_seconds / len(leader.split.test)
+        predicting = (
+            self.outcome.families[leader.candidate.family].prediction_cost * leader.fit_seconds / len(leader.split.test)
+        )
         return predicting + _CELL_SECONDS * len(self.features.names)
 
     def run(self, work: Callable[[Job], Result], jobs: Sequence[Job], seconds_each: float) -> list[Result]:
@@ -95,7 +100,7 @@ class DiagnosticRefits:
     def score(self, rows: Rows, outputs: Array) -> Array:
         """Scores of (copies, rows, ...) model outputs."""
         target = self.target.take(rows)
-        return score_many(self.metric, target, outputs if target.offset is None else outputs + target.offset)
+        return self.metric.score_many(target, outputs if target.offset is None else outputs + target.offset)
 
     def altered(self, models: Sequence[Predict], entries: Rows, names: list[str], donors: Rows) -> Array:
         """Outputs for these entries of `rows`, once for each row of `donors`, which lend their values of `names`."""
@@ -113,18 +118,18 @@ class DiagnosticRefits:
         return np.concatenate(outputs, axis=1)
 
 
-def to_score(rows: Rows, most: int, target: Target, metric: str) -> Rows:
+def to_score(rows: Rows, most: int, target: Target, metric: Metric) -> Rows:
     """Positions of a sample of the rows. ROC AUC does not depend on the classes' shares, so a rare one is topped up."""
     positions = sampled(len(rows), most)
-    if metric != "roc_auc" or target.n_classes != 2:
+    if metric is not ROC_AUC or target.n_classes != 2:
         return positions
     members = (np.flatnonzero(target.values[rows] == code) for code in range(2))
     return reduce(np.union1d, [own[sampled(len(own), most // 10)] for own in members], positions)
 
 
-def _steady_metric(tuned: str, target: Target) -> str:
-    """Counts of right labels move in steps, which hide small changes."""
-    return choose_metric(None, target) if METRICS[tuned].needs_threshold else tuned
+def _steady_metric(tuned: Metric, target: Target) -> Metric:
+    """The tuning metric, or the default in place of one of labels, which moves in steps that hide small changes."""
+    return default_metric(target.n_classes) if tuned.needs_threshold else tuned
 
 
 def _merged_splits(layout: Layout) -> list[Split]:

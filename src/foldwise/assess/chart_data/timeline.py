@@ -4,14 +4,14 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.assess.chart_data.summaries import Json, equal_runs, moments, plain, run_means
+from foldwise.metrics.base import Metric
 from foldwise.metrics.heldout import HeldOut
-from foldwise.metrics.scores import score
 
 MOST_POINTS, MOST_PERIODS = 3500, 12
 FEWEST_ROWS = 30  # for a period's score, or a class's share
 
 
-def timeline(model: HeldOut, baseline: HeldOut, times: Array, dated: bool, metric: str, sealed: Array) -> Json:
+def timeline(model: HeldOut, baseline: HeldOut, times: Array, dated: bool, metric: Metric, sealed: Array) -> Json:
     """`model` and `baseline` cover the same entries. A point is the mean of the rows of one or more times."""
     order = np.argsort(times[model.rows], kind="stable")
     model, baseline, when = model.take(order), baseline.take(order), times[model.rows[order]]
@@ -21,8 +21,8 @@ def timeline(model: HeldOut, baseline: HeldOut, times: Array, dated: bool, metri
         "periods": {
             "from": moments(when[starts], dated),
             "to": moments(when[[period[-1] for period in periods]], dated),
-            "model": plain([score(metric, model.take(period)) for period in periods]),
-            "baseline": plain([score(metric, baseline.take(period)) for period in periods]),
+            "model": plain([metric.score(model.take(period)) for period in periods]),
+            "baseline": plain([metric.score(baseline.take(period)) for period in periods]),
         },
         "series": _series(model, baseline, when, dated),
         "sealed_from": moments([times[sealed].min()], dated)[0] if len(sealed) else None,

@@ -8,9 +8,10 @@ import numpy as np
 
 from foldwise.arrays import Array, Rows
 from foldwise.assess.chart_data.summaries import Json, plain, spaced
+from foldwise.ensemble.training_data import Candidate
 from foldwise.families.base import Params
-from foldwise.metrics.scores import METRICS
-from foldwise.search.outcome import Candidate, TuningScores
+from foldwise.metrics.base import Metric
+from foldwise.search.outcome import TuningScores
 
 MOST_FOLDS = 10
 MOST_FAMILIES = 12
@@ -31,22 +32,22 @@ class _Axis:
 
 
 def tuning_views(
-    candidates: list[Candidate], outer: list[TuningScores], final: TuningScores | None, metric: str
+    candidates: list[Candidate], outer: list[TuningScores], final: TuningScores | None, metric: Metric
 ) -> list[Json]:
     """One entry for each family, the final model's first. With no final model, the folds' mean stands in for it."""
-    sign, label = METRICS[metric].sign, "Final" if final else "Mean"
+    sign, label = metric.sign, "Final" if final else "Mean"
     final = final or _mean_choice(outer, sign)
     folds = spaced(len(outer), MOST_FOLDS).tolist() if len(outer) > 1 else []
     choices = [*(outer[fold] for fold in folds), final]
-    merit = np.array([sign * _comparable_scores(choice) for choice in choices])
-    merit[~np.isfinite(merit)] = -np.inf
+    utility = np.array([sign * _comparable_scores(choice) for choice in choices])
+    utility[~np.isfinite(utility)] = -np.inf
     members: dict[str, list[int]] = defaultdict(list, {candidates[final.best].family: []})
     for position, candidate in enumerate(candidates):
         members[candidate.family].append(position)
 
     views = []
     for family, positions in list(members.items())[:MOST_FAMILIES]:
-        own = merit[:, positions]
+        own = utility[:, positions]
         chosen = [
             positions.index(choice.best) if choice.best in positions else int(row.argmax())
             for choice, row in zip(choices, own, strict=True)
@@ -114,15 +115,15 @@ def _text(value: Any) -> str:
     return f"{value:.4g}" if _is_number(value) else str(value)[:80]
 
 
-def _best_at(place: Rows, size: int, merit: Array) -> Array:
+def _best_at(place: Rows, size: int, utility: Array) -> Array:
     best = np.full(size, -np.inf)
-    np.maximum.at(best, place[place >= 0], merit[place >= 0])
+    np.maximum.at(best, place[place >= 0], utility[place >= 0])
     return best
 
 
-def _profile(axis: _Axis, merit: Array, chosen: list[int], sign: int) -> Json:
+def _profile(axis: _Axis, utility: Array, chosen: list[int], sign: int) -> Json:
     """`spread` is how far apart the final tuning's best and worst values scored."""
-    best = [_best_at(axis.place, len(axis.values), row) for row in merit]
+    best = [_best_at(axis.place, len(axis.values), row) for row in utility]
     lines = [axis.to_json(at) | {"scores": plain(sign * row)} for row, at in zip(best, chosen, strict=True)]
     scored = best[-1][np.isfinite(best[-1])]
     return lines[-1] | {
@@ -131,14 +132,14 @@ def _profile(axis: _Axis, merit: Array, chosen: list[int], sign: int) -> Json:
     }
 
 
-def _heat_map(axes: list[_Axis], merit: Array, chosen: int, sign: int) -> Json | None:
+def _heat_map(axes: list[_Axis], utility: Array, chosen: int, sign: int) -> Json | None:
     """Over cost and gamma where there are both, or else the two parameters with the most values."""
     if len(axes) < 2:
         return None
     ranked = sorted(axes, key=lambda axis: (axis.name.rpartition("__")[2] not in ("C", "gamma"), -len(axis.values)))
     y, x = sorted(ranked[:2], key=lambda axis: axis.name)
     cell = np.where((x.place >= 0) & (y.place >= 0), y.place * len(x.values) + x.place, -1)
-    best = _best_at(cell, len(x.values) * len(y.values), merit).reshape(len(y.values), -1)
+    best = _best_at(cell, len(x.values) * len(y.values), utility).reshape(len(y.values), -1)
     if np.isfinite(best).sum() < 4:
         return None
     return {"x": x.to_json(chosen), "y": y.to_json(chosen), "scores": plain(sign * best)}

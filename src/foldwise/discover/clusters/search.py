@@ -21,6 +21,7 @@ from foldwise.recipe.fit import check_options, fit_recipe
 from foldwise.recipe.kmeans import fit_centres, nearest
 from foldwise.recipe.novelty import describe_inputs
 from foldwise.recipe.reduction import Components
+from foldwise.records import to_json
 from foldwise.tables.sampling import sample_rows
 from foldwise.tables.table import Table
 
@@ -86,7 +87,7 @@ def find_clusters(table: Table, options: ClusterOptions) -> Clustering:
         ],
         "traits": traits,
         "agreement": None if known is None else agreement(known, labels),
-        "findings": [finding.to_json() for finding in ranked(findings)],
+        "findings": to_json(ranked(findings)),
     }
     return Clustering(model, labels + 1, result, _picture(x[rows], labels[rows] + 1, options.seed))
 

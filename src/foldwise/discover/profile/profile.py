@@ -14,6 +14,7 @@ from foldwise.options import PrepareOptions
 from foldwise.recipe.features import Features
 from foldwise.recipe.fit import fit_recipe
 from foldwise.recipe.reduction import Components
+from foldwise.records import to_json
 from foldwise.tables.table import Table
 from foldwise.target import Target
 
@@ -67,7 +68,7 @@ def profile_table(table: Table, target: Target | None) -> tuple[Json, Json]:
         "relations": relations,
     }
     read = [finding for finding in table.findings if finding.code != "outliers"]  # the profile has its own count
-    result["findings"] = [finding.to_json() for finding in ranked([*profile_findings(result), *read])]
+    result["findings"] = to_json(ranked([*profile_findings(result), *read]))
     charts = {
         "charted": charted,
         "histograms": histograms,

@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.discover.baskets.baskets import Baskets
+from foldwise.discover.rules.baskets.baskets import Baskets
 from foldwise.discover.rules.chance import discoveries, p_values
 from foldwise.discover.rules.itemsets import Index, Lattice, TooMany, frequent_sets, require_few_items
 from foldwise.discover.rules.options import MiningOptions

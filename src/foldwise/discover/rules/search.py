@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.discover.baskets.baskets import Baskets
+from foldwise.discover.rules.baskets.baskets import Baskets
 from foldwise.discover.rules.mining import Mined, lift, mine
 from foldwise.discover.rules.options import RuleOptions
 from foldwise.errors import InputError, unknown
 from foldwise.findings import Finding, ranked
 from foldwise.limits import MAX_RULE_LENGTH, MAX_RULES
+from foldwise.records import to_json
 from foldwise.tables.changes import counted
 
 FEW_BASKETS = 200
@@ -81,7 +82,7 @@ def find_rules(baskets: Baskets, options: RuleOptions, source: str) -> Json:
             for item in commonest
         ],
         "rules": rules,
-        "findings": [finding.to_json() for finding in ranked(findings)],
+        "findings": to_json(ranked(findings)),
     }
 
 

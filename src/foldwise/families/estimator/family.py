@@ -25,6 +25,7 @@ class EstimatorFamily(Family):
     """One that only predicts from a saved state needs no `estimator`."""
 
     form = "scaled"
+    user_grid = True
 
     def __init__(self, name: str, estimator: Any, grid: Any) -> None:
         self.name, self.estimator = name, estimator
@@ -55,7 +56,7 @@ class EstimatorFamily(Family):
         return params
 
     def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
-        return len(candidates) * (0.01 + 2e-6 * shape.rows * shape.columns)
+        return len(candidates) * super().seconds(shape, candidates)
 
     def predict_grid(self, train: TrainingSet, x: Array, candidates: Sequence[Params]) -> Iterator[tuple[int, Array]]:
         for position, params in enumerate(candidates):
@@ -67,9 +68,6 @@ class EstimatorFamily(Family):
 
     def predict(self, state: State, x: Array) -> Array:
         return _raw(estimator_of(state), x)
-
-    def logits(self, raw: Array, n_classes: int) -> Array:
-        return raw
 
     def _named(self, params: dict[str, Any]) -> Params:
         return {key: self._plain(key, value) for key, value in params.items()}

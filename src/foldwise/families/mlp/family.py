@@ -32,6 +32,8 @@ DROPOUT_OFFSETS = 16_384
 class Mlp(staged.StagedFamily):
     name = "mlp"
     form = "scaled"
+    label = "neural network"
+    queue, prediction_cost = (1.6, 2.5), 0.005
     axes = ("epochs",)
     longest = 2_000
 

@@ -23,6 +23,8 @@ _Paths = dict[tuple, tuple[Params, dict[float, list[int]]]]  # that share a solv
 class SupportVectorMachine(Family):
     name = "svm"
     form = "scaled"
+    label = "support vector machine"
+    queue, prediction_cost = (1.5, 0.7), 0.2
     defaults = DEFAULTS
 
     def grid(self, shape: Shape, effort: Effort) -> list[Params]:

@@ -58,6 +58,8 @@ FIXED = {
 class Boost(staged.StagedFamily):
     name = "boost"
     form = "native"
+    label = "boosted trees"
+    queue, guaranteed, prediction_cost = (1.0, 2.0), "tall", 0.05
     axes = ("rounds",)
     longest = 10_000
 

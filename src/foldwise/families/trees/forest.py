@@ -41,6 +41,8 @@ UNSEEN_SHARE = 0.003  # of probability, spread over the classes: no vote does no
 class Forest(staged.StagedFamily):
     name = "forest"
     form = "ordinal"
+    label = "forest of trees"
+    queue, memorises, prediction_cost = (1.7, 2.5), True, 0.08
     axes = ("trees", "depth")
     longest = 1_000
 

@@ -2,51 +2,56 @@
 
 from collections import Counter
 
-from foldwise.report.blocks import Card, Grid, Json, Section
+from foldwise.findings import Finding, Severity
+from foldwise.report.blocks import Card, Grid, Section
 from foldwise.report.wording import count, duration, listed, shorten
+from foldwise.results import (
+    RunRecord,
+    RunResult,
+)
 
 MOST_LISTED = 300
 
 
-def findings_card(title: str, findings: list[Json], otherwise: str) -> Card:
+def findings_card(title: str, findings: list[Finding], otherwise: str) -> Card:
     note = f"The first {MOST_LISTED} of {len(findings):,}; result.json has all." if len(findings) > MOST_LISTED else ""
     return Card(title, note if findings else otherwise, findings=findings[:MOST_LISTED], wide=True)
 
 
-def cleaning_card(result: Json) -> Card:
+def cleaning_card(findings: list[Finding]) -> Card:
     return findings_card(
         "Cleaning",
-        [each for each in result.get("findings", ()) if each["code"] == "cleaned"],
+        [each for each in findings if each.code == "cleaned"],
         "No cell needed cleaning.",
     )
 
 
-def checks_section(result: Json) -> Section:
-    findings = [*result.get("findings", ()), *result.get("passed", ())]
+def checks_section(result: RunRecord) -> Section:
+    findings = [*result.findings, *result.passed]
     if not findings:
         return Section("Checks", "")
-    checks = [each for each in findings if each["code"] != "cleaned"]
-    levels = Counter(each["level"] for each in findings)
-    nouns = {"warning": "warning", "info": "note", "passed": "passed check"}
+    checks = [each for each in findings if each.code != "cleaned"]
+    levels = Counter(each.level for each in findings)
+    nouns: dict[Severity, str] = {"warning": "warning", "info": "note", "passed": "passed check"}
     counts = [count(levels[level], noun) for level, noun in nouns.items() if levels[level]]
     lead = f"{listed(counts)}."
     cards = [findings_card("Checks", checks, "")] if checks else []
-    if result.get("columns") or len(checks) < len(findings):
-        cards.append(cleaning_card(result))
-    if result.get("columns"):
+    if isinstance(result, RunResult) or len(checks) < len(findings):
+        cards.append(cleaning_card(result.findings))
+    if isinstance(result, RunResult):
         cards.append(_columns(result))
     return Section("Checks", "What was checked and cleaned", cards, lead)
 
 
-def _columns(result: Json) -> Card:
-    columns, rows = result["columns"], result["rows"]
-    used = [shorten(name, 60) for name, column in columns.items() if column["used"]]
+def _columns(result: RunResult) -> Card:
+    columns, rows = result.columns, result.rows
+    used = [shorten(name, 60) for name, column in columns.items() if column.used]
     unused = [
-        [shorten(name, 60), column["kind"], column.get("reason", "")]
+        [shorten(name, 60), column.kind, column.reason or ""]
         for name, column in columns.items()
-        if not column["used"] and name != result["target"]
+        if not column.used and name != result.target
     ]
-    note = f"{rows['used']:,} of the {rows['read']:,} rows read were used, "
+    note = f"{rows.used:,} of the {rows.read:,} rows read were used, "
     note += f"with {count(len(used), 'column')}: {listed(used, 60)}."
     if len(unused) > MOST_LISTED:
         note += f" {len(unused):,} were left out; result.json lists all."
@@ -58,19 +63,17 @@ def _columns(result: Json) -> Card:
     )
 
 
-def repeat_section(result: Json) -> Section:
-    details = result.get("reproduce")
-    if not details:
-        return Section("Repeat", "")
+def repeat_section(result: RunRecord) -> Section:
+    details = result.reproduce
     facts = {
-        "Data": result.get("source"),
-        "Data fingerprint": details.get("fingerprint"),
-        "Seed": details.get("seed"),
-        "Versions": ", ".join(f"{name} {version}" for name, version in details.get("versions", {}).items()),
-        "Time taken": duration(result["seconds"]) if result.get("seconds") else None,
+        "Data": result.source,
+        "Data fingerprint": details.fingerprint,
+        "Seed": details.seed,
+        "Versions": ", ".join(f"{name} {version}" for name, version in details.versions.items()),
+        "Time taken": duration(result.seconds) if result.seconds else None,
     }
     rows = [[name, str(value)] for name, value in facts.items() if value not in (None, "")]
-    cards = [Card("Command", code=details["command"], wide=True)] if details.get("command") else []
+    cards = [Card("Command", code=details.command, wide=True)]
     cards.append(Card("Record", table=Grid([], rows, 9), wide=True))
     lead = "The same data, options and seed give the same result, unless a time limit cuts the search."
     return Section("Repeat", "How to repeat this run", cards, lead)

@@ -1,73 +1,76 @@
 """The families side by side, the final model, and its fit to its own training rows."""
 
+from foldwise.metrics.base import Metric
+from foldwise.metrics.registry import metric_of
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Grid, Json, Section
 from foldwise.report.sections import names
 from foldwise.report.wording import capital, duration, listed, number, percent
+from foldwise.results import (
+    FamilyScore,
+    Interval,
+    RunResult,
+)
 
 
-def models_section(result: Json, evidence: Json) -> Section:
-    families, cards, lead = result.get("families") or [], [], ""
-    compared = [each for each in families if each["difference"]]
+def models_section(result: RunResult, chart_data: Json) -> Section:
+    families, cards, lead = result.families, [], ""
+    compared = {each.family: each.difference for each in families if each.difference}
     if len(compared) > 1:
-        cards.append(_differences(compared, result["metric"]))
-        level = [names.family_name(each["family"]) for each in compared[1:] if each["difference"]["high"] >= 0]
-        lead = f"{capital(names.family_name(families[0]['family']))} did best of the families. " + (
+        cards.append(_differences(compared, metric_of(result)))
+        level = [names.family_name(family) for family, gap in list(compared.items())[1:] if gap.high >= 0]
+        lead = f"{capital(names.family_name(families[0].family))} did best of the families. " + (
             f"The gap to {listed(level)} could be chance." if level else "The gap is more than chance."
         )
     if families:
-        tried = [view["family"] for view in evidence.get("tuning", ())]
-        cards.append(_family_table(families, tried, result["metric"]))
-    if result.get("model"):
-        cards.append(_final_model(result))
-    if any(score is not None for score in result.get("folds") or ()):
+        tried = [view["family"] for view in chart_data.get("tuning", ())]
+        cards.append(_family_table(families, tried, metric_of(result)))
+    cards.append(_final_model(result))
+    if any(score is not None for score in result.folds):
         cards.append(_training_against_folds(result))
     return Section("Models", "The models that were compared", cards, lead)
 
 
-def _differences(families: list[Json], metric: str) -> Card:
-    labels = [capital(names.family_name(each["family"])) for each in families]
+def _differences(gaps: dict[str, Interval], metric: Metric) -> Card:
+    labels = [capital(names.family_name(family)) for family in gaps]
     level = charts.guide([0, 0], [-0.5, len(labels) - 0.5])
     chart = charts.intervals(
         labels,
-        [each["difference"] for each in families],
-        f"{capital(names.metric_name(metric))} gap (left is worse)",
+        list(gaps.values()),
+        f"{capital(metric.label)} gap (left is worse)",
         [level],
     )
     note = "Paired 95% intervals, on the same rows. One that reaches the dotted line may be as good as the best."
     return Card("Gap to the best family", note, chart)
 
 
-def _family_table(families: list[Json], tried: list[str], metric: str) -> Card:
-    rows = [
-        [capital(names.family_name(each["family"])), number(each["score"]), duration(each["seconds"])]
-        for each in families
-    ]
-    finished = {each["family"] for each in families}
+def _family_table(families: list[FamilyScore], tried: list[str], metric: Metric) -> Card:
+    rows = [[capital(names.family_name(each.family)), number(each.score), duration(each.seconds)] for each in families]
+    finished = {each.family for each in families}
     rows += [[capital(names.family_name(family)), "dropped early", ""] for family in tried if family not in finished]
     note = "Each family was tuned on inner folds and scored on the outer ones. Time is summed over cores."
-    return Card("Score and time", note, table=Grid(["Family", capital(names.metric_name(metric)), "Time"], rows))
+    return Card("Score and time", note, table=Grid(["Family", capital(metric.label), "Time"], rows))
 
 
-def _final_model(result: Json) -> Card:
-    model = result["model"]
+def _final_model(result: RunResult) -> Card:
+    model = result.model
     rows = [
         [
-            capital(names.family_name(member["family"])),
-            names.settings(member["params"]),
-            percent(member.get("weight", 1)),
+            capital(names.family_name(member.family)),
+            names.settings(member.params),
+            percent(member.weight),
         ]
-        for member in model.get("members") or [model]
+        for member in model.members
     ]
     note = ""
-    if result.get("threshold") is not None and result.get("positive") is not None:
-        note = f"It answers {names.quoted(result['positive'])} from a probability of {percent(result['threshold'])}."
+    if result.threshold is not None and result.positive is not None:
+        note = f"It answers {names.quoted(result.positive)} from a probability of {percent(result.threshold)}."
     return Card("The final model", note, table=Grid(["Family", "Settings", "Weight"], rows, 2))
 
 
-def _training_against_folds(result: Json) -> Card:
-    metric, training = result["metric"], result.get("training_score")
-    folds = [(at + 1, score) for at, score in enumerate(result["folds"][:200]) if score is not None]
+def _training_against_folds(result: RunResult) -> Card:
+    metric, training = metric_of(result), result.training_score
+    folds = [(at + 1, score) for at, score in enumerate(result.folds[:200]) if score is not None]
     texts = [f"Fold {fold}: {number(score)}" for fold, score in folds]
     traces = [
         charts.points(

@@ -1,73 +1,92 @@
 """Every score, and the detail of a classifier's or a regression's held-out predictions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from foldwise.metrics.registry import PRECISION, RECALL, metric_of
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Grid, Json, Section
 from foldwise.report.sections import names
 from foldwise.report.sections.names import quoted
 from foldwise.report.wording import capital, number, percent, shorten
+from foldwise.results import (
+    ClassRates,
+    Evaluation,
+    RunResult,
+    Scores,
+)
 
 MOST_CLASSES = 30
+HELD_OUT = "All of this is measured on held-out rows."
+_HEADER = ("Metric", "Model", "95% interval", "Baseline")
 _SHARE_AXIS = {"range": [-0.02, 1.02], "tickformat": ".0%", "hoverformat": ".1%"}
 
 
-def scores_section(result: Json, evidence: Json) -> Section:
-    cards = _score_tables(result)
-    if result.get("confusion") and result.get("per_class"):
-        matrix, rates = _confusion(result), _per_class(result)
-        cards += [replace(matrix, table=rates.table)] if len(result["classes"]) <= 3 else [matrix, rates]
-    if slider := evidence.get("slider"):
-        note = "Move the slider to trade missed cases against false alarms. It starts at the model's own threshold."
-        cards.append(Card("Where to draw the line", note, slider=slider | {"positive": shorten(result["positive"])}))
-    if calibration := evidence.get("calibration"):
-        cards.append(_calibration(calibration, result))
-    if curves := evidence.get("curves"):
-        cards += _ranking_cards(curves, len(result["classes"]))
-    if errors := evidence.get("errors"):
-        cards += _error_cards(errors, result["target"])
-    lead = f"{result.get('headline', '')} All of this is measured on held-out rows."
-    return Section("Scores", "How good the predictions are", cards, lead)
-
-
-def _score_rows(result: Json, sealed: bool) -> list[list[str]]:
-    scores = result["test"] if sealed else result["estimate"]
-    return [
-        [
-            capital(names.metric_name(metric)),
-            number(found["value"]),
-            names.span(found),
-            number(names.baseline_score(result, metric, sealed)),
-        ]
-        for metric, found in sorted(scores.items(), key=lambda item: item[0] != result["metric"])
-    ]
-
-
-def _score_tables(result: Json) -> list[Card]:
-    header, label = ["Metric", "Model", "95% interval", "Baseline"], names.metric_name(result["metric"])
+def scores_section(result: RunResult, chart_data: Json) -> Section:
+    metric, band = metric_of(result), result.prediction_interval
     sides = [
-        [f"{capital(label)} {side['name']}", number(side["value"]), names.span(side), ""]
-        for side in result.get("side_scores") or ()
+        [f"{capital(metric.label)} {side.name}", number(side.value), names.span(side), ""]
+        for side in result.side_scores
     ]
-    note = f"Tuned for {label}."
-    if result.get("baseline"):
-        note += f" The baseline is {names.baseline_phrase(result)}."
-    if (band := result.get("prediction_interval")) and band["coverage"] is not None:
-        note += f" The {band['level']:.0%} prediction intervals held {percent(band['coverage'])} of the actual values."
-    cards = [Card("All scores", note, table=Grid(header, _score_rows(result, False) + sides))]
-    if result.get("test"):
+    held = (
+        f" The {band.level:.0%} prediction intervals held {percent(band.coverage)} of the actual values."
+        if band
+        else ""
+    )
+    cards = [score_table(result, held, sides)]
+    if result.test:
         note = "The final model, on rows that nothing touched until it was fixed."
-        cards.append(Card("On the sealed test", note, table=Grid(header, _score_rows(result, True))))
+        cards.append(
+            Card("On the sealed test", note, table=Grid(_HEADER, _score_rows(result, result.test, sealed=True)))
+        )
+    cards += prediction_cards(result, chart_data, result.split.repeats)
+    return Section("Scores", "How good the predictions are", cards, f"{result.headline} {HELD_OUT}")
+
+
+def score_table(result: Evaluation, note: str = "", more_rows: Sequence[list[str]] = ()) -> Card:
+    note = f"Tuned for {metric_of(result).label}. The baseline is {result.baseline.phrase}.{note}"
+    return Card("All scores", note, table=Grid(_HEADER, [*_score_rows(result, result.estimate), *more_rows]))
+
+
+def prediction_cards(result: Evaluation, chart_data: Json, repeats: int) -> list[Card]:
+    """The confusion matrix and curves of a classifier, or the errors of a regression."""
+    cards, classes = [], result.classes or []
+    if result.confusion and result.per_class:
+        matrix, rates = _confusion(result.confusion, classes, repeats), _per_class(result.per_class)
+        cards += [replace(matrix, table=rates.table)] if len(classes) <= 3 else [matrix, rates]
+    if slider := chart_data.get("slider"):
+        note = "Move the slider to trade missed cases against false alarms. It starts at the model's own threshold."
+        cards.append(Card("Where to draw the line", note, slider=slider | {"positive": shorten(result.positive)}))
+    if calibration := chart_data.get("calibration"):
+        cards.append(_calibration(calibration, result))
+    if curves := chart_data.get("curves"):
+        cards += _ranking_cards(curves, len(classes))
+    if errors := chart_data.get("errors"):
+        cards += _error_cards(errors, result.target)
     return cards
 
 
-def _confusion(result: Json) -> Card:
-    counts = np.array(result["confusion"])
+def _score_rows(result: Evaluation, scores: Scores, sealed: bool = False) -> list[list[str]]:
+    metrics = [metric_of(result, name) for name in sorted(scores, key=lambda name: name != result.metric)]
+    return [
+        [
+            capital(metric.label),
+            number(scores[metric.name].value),
+            names.span(scores[metric.name]),
+            number(names.baseline_score(result.baseline, metric, sealed)),
+        ]
+        for metric in metrics
+    ]
+
+
+def _confusion(confusion: list[list[int]], classes: list[Any], repeats: int) -> Card:
+    counts = np.array(confusion)
     totals = counts.sum(axis=1)
     shown = np.sort(np.argsort(-totals, kind="stable")[:MOST_CLASSES])
-    labels, cells = [result["classes"][at] for at in shown], counts[np.ix_(shown, shown)]
+    labels, cells = [classes[at] for at in shown], counts[np.ix_(shown, shown)]
     shares = cells / np.maximum(totals[shown, None], 1)
     texts = [
         [
@@ -83,22 +102,22 @@ def _confusion(result: Json) -> Card:
     note = "Right answers lie on the diagonal. Darker cells hold more of their row's class."
     if len(shown) < len(counts):
         note += f" These are the {len(shown)} commonest of {len(counts)} classes."
-    if (repeats := result.get("split", {}).get("repeats") or 1) > 1:
+    if repeats > 1:
         note += f" Each row is counted in each of {repeats} repeats."
     height = min(160 + 20 * len(shown), 560)
     return Card("Confusion matrix", note, charts.heat_map(shares, x, y, texts, height, **style))
 
 
-def _per_class(result: Json) -> Card:
+def _per_class(per_class: list[ClassRates]) -> Card:
     rows = [
         [
-            shorten(each["label"], 60),
-            *(number(each[rate]) for rate in ("precision", "recall", "f1")),
-            f"{each['support']:,}",
+            shorten(each.label, 60),
+            *(number(rate) for rate in (each.precision, each.recall, each.f1)),
+            f"{each.support:,}",
         ]
-        for each in result["per_class"]
+        for each in per_class
     ]
-    note = f"Precision: {names.MEANINGS['precision'].lower()} Recall: {names.MEANINGS['recall'].lower()}"
+    note = f"Precision: {PRECISION.meaning.lower()} Recall: {RECALL.meaning.lower()}"
     return Card("Class by class", note, table=Grid(["Class", "Precision", "Recall", "F1", "Support"], rows))
 
 
@@ -137,8 +156,8 @@ def _ranking_cards(curves: list[Json], classes: int) -> list[Card]:
     ]
 
 
-def _calibration(calibration: Json, result: Json) -> Card:
-    what = quoted(shorten(result["positive"], 14)) if len(result["classes"]) == 2 else "the likeliest class"
+def _calibration(calibration: Json, result: Evaluation) -> Card:
+    what = quoted(shorten(result.positive, 14)) if result.positive is not None else "the likeliest class"
     x, y = f"Stated probability of {what}", "How often it came true"
     curve = charts.line(calibration["stated"], calibration["observed"], mode="lines+markers", **charts.hover(x, y))
     chart = charts.figure([charts.guide([0, 1], [0, 1]), curve], _SHARE_AXIS | {"title": x}, _SHARE_AXIS | {"title": y})

@@ -1,32 +1,38 @@
 """Predictions and scores through time."""
 
-from foldwise.metrics.scores import METRICS
+from foldwise.metrics.base import Metric
+from foldwise.metrics.registry import metric_of
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Json, Section
 from foldwise.report.sections import names
 from foldwise.report.wording import count, number, shorten
+from foldwise.results import (
+    RunResult,
+)
 
 
-def time_section(result: Json, evidence: Json) -> Section:
-    timeline = evidence.get("timeline")
+def time_section(result: RunResult, chart_data: Json) -> Section:
+    timeline = chart_data.get("timeline")
     if not timeline:
         return Section("Over time", "")
-    ahead, scored = periods_ahead(timeline, result["metric"])
+    ahead, scored = periods_ahead(timeline, metric_of(result))
     lead = f"The model was ahead of the baseline in {ahead} of {count(scored, 'period')}."
     cards = [_series(timeline, result)] if timeline["series"] else []
-    return Section("Over time", "How it did over time", [*cards, _periods(timeline["periods"], result["metric"])], lead)
+    return Section(
+        "Over time", "How it did over time", [*cards, _periods(timeline["periods"], metric_of(result))], lead
+    )
 
 
-def periods_ahead(timeline: Json, metric: str) -> tuple[int, int]:
+def periods_ahead(timeline: Json, metric: Metric) -> tuple[int, int]:
     """In how many periods the model scored better than the baseline, and in how many both have a score."""
     periods = timeline["periods"]
     pairs = [pair for pair in zip(periods["model"], periods["baseline"], strict=True) if None not in pair]
-    return sum(METRICS[metric].sign * (model - baseline) > 0 for model, baseline in pairs), len(pairs)
+    return sum(metric.sign * (model - baseline) > 0 for model, baseline in pairs), len(pairs)
 
 
-def _series(timeline: Json, result: Json) -> Card:
-    series, classes = timeline["series"], result.get("classes")
-    y = f"Share of {names.quoted(result['positive'])}" if classes else shorten(result["target"])
+def _series(timeline: Json, result: RunResult) -> Card:
+    series, classes = timeline["series"], result.classes
+    y = f"Share of {names.quoted(result.positive)}" if classes else shorten(result.target)
     styles = {"actual": ("#b4bec8", 4), "baseline": (charts.ORANGE, 1.2), "model": (charts.BLUE, 1.2)}
     lines = [
         charts.line(series["times"], series[key], key.title(), line={"color": shade, "width": width})
@@ -46,7 +52,7 @@ def _series(timeline: Json, result: Json) -> Card:
     return Card("Predicted and actual", note, charts.figure(lines, "", y, 360, shapes=shapes), wide=True)
 
 
-def _periods(periods: Json, metric: str) -> Card:
+def _periods(periods: Json, metric: Metric) -> Card:
     lines = []
     for position, key in enumerate(("model", "baseline")):
         texts = [

@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.metrics.scores import METRICS
+from foldwise.metrics.base import Metric
+from foldwise.metrics.registry import metric_of
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Figure, Json, Section
 from foldwise.report.sections import names
 from foldwise.report.wording import amount, capital, count, listed, number
+from foldwise.results import (
+    Evaluation,
+)
 
 _WORDS = {"C": "cost (C)", "k": "neighbours (k)"}
 
@@ -25,8 +29,8 @@ class Line:
     final: bool = False
 
 
-def tuning_section(result: Json, evidence: Json) -> Section:
-    views = [view for view in evidence.get("tuning", ()) if view["parameters"]]
+def tuning_section(result: Evaluation, chart_data: Json) -> Section:
+    views = [view for view in chart_data.get("tuning", ()) if view["parameters"]]
     if not views:
         return Section("Tuning", "")
     first, *others = views
@@ -41,13 +45,13 @@ def tuning_section(result: Json, evidence: Json) -> Section:
     return Section("Tuning", "How the settings were chosen", _cards(first, result), lead, folded)
 
 
-def idle_parameters(view: Json, result: Json) -> list[str]:
+def idle_parameters(view: Json, result: Evaluation) -> list[str]:
     """Those whose best and worst values scored closer together than the data can tell apart."""
-    tolerance = names.negligible(result, result["metric"])
+    tolerance = names.negligible(result, metric_of(result))
     return [each["name"] for each in view["parameters"] if each["spread"] is not None and each["spread"] <= tolerance]
 
 
-def _summary(view: Json, result: Json) -> str:
+def _summary(view: Json, result: Evaluation) -> str:
     how_many = "all" if view["dropped"] == view["candidates"] else f"{view['dropped']:,} of them"
     dropped = f", {how_many} dropped early" if view["dropped"] else ""
     idle = idle_parameters(view, result)
@@ -55,8 +59,8 @@ def _summary(view: Json, result: Json) -> str:
     return f"{count(view['candidates'], 'candidate')}{dropped}{difference}."
 
 
-def _cards(view: Json, result: Json) -> list[Card]:
-    metric, idle, cards = result["metric"], idle_parameters(view, result), []
+def _cards(view: Json, result: Evaluation) -> list[Card]:
+    metric, idle, cards = metric_of(result), idle_parameters(view, result), []
     drawn = [_lines(parameter, view["folds"], view["label"]) for parameter in view["parameters"]]
     y_range = score_range([line for lines in drawn for line in lines], metric)
     for parameter, lines in zip(view["parameters"], drawn, strict=True):
@@ -85,18 +89,18 @@ def parameter_name(name: str) -> str:
     return _WORDS.get(name, name)
 
 
-def score_range(lines: Sequence[Line], metric: str) -> list[float] | None:
+def score_range(lines: Sequence[Line], metric: Metric) -> list[float] | None:
     """One range for a family's charts, so that flat looks flat. A diverged fit must not flatten the others."""
     scores = np.array([score for line in lines for score in line.scores if score is not None])
     if len(scores) == 0 or np.ptp(scores) == 0:
         return None
-    sign = METRICS[metric].sign
+    sign = metric.sign
     gaps = (sign * scores).max() - sign * scores
     best, depth = scores[gaps.argmin()], min(gaps.max(), 10 * np.quantile(gaps, 0.75)) or gaps.max()
     return sorted([best + sign * 0.08 * depth, best - sign * 1.06 * depth])
 
 
-def parameter_chart(name: str, lines: Sequence[Line], metric: str, y_range: list[float] | None) -> Figure:
+def parameter_chart(name: str, lines: Sequence[Line], metric: Metric, y_range: list[float] | None) -> Figure:
     values = list(dict.fromkeys(value for line in lines for value in line.values))
     if numeric := not any(isinstance(value, str) for value in values):
         values.sort()
@@ -140,8 +144,8 @@ def _star(x: float, y: float | None, shade: str, size: int) -> Json:
     return charts.points([x], [y], marker=marker, hoverinfo="skip")
 
 
-def _map_card(view: Json, metric: str) -> Card:
-    x, y, higher = view["x"], view["y"], METRICS[metric].higher_is_better
+def _map_card(view: Json, metric: Metric) -> Card:
+    x, y, higher = view["x"], view["y"], metric.higher_is_better
     across, down = ([names.setting(value) for value in axis["values"]] for axis in (x, y))
     texts = [
         [
@@ -159,4 +163,4 @@ def _map_card(view: Json, metric: str) -> Card:
     ]
     chart = charts.heat_map(scores, axes[0], axes[1], texts, over=chosen, zmin=low, zmax=high, reversescale=not higher)
     title = capital(f"{parameter_name(y['name'])} and {parameter_name(x['name'])} together")
-    return Card(title, f"Darker is a better {names.metric_name(metric)}. Blank cells were not tried.", chart)
+    return Card(title, f"Darker is a better {metric.label}. Blank cells were not tried.", chart)

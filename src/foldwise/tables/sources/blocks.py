@@ -12,11 +12,11 @@ from foldwise.errors import InputError
 from foldwise.findings import Finding
 from foldwise.tables.cells import check_size, column_names
 from foldwise.tables.changes import brief, counted
+from foldwise.tables.formulas import unguard, unguard_name
 from foldwise.tables.sources.body import Row
 from foldwise.tables.sources.dialects import Dialect
 from foldwise.tables.sources.grid import GridLayout
 from foldwise.tables.typing.numbers import EXACT_WHOLE, extremes, plain_numbers
-from foldwise.tables.writing.formulas import unguard, unguard_name
 
 _SURPLUS = "\0surplus"  # the name of a column for cells beyond the last one
 _PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?", re.ASCII)

@@ -10,12 +10,12 @@ from foldwise.errors import InputError
 from foldwise.limits import MAX_LINE_BYTES
 from foldwise.options import ReadOptions
 from foldwise.tables.cells import FileFormat, Part, column_names
+from foldwise.tables.formulas import unguard
 from foldwise.tables.sources import files
 from foldwise.tables.sources.blocks import BlockParser, frame_of, lines_of
 from foldwise.tables.sources.dialects import Dialect, find_dialect
 from foldwise.tables.sources.grid import HEAD_ROWS, find_layout
 from foldwise.tables.typing.numbers import decimal_in
-from foldwise.tables.writing.formulas import unguard
 
 _HEAD_BYTES = 300_000
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)")

@@ -17,12 +17,12 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.tables.cells import FileFormat, FileKind
+from foldwise.tables.formulas import guard
 from foldwise.tables.sources.arff import write_arff
 from foldwise.tables.sources.databases import write_sqlite
 from foldwise.tables.sources.excel import write_excel
 from foldwise.tables.sources.libsvm import write_libsvm
 from foldwise.tables.typing.columns import as_text
-from foldwise.tables.writing.formulas import guard
 
 _KINDS: dict[str, FileKind] = {
     ".csv": "csv",

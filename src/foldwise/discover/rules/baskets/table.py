@@ -3,8 +3,8 @@
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.discover.baskets.baskets import Baskets
 from foldwise.discover.inputs import Inputs
+from foldwise.discover.rules.baskets.baskets import Baskets
 from foldwise.errors import InputError
 from foldwise.findings import Finding
 from foldwise.limits import MAX_RULE_ITEMS

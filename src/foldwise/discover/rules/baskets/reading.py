@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.discover.baskets.baskets import Baskets
-from foldwise.discover.baskets.layout import GLANCE, are_baskets, find_list_column, find_pairs
-from foldwise.discover.baskets.lines import flattened, from_lines, from_lists, read_lines, split_cells
-from foldwise.discover.baskets.table import table_baskets, ticked_baskets
 from foldwise.discover.inputs import choose_inputs
+from foldwise.discover.rules.baskets.baskets import Baskets
+from foldwise.discover.rules.baskets.layout import GLANCE, are_baskets, find_list_column, find_pairs
+from foldwise.discover.rules.baskets.lines import flattened, from_lines, from_lists, read_lines, split_cells
+from foldwise.discover.rules.baskets.table import table_baskets, ticked_baskets
 from foldwise.discover.rules.options import RuleOptions
 from foldwise.errors import InputError, some, unknown
 from foldwise.findings import Finding

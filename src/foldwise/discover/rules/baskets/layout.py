@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 import polars as pl
 
-from foldwise.discover.baskets.baskets import NO_ITEM
+from foldwise.discover.rules.baskets.baskets import NO_ITEM
 
 _NUMBER = re.compile(r"[-+]?[\d.,:/-]*\d")
 _HEADING = re.compile(r"((item|product|article|col|column|v|x|unnamed:?)\W?_?)\d+|items?|products?|item\(s\)|baskets?")

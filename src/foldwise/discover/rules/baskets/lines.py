@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.discover.baskets.baskets import Baskets
-from foldwise.discover.baskets.layout import GLANCE, SEPARATORS, are_baskets, is_heading
+from foldwise.discover.rules.baskets.baskets import Baskets
+from foldwise.discover.rules.baskets.layout import GLANCE, SEPARATORS, are_baskets, is_heading
 from foldwise.discover.rules.options import RuleOptions
 from foldwise.findings import Finding
 from foldwise.tables.sources.dialects import Dialect

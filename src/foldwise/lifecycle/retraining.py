@@ -1,0 +1,143 @@
+"""Retraining a run folder: train again, compare with the model that serves, and promote or not."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from foldwise.ensemble.training_data import Candidate
+from foldwise.errors import OutOfTime, some
+from foldwise.families.base import Family
+from foldwise.findings import Finding
+from foldwise.keywords import build
+from foldwise.lifecycle.history import logged, replace_run, serving_version, versions
+from foldwise.lifecycle.promotion import decide_promotion
+from foldwise.lifecycle.retraining_data import (
+    from_addition,
+    from_update,
+    in_window,
+    new_labels,
+    options_for_table,
+    replayed_settings,
+    time_of,
+)
+from foldwise.options import ResourceOptions, TrainOptions
+from foldwise.recipe.fit import check_options
+from foldwise.records import to_json
+from foldwise.results import Promotion
+from foldwise.search.context import Progress, SearchContext
+from foldwise.search.executor import Cancelled
+from foldwise.search.space import search_space
+from foldwise.serve.model import Model
+from foldwise.serve.scoring import LabelledPredictions, scored, seen_before
+from foldwise.serve.subsets import SubsetModels, models_of, parts_of
+from foldwise.store.output import publish
+from foldwise.tables.table import Table
+from foldwise.training.contents import RunContents, open_run
+from foldwise.training.provenance import Provenance, fingerprint
+from foldwise.training.table import fit_table
+from foldwise.training.test_rows import with_test_rows
+from foldwise.training.workspace import Workspace, workspace
+
+_SEARCH_SHARE = 0.8  # of the time limit; comparing and promoting must fit in the rest
+
+
+def retrain_folder(
+    folder: Path,
+    data: Any,
+    given: dict[str, Any],
+    *,
+    append: bool,
+    force: bool,
+    families: Sequence[Family] = (),
+    progress: Progress | None = None,
+    started: float | None = None,
+) -> RunContents:
+    """The run that serves afterwards, with the decision in its result. `given` options replace the saved ones."""
+    resources = build(ResourceOptions, {name: given[name] for name in vars(ResourceOptions()) if name in given})
+    with workspace(resources, folder, progress, started) as work, _by_the_deadline(work.context):
+        current = open_run(folder, families)
+        model = current.supervised
+        settings = replayed_settings(model, data, given)
+        window = settings.pop("window", None)
+        options = build(TrainOptions, settings)
+        check_options(options)
+        rows = from_addition(model, folder, data, options) if append else from_update(model, data, options, force)
+        table = _noting_labels(model, in_window(rows.table, window, options.time or time_of(model)))
+        options = options_for_table(options, model, table, given)
+        joined = with_test_rows(table, model.target, options)
+        provenance = Provenance(table.name, model.target, options, fingerprint(joined.table), work.cores)
+        same_settings = set(given) <= {"window", *vars(resources)} and window == model.settings.get("window")
+        if same_settings and provenance.fingerprint == model.result.reproduce.fingerprint:
+            work.finish()
+            return _reported(current, Promotion(False, "The data has not changed.", 0))
+        before = {} if rows.as_before is None else _on_new_rows(model, rows.as_before)
+        context, work.context = work.context, work.context.within(_SEARCH_SHARE)
+        space = search_space(options.models, options.grid)
+        work.open_journal(provenance, space)
+        renewed, trained = fit_table(joined, space, work.context, provenance, _winners(model))
+        if window is not None:
+            renewed = renewed.with_model(settings=renewed.supervised.settings | {"window": window})
+        promotion = decide_promotion(model, before, trained, force)
+        if context.seconds_left() < 0:
+            raise Cancelled
+        return _conclude(work, folder, current, renewed, promotion)
+
+
+@contextmanager
+def _by_the_deadline(context: SearchContext) -> Iterator[None]:
+    timer = threading.Timer(max((context.deadline or 0) - time.time(), 0), context.executor.close)
+    if context.deadline is not None:
+        timer.start()
+    try:
+        yield
+    except Cancelled:
+        raise OutOfTime(
+            "Retraining did not finish within the time limit, so the old model still serves and no rows were added."
+        ) from None
+    finally:
+        timer.cancel()
+
+
+def _noting_labels(model: Model | SubsetModels, table: Table) -> Table:
+    if not (labels := new_labels(model, table)):
+        return table
+    message = (
+        f"{model.target!r} has new labels ({some(labels)}), so predictions get new columns. Mend any that is a slip."
+    )
+    return replace(table, findings=(*table.findings, Finding("unseen_label", "warning", message, (model.target,))))
+
+
+def _winners(model: Model | SubsetModels) -> dict[str, list[Candidate]]:
+    return {
+        value: [Candidate(member.name, member.params) for member in each.ensemble.members[:3]]
+        for value, each in models_of(model).items()
+    }
+
+
+def _on_new_rows(model: Model | SubsetModels, table: Table) -> dict[str, LabelledPredictions]:
+    """The serving model's predictions for the rows that it has not seen, by subset."""
+    found = {value: scored(own, part, ~seen_before(own, part)) for value, own, part in parts_of(model, table) if own}
+    return {value: each for value, each in found.items() if each is not None}
+
+
+def _conclude(
+    work: Workspace, folder: Path, current: RunContents, renewed: RunContents, promotion: Promotion
+) -> RunContents:
+    present = serving_version(folder)
+    promotion = replace(promotion, serving=max([present, *versions(folder)]) + 1 if promotion.promoted else present)
+    entry = {"action": "retrain", **to_json(promotion)}
+    serving = _reported(renewed if promotion.promoted else current, promotion)
+    if promotion.promoted:
+        replace_run(folder, current, serving.files(), entry)
+    else:
+        publish(folder, logged(folder, entry))
+    work.finish()
+    return replace(serving, folder=folder)
+
+
+def _reported(run: RunContents, promotion: Promotion) -> RunContents:
+    return run.with_model(result=replace(run.result, retrain=promotion))

@@ -1,0 +1,103 @@
+"""Predicting any source of rows: whole, or a batch at a time into a file."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.findings import Finding
+from foldwise.options import ReadOptions
+from foldwise.serve.answers import PredictedRows, answer, forecasts, needed_columns
+from foldwise.serve.files import AnyModel
+from foldwise.serve.model import Model
+from foldwise.serve.subsets import SubsetModels
+from foldwise.tables.read import iter_cells, read_cells
+from foldwise.tables.sources.frames import like
+from foldwise.tables.sources.location import describe, is_url, location
+
+_BATCH_CELLS = 1_000_000
+_MOST_ALIKE = 3
+_TYPED_FILES = frozenset({".parquet", ".xlsx", ".json", ".jsonl", ".ndjson", ".sqlite", ".db", ".arff"})
+
+
+def predict_whole(model: AnyModel, data: Any, reading: ReadOptions, explain: bool) -> tuple[Any, list[Finding]]:
+    """The rows with their predictions, as the kind of frame that was given, and what is unusual in them."""
+    found = answer(model, read_cells(data, reading, expected=_expected(model)), explain)
+    return _as_given(found, data, forecasts(model)), found.findings
+
+
+@dataclass
+class Stream:
+    """Predictions for a source of any size, a batch at a time. `rows` and `findings` grow as it is read."""
+
+    model: AnyModel
+    data: Any
+    reading: ReadOptions
+    explain: bool
+    rows: int = 0
+    batches: int = 0
+    noticed: dict[object, list[tuple[str, Finding]]] = field(default_factory=dict)  # with their rows, by kind
+
+    @property
+    def findings(self) -> list[Finding]:
+        """A finding counts within its batch, so where there were several it says which rows it is about."""
+        return [
+            replace(finding, message=f"In {rows}: {finding.message}") if self.batches > 1 else finding
+            for kind in self.noticed.values()
+            for rows, finding in kind
+        ]
+
+    def frames(self, as_written: bool) -> Iterator[pl.DataFrame]:
+        expected = _expected(self.model)
+        if forecasts(self.model):  # it needs each series whole
+            batches = iter([read_cells(self.data, self.reading, expected=expected)])
+        else:
+            batches = iter_cells(self.data, self.reading, max(_BATCH_CELLS // len(expected), 100), expected=expected)
+        for cells in batches:
+            found = answer(self.model, cells, self.explain, as_written)
+            rows = f"rows {cells.row_numbers[0]:,} to {cells.row_numbers[-1]:,}"
+            for finding in found.findings:
+                alike = self.noticed.setdefault((finding.code, finding.columns), [])
+                if not self.batches or len(alike) < _MOST_ALIKE:
+                    alike.append((rows, finding))
+            self.batches += 1
+            self.rows += len(found.predicted)
+            yield found.frame()
+
+    def write(self, out: str | Path, overwrite: bool) -> None:
+        """To a file, or to standard output for `-`."""
+        from foldwise.tables.writing.write import write_batches
+
+        if out != "-":
+            _require_writable(out, self.data, overwrite)
+        write_batches(self.frames(as_written=_TYPED_FILES.isdisjoint(Path(str(out).lower()).suffixes)), out)
+
+
+def _require_writable(out: str | Path, data: Any, overwrite: bool) -> None:
+    path, source = Path(out), location(data)
+    if is_url(str(out)) or path.is_dir():
+        raise InputError(f"--out must name a file, such as predictions.csv, and {describe(out)!r} is not one.")
+    if not path.is_file():
+        return
+    if source is not None and Path(source).expanduser().is_file() and path.samefile(Path(source).expanduser()):
+        raise InputError(f"{str(out)!r} is the file being read, and would be lost. Choose another --out.")
+    if not overwrite:
+        raise InputError(f"{str(out)!r} already exists. Choose another --out, or add --overwrite.")
+
+
+def _expected(model: AnyModel) -> list[str]:
+    return list(model.columns if isinstance(model, Model | SubsetModels) else needed_columns(model))
+
+
+def _as_given(found: PredictedRows, data: Any, forecast: bool) -> Any:
+    pandas = sys.modules.get("pandas")
+    if pandas is not None and isinstance(data, pandas.DataFrame) and not forecast and len(data) == len(found.predicted):
+        # The user's own columns keep their types, which a trip through polars would not promise.
+        renames = found.renames()
+        added = pandas.DataFrame({column.name: column.to_numpy() for column in found.predicted}, index=data.index)
+        return pandas.concat([data.rename(columns=renames) if renames else data, added], axis=1)
+    return like(found.frame(), data)

@@ -1,0 +1,112 @@
+"""What a run consists of, in memory or in its folder, and the files that it is saved as."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.families.base import Family
+from foldwise.records import Json, to_json
+from foldwise.results import RunResult, SubsetsResult, TrainedSubset
+from foldwise.serve.files import AnyModel, open_model, save_model
+from foldwise.serve.model import Model
+from foldwise.serve.subsets import SubsetModels
+from foldwise.store.output import MODEL, Content
+from foldwise.store.run_folder import REPORT, RESULT, ROWS, RUN_FILES, TRIALS, VALIDATION, subset_folder
+from foldwise.tables.table import Table
+
+
+@dataclass(frozen=True)
+class RunContents:
+    """Once opened from a folder, a run has only its `model`, `subsets` and `folder`; the rest stays in its files."""
+
+    model: AnyModel
+    chart_data: Json | None = None
+    validation: pl.DataFrame | None = None
+    trials: pl.DataFrame | None = None
+    table: Table | None = None  # the rows it was trained on, kept for `retrain --append`
+    subsets: dict[str, "RunContents"] = field(default_factory=dict)
+    folder: Path | None = None
+
+    @property
+    def supervised(self) -> Model | SubsetModels:
+        if not isinstance(self.model, Model | SubsetModels):
+            raise InputError("This is a model of clusters, which has no target. Only `predict` can use it.")
+        return self.model
+
+    @property
+    def result(self) -> RunResult | SubsetsResult:
+        return self.supervised.result
+
+    def with_model(self, **changes: Any) -> "RunContents":
+        """The same run, with these fields of its model replaced."""
+        return replace(self, model=replace(self.supervised, **changes))
+
+    def report(self) -> str:
+        """The report's HTML."""
+        if self.chart_data is None:
+            if self.folder is None or not (self.folder / REPORT).exists():
+                raise InputError("A model file holds no report. Load its run folder instead.")
+            return (self.folder / REPORT).read_text(encoding="utf-8")
+        if isinstance(model := self.supervised, SubsetModels):
+            from foldwise.report.compare_page import render_comparison
+
+            parts = {value: (own.result, self.subsets[value].chart_data or {}) for value, own in model.models.items()}
+            return render_comparison(model.result, parts)
+        from foldwise.report.run_page import render_run
+
+        return render_run(model.result, self.chart_data)
+
+    def files(self) -> dict[str, Content]:
+        """The run folder's contents, by path inside it."""
+        files = self._own_files() if self.chart_data is not None or self.folder is None else _copies(self.folder)
+        for value, folder in _subset_folders(self.model).items():
+            files |= {f"{folder}/{name}": content for name, content in self.subsets[value].files().items()}
+        return files
+
+    def _own_files(self) -> dict[str, Content]:
+        from foldwise.tables.writing.write import write_table
+
+        files: dict[str, Content] = {
+            RESULT: json.dumps(to_json(self.result), indent=2),
+            MODEL: partial(save_model, self.supervised),
+        }
+        if self.chart_data is not None:
+            files[REPORT] = self.report()
+        frames = {VALIDATION: self.validation, TRIALS: self.trials}
+        files |= {name: partial(write_table, frame) for name, frame in frames.items() if frame is not None}
+        if self.table is not None:
+            files[ROWS] = partial(self.table.values.write_parquet, compression="lz4", statistics=False)
+        return files
+
+
+def open_run(path: str | Path, families: Sequence[Family] = ()) -> RunContents:
+    """The run in a folder, or in just a model file."""
+    model, folder = open_model(path, families), Path(path) if Path(path).is_dir() else None
+    models = model.models if isinstance(model, SubsetModels) else {}
+    subsets = {
+        value: RunContents(models[value], folder=folder and folder / name)
+        for value, name in _subset_folders(model).items()
+    }
+    return RunContents(model, subsets=subsets, folder=folder)
+
+
+def _subset_folders(model: AnyModel) -> dict[str, str]:
+    """By subset. The names are made again rather than trusted, so that a model file cannot point outside its folder."""
+    if not isinstance(model, SubsetModels):
+        return {}
+    return {
+        subset.value: subset_folder(position, subset.value)
+        for position, subset in enumerate(model.result.subsets, 1)
+        if isinstance(subset, TrainedSubset) and subset.value in model.models
+    }
+
+
+def _copies(folder: Path) -> dict[str, Content]:
+    return {name: partial(shutil.copyfile, folder / name) for name in RUN_FILES if (folder / name).exists()}

@@ -1,0 +1,164 @@
+"""The splits that `train` would make, as parts of the table that can be written to files."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Rows
+from foldwise.dependence.detect import find_dependence
+from foldwise.errors import InputError
+from foldwise.findings import Finding, ranked
+from foldwise.limits import MAX_SPLIT_FILES
+from foldwise.options import TrainOptions
+from foldwise.records import optional, to_json
+from foldwise.results import RESULT_FORMAT, RowCounts, SplitKind
+from foldwise.splits.design import SplitDesign
+from foldwise.splits.layout import Split
+from foldwise.splits.request import sealed_fraction
+from foldwise.store.output import Content, require_free, write_folder
+from foldwise.tables.cells import Cells
+from foldwise.tables.changes import counted
+from foldwise.tables.read import read_cells, type_cells
+from foldwise.tables.table import Table
+from foldwise.tables.writing.write import write_table
+from foldwise.training.task import allowed_inputs, target_of
+
+_DEFAULT_RATIOS = "60/20/20"
+_PART_FILE = re.compile(r"(fold_\d+/)?(train|validation|test|sealed)(\.\w+)*")
+
+
+@dataclass(frozen=True)
+class PartSummary:
+    name: str
+    rows: int
+    file: str | None = optional()
+
+
+@dataclass(frozen=True)
+class SplitRule:
+    kind: SplitKind
+    group: str | None
+    time: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartitionResult:
+    """What `split` writes to result.json."""
+
+    format: int = RESULT_FORMAT
+    source: str
+    target: str | None
+    rows: RowCounts
+    split: SplitRule
+    seed: int
+    parts: list[PartSummary]
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class Partition:
+    cells: Cells
+    parts: dict[str, Rows]  # positions in `cells`, by name: "train", "fold_1/validation"...
+    result: PartitionResult
+
+
+def partition(data: Any, name: str | None, options: TrainOptions, out: str | Path | None, overwrite: bool) -> Partition:
+    """The parts of a table whose target is `name`, written to the folder `out` if that is given."""
+    if options.test is not None and sealed_fraction(options.test) is None:
+        raise InputError("When splitting, --test takes a fraction such as 0.2. A test table needs no splitting.")
+    if out is not None:
+        require_free(out, overwrite)
+    cells = read_cells(data, options)
+    table = type_cells(cells, options, name)
+    target = None if name is None else target_of(table, name, options)
+    found = find_dependence(table, target, allowed_inputs(table, name, options)[0], options)
+    design = SplitDesign(None if target is None else target.values, found.dependence, options)
+    parts = _parts(design, len(table))
+    result = _result(design, table, name, parts, found.findings)
+    place = np.searchsorted(cells.row_numbers, table.row_numbers)
+    made = Partition(cells, {part: place[rows] for part, rows in parts.items()}, result)
+    return made if out is None else _written(made, Path(out), data, overwrite)
+
+
+def _parts(design: SplitDesign, n_rows: int) -> dict[str, Rows]:
+    options, top = design.options, design.seal(np.arange(n_rows))
+    is_sealed, last = len(top.test) > 0, "test"
+    parts: dict[str, Rows]
+    if options.folds is not None or options.repeats > 1:
+        splits, parts = design.folds(top.train), {}
+        for number, fold in enumerate(splits, 1):
+            parts |= {f"fold_{number}/train": fold.train, f"fold_{number}/validation": fold.test}
+    elif options.ratios is None and is_sealed:
+        splits, parts = [], {"train": top.train}
+    else:
+        train, validation, test = design.parts(top.train, options.ratios or _DEFAULT_RATIOS)
+        parts = {"train": train, "validation": validation, "test": test}
+        parts, last = {name: rows for name, rows in parts.items() if len(rows)}, "sealed"
+        splits = [Split(parts[a], parts[b]) for a, b in combinations(parts, 2)]
+    design.verified([*splits, top] if is_sealed else splits, n_rows)
+    return parts | {last: top.test} if is_sealed else parts
+
+
+def _result(
+    design: SplitDesign, table: Table, target: str | None, parts: dict[str, Rows], findings: list[Finding]
+) -> PartitionResult:
+    placed = np.zeros(len(table), bool)
+    for rows in parts.values():
+        placed[rows] = True
+    if not placed.all():
+        message = f"No part holds {counted(int((~placed).sum()), 'row')}, which would join the two sides of a split: "
+        message += "those in the gap, with no time, or of a group that is on the other side."
+        findings = [*findings, Finding("left_out", "info", message)]
+    # No cell is cleaned here, so of what the reader found only the loss of rows matters.
+    about_target = [finding for finding in table.findings if target in finding.columns and len(table) < table.rows_read]
+    return PartitionResult(
+        source=table.name,
+        target=target,
+        rows=RowCounts(table.rows_read, int(placed.sum())),
+        split=SplitRule(design.kind, design.dependence.group, design.dependence.time),
+        seed=int(design.options.seed),
+        parts=[PartSummary(name, len(rows)) for name, rows in parts.items()],
+        findings=ranked([*findings, *about_target]),
+    )
+
+
+def _written(made: Partition, folder: Path, source: Any, overwrite: bool) -> Partition:
+    cells = made.cells
+    if len(made.parts) > MAX_SPLIT_FILES:
+        raise InputError(
+            f"That would write {len(made.parts):,} files; the limit is {MAX_SPLIT_FILES:,}. Lower --folds."
+        )
+    names = {part: part + cells.format.suffix for part in made.parts}
+    # A part left over from an earlier split would overlap the new ones.
+    outdated = [folder / name for name in _earlier_files(folder) if name not in names.values()]
+    if isinstance(source, str | Path) and Path(source).is_file():
+        for path in (*outdated, *(folder / name for name in names.values())):
+            if path.exists() and path.samefile(source):
+                raise InputError(f"Splitting into {str(folder)!r} would replace the input file. Choose another --out.")
+
+    def write(rows: Rows, path: Path) -> None:
+        write_table(cells.frame[rows], path, cells.format)
+
+    result = replace(made.result, parts=[replace(part, file=names[part.name]) for part in made.result.parts])
+    files: dict[str, Content] = {names[part]: partial(write, rows) for part, rows in made.parts.items()}
+    write_folder(folder, files | {"result.json": json.dumps(to_json(result), indent=2) + "\n"}, overwrite)
+    for path in outdated:
+        path.unlink(missing_ok=True)
+        with suppress(OSError):  # a fold's folder goes with its last file
+            path.parent.rmdir()
+    return replace(made, result=result)
+
+
+def _earlier_files(folder: Path) -> list[str]:
+    try:
+        parts = json.loads((folder / "result.json").read_bytes())["parts"]
+        return [part["file"] for part in parts if _PART_FILE.fullmatch(part["file"])]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []

@@ -1,0 +1,34 @@
+"""Training on a whole table: one model, or with `--by` one for each subset."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from foldwise.ensemble.training_data import Candidate
+from foldwise.search.context import SearchContext
+from foldwise.search.space import SearchSpace
+from foldwise.training.contents import RunContents
+from foldwise.training.fitting import Trained, fit_task
+from foldwise.training.provenance import Provenance
+from foldwise.training.subsets import fit_subsets
+from foldwise.training.task import build_task
+from foldwise.training.test_rows import TableWithTest
+
+
+def fit_table(
+    rows: TableWithTest,
+    space: SearchSpace,
+    context: SearchContext,
+    provenance: Provenance,
+    winners: Mapping[str, Sequence[Candidate]] | None = None,
+) -> tuple[RunContents, dict[str, Trained]]:
+    """The run, and what was trained for each subset; a run without `by` has one, with an empty name.
+
+    `winners` are an earlier run's chosen candidates, by subset. Under a time limit they are tried first.
+    """
+    options, winners = provenance.options, winners or {}
+    if options.by is not None:
+        return fit_subsets(rows, space, context, provenance, winners)
+    task = build_task(rows.table, provenance.target, options, rows.first_sealed)
+    rows.require_in_test(task.needs)
+    trained = fit_task(task, space, context, provenance, winners=winners.get("", ()))
+    return replace(trained.contents, table=rows.table), {"": trained}

@@ -8,13 +8,16 @@ from sklearn import model_selection
 from sklearn.base import is_classifier
 from sklearn.decomposition import PCA
 from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression, Ridge, RidgeClassifier
-from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, StratifiedKFold, TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC, SVR
+from threadpoolctl import threadpool_limits
 
 import foldwise
+from foldwise.sklearn_api import private
+from foldwise.sklearn_api.neighbour_search import _is_faithful
 
 WEIGHTED = {"class_weight": [None, "balanced", {0: 3.0}]}
 INTERCEPT = {"fit_intercept": [True, False]}
@@ -125,13 +128,33 @@ def test_an_svm_whose_intercept_is_arbitrary_is_left_to_libsvm():
     assert ours.cv_results_["mean_test_score"] == pytest.approx(theirs.cv_results_["mean_test_score"])
 
 
+@pytest.mark.parametrize(
+    ("estimator", "scale", "reason"),
+    [(SVR(epsilon=0.001), 0.005, "scale y"), (SVR(kernel="poly", coef0=-1), 1, "indefinite")],
+)
+def test_an_svr_that_depends_on_its_solver_is_left_to_libsvm(estimator, scale, reason):
+    x = np.random.default_rng(0).normal(size=(80, 3))
+    search = foldwise.GridSearchCV(estimator, {"C": [1, 10]}, cv=2).fit(x, scale * np.sin(x.sum(axis=1)))
+    assert all(path.name == "ordinary" and reason in path.reason for path in search.paths)
+
+
 @pytest.mark.parametrize("kind", [KNeighborsClassifier, KNeighborsRegressor])
-@pytest.mark.parametrize("columns", [2, 18])
-def test_tied_neighbours_are_chosen_as_scikit_learn_chooses_them(kind, columns):
+@pytest.mark.parametrize(("columns", "p"), [(2, 2), (6, 2), (18, 2), (18, 1)])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_tied_neighbours_are_chosen_as_scikit_learn_chooses_them(kind, columns, p, threads):
     rng = np.random.default_rng(0)
-    x, y = rng.integers(2, size=(200, columns)).astype(float), rng.integers(3, size=200)
-    grid = {"n_neighbors": [1, 2, 7, 60], "weights": ["uniform", "distance"]}
-    cv = StratifiedKFold(2)
-    ours, theirs = (each.GridSearchCV(kind(), grid, cv=cv).fit(x, y) for each in (foldwise, model_selection))
-    np.testing.assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"], atol=1e-12)
-    assert ours.best_params_ == theirs.best_params_ and ours.paths[0].name == "shared work"
+    x, y = rng.integers(2, size=(900, columns)) * 0.3, rng.integers(3, size=900)
+    grid = {"n_neighbors": [1, 2, 7, 12, 60], "weights": ["uniform", "distance"]}
+    scoring = ["accuracy", "roc_auc_ovr"] if is_classifier(kind()) else ["r2"]
+    options = {"cv": ShuffleSplit(1, test_size=0.3, random_state=0), "scoring": scoring, "refit": False}
+    with threadpool_limits(threads, "openmp"):
+        ours, theirs = (each.GridSearchCV(kind(p=p), grid, **options).fit(x, y) for each in (foldwise, model_selection))
+    for key in (f"mean_test_{name}" for name in scoring):
+        np.testing.assert_allclose(ours.cv_results_[key], theirs.cv_results_[key], atol=1e-12)
+    assert all(path.name == "shared work" or "tied" in path.reason for path in ours.paths)
+    assert ours.paths[0].name == "shared work"
+
+
+@pytest.mark.parametrize("method", ["brute", "kd_tree"])
+def test_the_replayed_search_works_with_this_scikit_learn(method):
+    assert _is_faithful(method, private.openmp_threads())

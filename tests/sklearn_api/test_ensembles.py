@@ -25,7 +25,7 @@ def table(estimator, classes=2, seed=0):
     return x, np.array(["c", "a", "b"])[np.digitize(signal, [0.4, -0.6][: classes - 1])]
 
 
-def compare(estimator, grid, x, y, *, path="shared work", n_jobs=None, **fit):
+def compare(estimator, grid, x, y, *, path="shared work", n_jobs=None, exact=True, **fit):
     scoring = ["accuracy", "neg_log_loss", "roc_auc_ovr"] if is_classifier(estimator) else ["r2"]
     if is_classifier(estimator) and len(set(y)) == 2:
         scoring[-1] = "roc_auc"  # which reads decision_function
@@ -35,7 +35,8 @@ def compare(estimator, grid, x, y, *, path="shared work", n_jobs=None, **fit):
     assert {taken.name for taken in ours.paths} == {path}, ours.paths
     for key in theirs.cv_results_:
         if key.startswith("split"):
-            np.testing.assert_allclose(ours.cv_results_[key], theirs.cv_results_[key], rtol=1e-10, atol=1e-12)
+            rounding = 1e-10 if exact else 1e-6  # of float32 predictions
+            np.testing.assert_allclose(ours.cv_results_[key], theirs.cv_results_[key], rtol=rounding, atol=rounding)
     return ours
 
 
@@ -123,6 +124,41 @@ def test_early_stopping_ends_the_longer_runs():
     ):
         scores = compare(estimator, {axis: [1, 40, 60]}, *table(estimator)).cv_results_["mean_test_r2"]
         assert scores[0] != scores[1] == scores[2]
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize("library", ["xgboost", "catboost"])
+def test_xgboost_and_catboost_share_their_rounds(library, classes):
+    stem, options = {
+        "xgboost": ("XGB", {"subsample": 0.7, "colsample_bynode": 0.6, "n_jobs": 1}),
+        "catboost": ("CatBoost", {"depth": 3, "thread_count": 1, "verbose": 0, "allow_writing_files": False}),
+    }[library]
+    kind = getattr(pytest.importorskip(library), stem + ("Classifier" if classes else "Regressor"))
+    estimator = kind(learning_rate=0.2, random_state=1, **options)
+    x, y = table(estimator, classes)
+    y = np.unique(y, return_inverse=True)[1] if classes and library == "xgboost" else y
+    compare(estimator, TREES, x, y, exact=library == "catboost")
+    nested = foldwise.nested_cv(estimator, TREES, x, y, cv=3, n_jobs=1)
+    train, test = nested.splits.outer[0].train, nested.splits.outer[0].test
+    assert nested.scores[0] == pytest.approx(
+        estimator.set_params(**nested.best_params[0]).fit(x[train], y[train]).score(x[test], y[test])
+    )
+
+
+def test_catboost_shares_no_rounds_where_its_defaults_depend_on_their_number():
+    kind = pytest.importorskip("catboost").CatBoostClassifier
+    estimator = kind(depth=2, border_count=8, thread_count=1, verbose=0, allow_writing_files=False)
+    assert "learning_rate" in compare(estimator, TREES, *table(estimator), path="ordinary").paths[0].reason
+    compare(estimator.set_params(learning_rate=0.1), {"iterations": [3, 199, 200, 201]}, *table(estimator))
+
+
+def test_a_forest_with_categorical_features_is_left_to_scikit_learn():
+    forest = ensemble.RandomForestClassifier(random_state=0)
+    if "categorical_features" not in forest.get_params():
+        pytest.skip("added in scikit-learn 1.10")
+    x, y = table(forest)
+    x[:, 1] = (y == "a") * 10 + np.arange(len(y)) % 3 * 20
+    compare(forest.set_params(categorical_features=[1]), TREES, x, y, path="ordinary")
 
 
 def test_lightgbm_rounds_that_find_no_split():

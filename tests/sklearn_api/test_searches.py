@@ -10,6 +10,7 @@ from sklearn import model_selection
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer
@@ -25,6 +26,7 @@ from sklearn.preprocessing import (
     StandardScaler,
     TargetEncoder,
 )
+from sklearn.random_projection import GaussianRandomProjection
 from sklearn.svm import SVC
 
 import foldwise
@@ -135,6 +137,83 @@ def test_a_last_step_that_overwrites_its_input_spoils_no_other_candidate():
     assert paths_when_equal(pipeline, ALPHAS, y=QUANTITY) == ["shared steps"] * 2
 
 
+def doubled_in_place(frame):
+    frame["x0"] = 2 * frame["x0"] + 1
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("step", "x"), [(MinMaxScaler(copy=False), X), (FunctionTransformer(doubled_in_place), FRAME.drop(columns="kind"))]
+)
+def test_a_step_that_works_in_place(step, x):
+    pipeline, options = after(step, Ridge()), {"cv": 3, "refit": False}
+    for train_scores, path in ((True, "ordinary"), (False, "shared work")):
+        ours, theirs = (
+            each.GridSearchCV(pipeline, ALPHAS, return_train_score=train_scores, **options).fit(x, QUANTITY)
+            for each in (foldwise, model_selection)
+        )
+        assert {taken.name for taken in ours.paths} == {path}
+        for key in (key for key in theirs.cv_results_ if key.startswith("split")):
+            assert ours.cv_results_[key] == pytest.approx(theirs.cv_results_[key])
+
+
+@pytest.mark.parametrize(
+    ("estimator", "grid", "path"),
+    [
+        (RandomForestClassifier(), {"n_estimators": [2, 3]}, "ordinary"),
+        (RandomForestClassifier(n_jobs=2), {"n_estimators": [2, 3]}, "ordinary"),
+        (after(GaussianRandomProjection(3), Ridge()), ALPHAS, "ordinary"),
+        (RandomForestClassifier(random_state=0), {"n_estimators": [2, 3]}, "shared work"),
+        (after(StandardScaler(), SVC()), CS, "shared work"),
+    ],
+)
+def test_fits_seeded_through_numpy_get_the_numbers_that_scikit_learn_gives_them(estimator, grid, path):
+    searches = []
+    for library in (foldwise, model_selection):
+        np.random.seed(0)
+        searches.append(library.GridSearchCV(estimator, grid, cv=KFold(3, shuffle=True)).fit(X, Y))
+    ours, theirs = searches
+    assert {taken.name for taken in ours.paths} == {path}
+    assert ours.cv_results_["mean_test_score"] == pytest.approx(theirs.cv_results_["mean_test_score"])
+    assert np.array_equal(ours.predict(X), theirs.predict(X))
+
+
+def test_an_unseeded_forest_shares_work():
+    np.random.set_bit_generator(np.random.MT19937())
+    search = foldwise.GridSearchCV(RandomForestClassifier(), {"n_estimators": [2, 3]}, cv=2).fit(X, Y)
+    assert search.paths[0].name == "shared work"
+
+
+@pytest.mark.parametrize("kind", [Ridge, Pipeline])
+def test_a_parameter_from_a_later_release_is_declined(kind, monkeypatch):
+    known = kind._get_param_names()
+    monkeypatch.setattr(kind, "_get_param_names", classmethod(lambda cls: [*known, "novel"]))
+    made = kind.__init__
+
+    def with_novel(self, *args, novel=None, **params):
+        made(self, *args, **params)
+        self.novel = novel
+
+    monkeypatch.setattr(kind, "__init__", with_novel)
+    search = foldwise.GridSearchCV(after(StandardScaler(), Ridge()), ALPHAS, cv=2).fit(X, QUANTITY)
+    assert all(path.name != "shared work" and "novel is not known" in path.reason for path in search.paths)
+
+
+def test_under_joblibs_dask_backend_the_work_reaches_the_cluster():
+    distributed = pytest.importorskip("distributed")
+    places = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None, "processes": False}
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=2, **places) as cluster,
+        cluster.get_client() as client,
+    ):
+        with joblib.parallel_config(backend="dask"):
+            ours = foldwise.GridSearchCV(after(StandardScaler(), Ridge()), ALPHAS, n_jobs=-1).fit(X, QUANTITY)
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+    theirs = model_selection.GridSearchCV(after(StandardScaler(), Ridge()), ALPHAS).fit(X, QUANTITY)
+    assert ours.cv_results_["mean_test_score"] == pytest.approx(theirs.cv_results_["mean_test_score"])
+    assert ours.paths[0].name == "shared work"
+
+
 @pytest.mark.parametrize("steps", [[("last", SVC())], [("step", KernelCenterer()), ("last", SVC())]])
 def test_a_precomputed_kernel_is_cut_both_ways(steps):
     paths = paths_when_equal(Pipeline(steps), CS | {"last__kernel": ["precomputed"]}, x=X @ X.T)
@@ -201,17 +280,24 @@ def test_a_random_search_draws_the_same_candidates_and_nests_and_pickles():
     assert restored.best_params_ == theirs["estimator"][0].best_params_ and restored.paths[0].name == "shared work"
 
 
-@pytest.mark.parametrize("kind", [np.ascontiguousarray, np.asfortranarray, pd.DataFrame, lambda x: x.astype(np.int64)])
+def with_dummies(x):
+    return pd.DataFrame(x).add_prefix("x").assign(flag=x[:, 0] > 0, count=x[:, 3].astype(np.int32))
+
+
+@pytest.mark.parametrize(
+    "kind", [np.ascontiguousarray, np.asfortranarray, pd.DataFrame, with_dummies, lambda x: x.astype(np.int64)]
+)
 def test_quick_standardising_is_standard_scalers_to_the_last_bit(kind):
     x = np.column_stack([X * [1, 1e9, 1e-9, 3, 7] + [0, 0, 0, 1e8, 1], np.full(90, 0.1)])
     parts = [kind(x[:70]), kind(x[70:])]
     scaler = StandardScaler().fit(parts[0])
-    for found, part in zip(standardised(StandardScaler(), parts), parts, strict=True):
-        assert np.array_equal(found, scaler.transform(part))
+    quick, scaled = standardised(StandardScaler(), parts[0])
+    assert np.array_equal(scaled, scaler.transform(parts[0]))
+    assert np.array_equal(quick.transform(parts[1]), scaler.transform(parts[1]))
 
 
 def test_quick_standardising_leaves_the_rest_to_standard_scaler():
-    assert standardised(StandardScaler(with_mean=False), [X]) is None
-    assert standardised(StandardScaler().set_output(transform="pandas"), [X]) is None
-    assert standardised(StandardScaler(), [X.astype(np.float32)]) is None
-    assert standardised(StandardScaler(), [X, X * np.nan]) is None
+    assert standardised(StandardScaler(with_mean=False), X) is None
+    assert standardised(StandardScaler().set_output(transform="pandas"), X) is None
+    assert standardised(StandardScaler(), X.astype(np.float32)) is None
+    assert standardised(StandardScaler(), X * np.nan) is None

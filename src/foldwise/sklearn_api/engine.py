@@ -1,7 +1,7 @@
 """Evaluating candidates on training sets, each by the quickest path that gives scikit-learn's answer.
 
 Fast paths release the interpreter lock and run on threads. Whatever fits a user's estimator runs under joblib, as it
-does in scikit-learn.
+does in scikit-learn; and so does everything if joblib's backend is a cluster.
 """
 
 import math
@@ -14,20 +14,18 @@ from functools import cache, partial
 from typing import Any
 
 from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
-from sklearn.base import clone
-from sklearn.model_selection._validation import _fit_and_score
-from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.parallel import Parallel, delayed
 
 from foldwise.resources import memory_allowed
 from foldwise.search.executor import Checkpoint, Threads
 from foldwise.sklearn_api.fast_path import grouped
-from foldwise.sklearn_api.jobs import EvaluationJob, JobResult, kept_outputs, run_job
+from foldwise.sklearn_api.jobs import EvaluationJob, JobResult, run_job
+from foldwise.sklearn_api.ordinary import fit_ordinarily
 from foldwise.sklearn_api.plan import ConfiguredEstimator, plan
 from foldwise.sklearn_api.request import Cell, EvaluationPath, SearchRequest, SplitWork
-from foldwise.sklearn_api.scoring import Truth
-from foldwise.sklearn_api.steps import FittedSteps, prepare, take
+from foldwise.sklearn_api.steps import FittedSteps, prepare
 
 _SHARED = EvaluationPath("shared work", "one computation on each training set serves many candidates")
 _SLOWEST_LAST = ("shared work", "shared steps", "ordinary")
@@ -43,10 +41,15 @@ class Engine:
         n_jobs: int | None,
         pre_dispatch: int | str = "2*n_jobs",
         verbose: int = 0,
+        obstacle: str | None = None,
     ) -> None:
+        """With an `obstacle`, every candidate takes the ordinary path for that reason."""
         self.request, self.candidates, self.verbose = request, candidates, verbose
         self.parallel = partial(Parallel, n_jobs=n_jobs, pre_dispatch=pre_dispatch)
-        self.groups, self.unshared = plan(request, candidates)
+        everyone = range(len(candidates))
+        self.groups, self.unshared = ([], dict.fromkeys(everyone, obstacle)) if obstacle else plan(request, candidates)
+        backend = type(get_active_backend()[0])
+        self.on_cluster = backend.__module__ != "joblib._parallel_backends"
         self.processes = effective_n_jobs(n_jobs)
         fast = [each for group in self.groups for each in group.candidates if each.fast_path]
         kinds = grouped(fast, lambda each: (id(each.base), each.params.get("n_jobs")))
@@ -55,13 +58,18 @@ class Engine:
         self.holds_gil = any(each.fast_path and each.fast_path.holds_gil for each in fast)
         self.paths = [_SHARED] * len(candidates)  # for each candidate, the slowest that it took on any training set
 
-    def evaluate(self, tasks: Sequence[SplitWork]) -> dict[tuple[SplitWork, int], list[Cell]]:
-        """For each task and each of its candidates, a cell for each of its tests."""
+    def evaluate(
+        self, tasks: Sequence[SplitWork], check: Checkpoint | None = None
+    ) -> dict[tuple[SplitWork, int], list[Cell]]:
+        """For each task and each of its candidates, a cell for each of its tests. `check` may raise to end it early."""
+        self.check = check or _carry_on
         self.cells: dict[tuple[SplitWork, int], list[Cell]] = {}
         for position, reason in self.unshared.items():
             self._took(position, EvaluationPath("ordinary", reason))
         jobs = self._jobs(tasks)
-        if self.threads == 1:
+        if self.on_cluster:
+            self._run(jobs, self._on_joblib, self.processes)
+        elif self.threads == 1:
             self._run(jobs, self._here, 1)
         else:
             apart = self.holds_gil and self.processes > 1
@@ -114,12 +122,13 @@ class Engine:
         self.paths[position] = max(self.paths[position], path, key=lambda taken: _SLOWEST_LAST.index(taken.name))
 
     def _here(self, work: Work, jobs: list[EvaluationJob]) -> Iterable[tuple[EvaluationJob, Any]]:
-        return [(job, work(self.request, job, _carry_on)) for job in jobs]
+        return [(job, work(self.request, job, self.check)) for job in jobs]
 
     def _on_threads(self, work: Work, jobs: list[EvaluationJob]) -> Iterable[tuple[EvaluationJob, Any]]:
         config = get_config()
 
         def configured(request: SearchRequest, job: EvaluationJob, checkpoint: Checkpoint) -> Any:
+            self.check()
             with config_context(**config):
                 return work(request, job, checkpoint)
 
@@ -139,7 +148,7 @@ class Engine:
             if (task, position) not in self.cells
         )
         calls = (
-            delayed(_fit_ordinarily)(
+            delayed(fit_ordinarily)(
                 self.request,
                 tasks[place],
                 self.candidates[position],
@@ -177,43 +186,11 @@ def _balanced(jobs: list[EvaluationJob], runner: Runner, workers: int) -> list[E
     return balanced
 
 
-def _path_of(candidate: ConfiguredEstimator) -> Any:
-    fast_path = candidate.fast_path
-    return (type(candidate.base), fast_path.path(candidate.estimator)) if fast_path else candidate.position
+def _path_of(candidate: ConfiguredEstimator) -> int:
+    return candidate.path if candidate.fast_path else ~candidate.position
 
 
 def _try_preparing(request: SearchRequest, job: EvaluationJob, checkpoint: Checkpoint) -> FittedSteps | None:
     with suppress(Exception):  # the job meets the failure again, and reports it
         return prepare(request, job.setting, job.task)
     return None
-
-
-def _fit_ordinarily(request: SearchRequest, task: SplitWork, params: dict[str, Any], **progress: Any) -> list[Cell]:
-    """scikit-learn's own fit and score. Further tests of the same training set reuse its fitted estimator."""
-    first = _fit_and_score(
-        clone(request.estimator),
-        request.x,
-        request.y,
-        scorer=request.scoring.scorer,
-        train=task.train,
-        test=task.tests[0],
-        parameters=params,
-        fit_params=request.fit_params,
-        score_params=request.score_params,
-        return_train_score=request.train_scores,
-        return_times=True,
-        return_estimator=True,
-        error_score=request.scoring.error_score,
-        **progress,
-    )
-    model = first.pop("estimator")
-    cells = [first.copy() for _ in task.tests]
-    for place, (cell, rows) in enumerate(zip(cells, task.tests, strict=True)):
-        if first["fit_error"] is None and (place or task.keep):
-            x = _safe_split(model, request.x, None, rows, task.train)[0]
-            if place:
-                truth = Truth(take(request.y, rows), request.params_at(request.score_params, rows))
-                cell["test_scores"] = request.scoring.of_model(model, x, truth)
-            if task.keep:
-                cell |= kept_outputs(model, x)
-    return cells

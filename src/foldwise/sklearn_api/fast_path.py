@@ -4,10 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
+from numbers import Number
 from typing import Any, TypeAlias, TypeVar
 
+import joblib
 import numpy as np
 from scipy.sparse import issparse
+from sklearn.base import clone
 from sklearn.utils import check_array
 
 from foldwise.arrays import Array
@@ -15,7 +18,12 @@ from foldwise.families.base import TrainingSet
 
 Item = TypeVar("Item")
 # What "predict", "predict_proba" or "decision_function" would return, but with classes as positions in `classes`.
+# A fast path gives those of several candidates at once, stacked along a first axis.
 Answer: TypeAlias = dict[str, Array]
+# The positions of some candidates, with their answers or the reason for declining them.
+Answered: TypeAlias = tuple[list[int], Answer | str]
+# Estimators that come from one shared fit, by their positions among all candidates.
+CandidatePath: TypeAlias = dict[int, Any]
 
 _MOST_DENSIFIED_CELLS = 2**24
 # The module here whose FAST_PATHS, by class name, serve each library package.
@@ -23,8 +31,11 @@ _HOMES = {
     "sklearn.svm.": "svm",
     "sklearn.neighbors.": "neighbours",
     "sklearn.linear_model.": "linear",
-    "sklearn.ensemble.": "ensembles",
-    "lightgbm.": "ensembles",
+    "sklearn.ensemble._forest": "forests",
+    "sklearn.ensemble.": "boosting",
+    "lightgbm.": "boosting",
+    "xgboost.": "boosting",
+    "catboost.": "boosting",
 }
 
 
@@ -41,6 +52,7 @@ class FastPathData:
     classes: Array | None  # the sorted labels of this training set, two or more; None for regression
     weights: Array | None  # sample_weight: float64, finite and not negative
     asked: Any  # of the same kind as `x`
+    batches: list[slice]  # of `asked`: the rows that scikit-learn would predict in one call
     methods: frozenset[str]  # what every answer must hold
     checkpoint: Callable[[], None]
     warn: Callable[[str], None]  # gives a ConvergenceWarning
@@ -63,6 +75,12 @@ class FastPathData:
             return self
         return replace(self, x=self.x.toarray(), asked=self.asked.toarray())
 
+    def fitted(self, estimator: Any, keywords: dict[str, Any] | None = None, **changes: Any) -> Any:
+        """A copy of the estimator with `changes` to its parameters, fitted by its own code."""
+        labels = self.y if self.classes is None else self.classes[self.y]
+        model = clone(estimator).set_params(**changes)
+        return model.fit(self.x, labels, sample_weight=self.weights, **keywords or {})
+
     def training_set(self, x: Array, weights: Array | None) -> TrainingSet:
         return TrainingSet(
             x, self.y, self.n_classes, weights, memory=self.memory, checkpoint=self.checkpoint, warn=self.warn
@@ -70,11 +88,12 @@ class FastPathData:
 
 
 class FastPath(ABC):
-    """It gets unfitted estimators of exactly its class, with valid parameters, and must not change them.
+    """Shared work for one class. It gets unfitted estimators with valid parameters, and must not change them.
 
     Whatever it declines, or raises any other exception for, the estimator itself then fits.
     """
 
+    parameters: frozenset[str]  # all that it knows; an estimator with any other is declined
     several_targets = False  # whether a regression's `y` may be (rows, targets)
     holds_gil = False  # whether it is mostly Python, so that it needs processes to use several cores
 
@@ -87,8 +106,16 @@ class FastPath(ABC):
         """Candidates that agree on this come from one shared fit, so they are never parted among workers."""
 
     @abstractmethod
-    def answers(self, problem: FastPathData, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
-        """Yield (position, its answer or the reason for declining it) in any order. Several paths may be mixed."""
+    def answers(self, data: FastPathData, paths: Sequence[CandidatePath]) -> Iterator[Answered]:
+        """Yield every candidate once, in any order, and as many at a time as are at hand."""
+
+    def unknown_parameters(self, estimator: Any) -> set[str]:
+        """Those that a later release added, or that the estimator only passes on. Even a default may matter."""
+        return estimator.get_params(deep=False).keys() - self.parameters
+
+    def alone(self, estimator: Any) -> str | None:
+        """Why a candidate that shares its path with no other gains nothing, if that is so."""
+        return None
 
     def threads(self, estimator: Any) -> int:
         """How many cores the estimator itself would use. The search then has at least that many workers."""
@@ -106,11 +133,24 @@ def fast_path_for(estimator: Any) -> FastPath | None:
 
 
 def unsupported(estimator: Any, **allowed: Sequence[Any]) -> str | None:
-    """The obstacle, if a parameter has none of the values allowed for it."""
+    """The obstacle, if a parameter that the estimator has holds none of the values allowed for it."""
     for name, values in allowed.items():
-        if (value := getattr(estimator, name)) not in values:
+        if (value := getattr(estimator, name, values[0])) not in values:
             return f"{name}={value!r} is not accelerated"
     return None
+
+
+def settings_of(estimator: Any, *left_out: str) -> Hashable:
+    """A key that is equal for estimators whose other parameters are. Types count: max_features=1 is not 1.0."""
+    return frozenset(
+        (name, type(value), repr(value) if isinstance(value, str | Number | None) else joblib.hash(value))
+        for name, value in estimator.get_params(deep=False).items()
+        if name not in left_out
+    )
+
+
+def names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:

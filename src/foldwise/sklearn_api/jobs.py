@@ -2,9 +2,10 @@
 
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from foldwise.arrays import Array, Rows
 from foldwise.search.executor import Checkpoint
-from foldwise.sklearn_api.fast_path import Answer, Declined, FastPathData, grouped
+from foldwise.sklearn_api.fast_path import Answer, CandidatePath, Declined, FastPathData, grouped
+from foldwise.sklearn_api.ordinary import KEPT, confidence_methods, kept_outputs
 from foldwise.sklearn_api.plan import ConfiguredEstimator, StepSetting, reason_for
 from foldwise.sklearn_api.request import Cell, SearchRequest, SplitWork
 from foldwise.sklearn_api.scoring import Truth
 from foldwise.sklearn_api.steps import FittedSteps, prepare, stacked, take
 
 _CELLS_SCORED_AT_ONCE = 2**21
-_KEPT = {"predict_proba": "probabilities", "decision_function": "decisions"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,21 +63,8 @@ def run_job(request: SearchRequest, job: EvaluationJob, checkpoint: Checkpoint) 
     return done
 
 
-def kept_outputs(model: Any, x: Any) -> Cell:
-    kept = {"predicted": np.asarray(model.predict(x))} if hasattr(model, "predict") else {}
-    return kept | {_KEPT[method]: getattr(model, method)(x) for method in _confidence(model)} | _classes(model)
-
-
-def _classes(model: Any) -> Cell:
-    return {"classes": getattr(model, "classes_", None)}
-
-
-def _confidence(model: Any) -> list[str]:
-    return [method for method in _KEPT if hasattr(model, method)][:1] if is_classifier(model) else []
-
-
 def _cells(
-    request: SearchRequest, job: EvaluationJob, scores: list[Any], fit_time: float, score_time: float
+    request: SearchRequest, job: EvaluationJob, scores: Sequence[Any], fit_time: float, score_time: float
 ) -> list[Cell]:
     common = {"fit_error": None, "fit_time": fit_time, "score_time": score_time}
     if request.train_scores:
@@ -119,52 +107,60 @@ def _share_work(
 ) -> None:
     """Evaluate candidates of one class on its fast path."""
     start, first = time.perf_counter(), candidates[0].estimator
-    problem, values = _problem(request, job, prepared, candidates[0], checkpoint)
-    truths = [_truth(request, job.setting, rows, problem.classes, values) for rows, _ in prepared.scored]
-    ends = np.cumsum([len(rows) for rows, _ in prepared.scored])
-    spans = [slice(begin, end) for begin, end in zip([0, *ends], ends, strict=False)]
-    scored: list[tuple[int, list[Any], list[Cell]]] = []
+    data, values = _fast_path_data(request, job, prepared, candidates[0], checkpoint)
+    truths = [_truth(request, job.setting, rows, data.classes, values) for rows, _ in prepared.scored]
+    scored: list[tuple[int, Any]] = []
+    kept: dict[int, list[Cell]] = {}
     score_time = 0.0
-    for batch in _batches(problem, candidates, done):
+    for positions, answers in _collected(data, candidates, done):
         began = time.perf_counter()
-        parts = [[{name: output[span] for name, output in one.items()} for one in batch.values()] for span in spans]
+        parts = [{method: outputs[:, rows] for method, outputs in answers.items()} for rows in data.batches]
         scores = [request.scoring.of_answers(first, part, truth) for part, truth in zip(parts, truths, strict=True)]
-        for place, position in enumerate(batch):
-            kept = [_kept_answer(part[place], problem.classes, first) for part in parts] if job.task.keep else []
-            scored.append((position, [each[place] for each in scores], kept))
+        scored += zip(positions, zip(*scores, strict=True), strict=True)
+        for place, position in enumerate(positions if job.task.keep else ()):
+            kept[position] = [_kept_answer(part, place, data.classes, first) for part in parts]
         score_time += time.perf_counter() - began
     fit_time = (time.perf_counter() - start - score_time) / len(candidates) + prepared.seconds / len(job.candidates)
-    for position, own_scores, kept in scored:
+    for position, own_scores in scored:
         done.cells[position] = _cells(request, job, own_scores, fit_time, score_time / len(candidates))
-        for cell, outputs in zip(done.cells[position], kept, strict=False):
-            cell.update(outputs)
+    for position, outputs in kept.items():
+        done.cells[position] = [cell | own for cell, own in zip(done.cells[position], outputs, strict=False)]
 
 
-def _batches(
-    problem: FastPathData, candidates: list[ConfiguredEstimator], done: JobResult
-) -> Iterator[dict[int, Answer]]:
-    """The answers by the candidate's position, as many at a time as take little memory."""
+def _collected(
+    data: FastPathData, candidates: list[ConfiguredEstimator], done: JobResult
+) -> Iterator[tuple[list[int], Answer]]:
+    """Positions and their stacked answers, as many at a time as take little memory. Declined ones go into `done`."""
     assert candidates[0].fast_path
-    batch: dict[int, Answer] = {}
-    for place, answer in candidates[0].fast_path.answers(problem, [each.estimator for each in candidates]):
-        if isinstance(answer, str):
-            done.declined[candidates[place].position] = answer
-            continue
-        batch[candidates[place].position] = answer
-        if len(batch) * sum(output.size for output in answer.values()) > _CELLS_SCORED_AT_ONCE:
-            yield batch
-            batch = {}
-    if batch:
-        yield batch
+    paths: dict[int, CandidatePath] = {}
+    for each in candidates:
+        paths.setdefault(each.path, {})[each.position] = each.estimator
+    positions: list[int] = []
+    parts: list[Answer] = []
+
+    def joined() -> Answer:
+        return {method: np.concatenate([part[method] for part in parts]) for method in data.methods}
+
+    for own, answers in candidates[0].fast_path.answers(data, list(paths.values())):
+        if isinstance(answers, str):
+            done.declined |= dict.fromkeys(own, answers)
+        elif own:
+            positions += own
+            parts.append(answers)
+            if len(positions) * sum(outputs[0].size for outputs in answers.values()) > _CELLS_SCORED_AT_ONCE:
+                yield positions, joined()
+                positions, parts = [], []
+    if positions:
+        yield positions, joined()
 
 
-def _kept_answer(answer: Answer, classes: Array | None, estimator: Any) -> Cell:
-    predicted = answer["predict"] if classes is None else classes[answer["predict"]]
-    confidence = {_KEPT[method]: answer[method] for method in _confidence(estimator)}
+def _kept_answer(answers: Answer, place: int, classes: Array | None, estimator: Any) -> Cell:
+    predicted = answers["predict"][place] if classes is None else classes[answers["predict"][place]]
+    confidence = {KEPT[method]: answers[method][place] for method in confidence_methods(estimator)}
     return {"predicted": predicted, "classes": classes} | confidence
 
 
-def _problem(
+def _fast_path_data(
     request: SearchRequest,
     job: EvaluationJob,
     prepared: FittedSteps,
@@ -185,12 +181,12 @@ def _problem(
             raise Declined("there are several targets")
     methods = request.scoring.methods(estimator)
     if job.task.keep:
-        methods |= {"predict", *_confidence(estimator)}
+        methods |= {"predict", *confidence_methods(estimator)}
     weights = _weights(request.params_at(job.setting.fit_params, train), len(train))
     asked = stacked([x for _, x in prepared.scored])
-    return FastPathData(
-        prepared.x, values[train], classes, weights, asked, methods, checkpoint, _warn, job.memory
-    ), values
+    batches = [slice(*ends) for ends in pairwise(accumulate((len(rows) for rows, _ in prepared.scored), initial=0))]
+    y = values[train]
+    return FastPathData(prepared.x, y, classes, weights, asked, batches, methods, checkpoint, _warn, job.memory), values
 
 
 def _weights(fit_params: dict[str, Any], rows: int) -> Array | None:

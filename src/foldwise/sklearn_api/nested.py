@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
+from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid
-from sklearn.model_selection._validation import _warn_or_raise_about_fit_failures
-from sklearn.utils.validation import _num_samples, indexable
+from sklearn.utils.validation import indexable
 
 from foldwise.arrays import Array
 from foldwise.errors import InputError
 from foldwise.families.estimator.family import weight_parameter
+from foldwise.sklearn_api import private
 from foldwise.sklearn_api.engine import Engine
 from foldwise.sklearn_api.nested_result import NestedResult
 from foldwise.sklearn_api.nesting import nest
@@ -54,10 +55,10 @@ def nested_cv(
     groups = None if groups is None else np.asarray(groups)
     weights = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
     X, y, groups, weights = indexable(X, y, groups, weights)
-    nesting = nest(cv, inner_cv, X, y, groups, is_classifier(estimator), _num_samples(X))
+    nesting = nest(cv, inner_cv, X, y, groups, is_classifier(estimator), X.shape[0] if hasattr(X, "shape") else len(X))
     with config_context(enable_metadata_routing=False):
         request = _request(estimator, X, y, Scoring(check_scoring(estimator, scoring), error_score), weights, params)
-        engine = Engine(request, candidates, n_jobs, verbose=verbose)
+        engine = Engine(request, candidates, n_jobs, verbose=verbose, obstacle=private.fallback_reason())
         inner = _search(engine, nesting.inner)
         best = [_best(cells, fold) for fold, cells in enumerate(inner)]
         outer = _refit(engine, nesting.outer, best)
@@ -94,7 +95,11 @@ def _search(engine: Engine, inner: Sequence[Sequence[Split]]) -> list[list[list[
         tests[owner].append(split.test)
     tasks = [SplitWork(each.train, own, everyone) for each, own in zip(distinct, tests, strict=True)]
     found = engine.evaluate(tasks)
-    _warn_or_raise_about_fit_failures([cells[0] for cells in found.values()], engine.request.scoring.error_score)
+    fits = [cells[0] for cells in found.values()]
+    if private.report_fit_failures:
+        private.report_fit_failures(fits, engine.request.scoring.error_score)
+    elif errors := [fit["fit_error"] for fit in fits if fit["fit_error"]]:
+        warnings.warn(f"{len(errors)} fits failed, the first with {errors[0]}", FitFailedWarning, stacklevel=3)
     ends = np.cumsum([len(fold) for fold in inner])
     by_fold = [places[end - len(fold) : end] for fold, end in zip(inner, ends, strict=True)]
     return [[[found[tasks[owner], each][test] for owner, test in own] for each in everyone] for own in by_fold]

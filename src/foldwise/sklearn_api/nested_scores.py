@@ -1,7 +1,7 @@
 """The figures of a nested cross-validation."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from foldwise.arrays import Array, Rows
 from foldwise.metrics import intervals
 from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.registry import METRICS
+from foldwise.sklearn_api import private
 from foldwise.sklearn_api.nesting import Nesting
 from foldwise.sklearn_api.request import Cell, EvaluationPath
 from foldwise.sklearn_api.scoring import mapping_of
@@ -77,10 +78,10 @@ class NestedScores:
     @cached_property
     def cv_results(self) -> list[dict[str, Any]]:
         """For each outer fold, its search's results as in `GridSearchCV.cv_results_`."""
-        formatted = GridSearchCV(self.estimator, {})._format_results
-        return [
-            formatted(self.candidates, len(fold[0]), [cell for own in fold for cell in own]) for fold in self._inner
-        ]
+        if private.format_results is None:
+            return [{"params": self.candidates, "mean_test_score": scores.mean(axis=1)} for scores in self.inner_scores]
+        formatted = partial(private.format_results, GridSearchCV(self.estimator, {}), self.candidates)
+        return [formatted(len(fold[0]), [cell for own in fold for cell in own]) for fold in self._inner]
 
     @cached_property
     def predictions(self) -> Predictions:

@@ -1,23 +1,23 @@
 """Sorting candidates by what they can share: the fits of earlier pipeline steps, and a fast path."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
-from copy import copy
-from dataclasses import dataclass, field, replace
-from numbers import Number
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
-from sklearn.metrics._scorer import _PassthroughScorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.metadata_routing import process_routing
 
+from foldwise.sklearn_api import private
 from foldwise.sklearn_api.fast_path import Declined, FastPath, fast_path_for, grouped
 from foldwise.sklearn_api.request import SearchRequest
 
 _ANSWERED = {"predict", "predict_proba", "decision_function"}
+_PIPELINE_PARAMETERS = {"steps", "transform_input", "memory", "verbose"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class ConfiguredEstimator:
     reason: str = ""  # why it has no fast path
     fast_path: FastPath | None = None
     estimator: Any = None  # for the fast path to read
+    path: int = -1  # the same number for candidates that come from one shared fit
 
     def fresh(self) -> Any:
         return clone(self.base).set_params(**clone(self.params, safe=False))
@@ -77,6 +78,10 @@ def plan(request: SearchRequest, candidates: Sequence[dict[str, Any]]) -> tuple[
             params = candidates[position]
             own = {key.removeprefix(prefix): value for key, value in params.items() if key.startswith(prefix)}
             members.append(checker.checked(ConfiguredEstimator(position, params.get(name, last), own)))
+        sizes = Counter(member.path for member in members)
+        for place, member in enumerate(members):
+            if member.fast_path and sizes[member.path] == 1 and (reason := member.fast_path.alone(member.estimator)):
+                members[place] = member.declined(reason)
         if not any(member.fast_path for member in members) and (not is_pipeline or len(members) == 1):
             ordinary |= {member.position: member.reason for member in members}
             continue
@@ -95,26 +100,32 @@ def reason_for(error: Exception) -> str:
 
 
 def _identity(params: dict[str, Any]) -> Hashable:
-    def of(value: Any) -> Hashable:
-        return (type(value), value) if isinstance(value, str | Number) else id(value)
+    return frozenset((key, _value_identity(value)) for key, value in params.items())
 
-    return frozenset((key, of(value)) for key, value in params.items())
+
+def _value_identity(value: Any) -> Any:
+    return (type(value), value) if isinstance(value, (float, int, str, np.number)) else id(value)
 
 
 def _pipeline_setting(request: SearchRequest, earlier: dict[str, Any]) -> StepSetting:
     pipeline = clone(request.estimator).set_params(**clone(earlier, safe=False)) if earlier else request.estimator
-    if "steps" in earlier or pipeline.transform_input or pipeline.verbose or hasattr(pipeline, "_skl_callbacks"):
-        raise Declined("the pipeline has callbacks, verbose, transform_input or a grid over its steps")
-    pipeline._validate_params()
-    pipeline._validate_steps()
+    if "steps" in earlier or pipeline.verbose or private.has_callbacks(pipeline):
+        raise Declined("the pipeline has callbacks, verbose or a grid over its steps")
+    if unknown := pipeline.get_params(deep=False).keys() - _PIPELINE_PARAMETERS:
+        raise Declined(f"Pipeline's parameter {min(unknown)} is not known")
+    transformed = pipeline.transform_input
+    if transformed and (transformed != Pipeline([]).transform_input or request.fit_params.keys() & set(transformed)):
+        raise Declined("transform_input is not accelerated")
+    private.validate_params(pipeline)
+    private.validate_steps(pipeline)
     *names, last = (name for name, _ in pipeline.steps)
-    score_params = request.score_params
-    if get_config()["enable_metadata_routing"] and score_params and type(request.scoring.scorer) is _PassthroughScorer:
+    score_params, is_passthrough = request.score_params, type(request.scoring.scorer) is private.PassthroughScorer
+    if get_config()["enable_metadata_routing"] and score_params and is_passthrough:
         for_score = process_routing(pipeline, "score", **{"sample_weight": None} | score_params)
         if any(for_score.get(name, {}).get("transform") for name in names):
             raise Declined("metadata is routed to a step's transform")
         score_params = dict(for_score[last]["score"])
-    for_fit = pipeline._check_method_params("fit", request.fit_params) if request.fit_params else {}
+    for_fit = private.params_by_step(pipeline, "fit", request.fit_params) if request.fit_params else {}
     by_step = {name: {method: dict(params) for method, params in for_fit[name].items()} for name in for_fit}
     fit_params = by_step.get(last, {}).get("fit", {})
     if not names:
@@ -129,40 +140,43 @@ class _Checker:
         self.scoring = request.scoring
         self.needs_model = request.scoring.needs_model
         self.passed: set[Hashable] = set()
+        self.paths: dict[Hashable, int] = {}
 
     def checked(self, candidate: ConfiguredEstimator) -> ConfiguredEstimator:
-        fast_path = fast_path_for(candidate.base)
+        base = candidate.base
+        fast_path = fast_path_for(base)
         if fast_path is None:
-            return candidate.declined(f"{type(candidate.base).__name__} is not accelerated")
+            return candidate.declined(f"{type(base).__name__} is not accelerated")
         if self.needs_model:
             return candidate.declined("the scorer is given the fitted estimator itself")
         try:
-            estimator = self._configured(candidate)
+            estimator = self._configured(candidate, fast_path)
             if obstacle := fast_path.obstacle(estimator):
                 return candidate.declined(obstacle)
-            if hasattr(candidate.base, "_skl_callbacks") or not self.scoring.methods(estimator) <= _ANSWERED:
+            if private.has_callbacks(base) or not self.scoring.methods(estimator) <= _ANSWERED:
                 return candidate.declined("a callback or the scorer needs the fitted estimator itself")
+            path = self.paths.setdefault((id(type(base)), fast_path.path(estimator)), len(self.paths))
         except Exception as error:
             return candidate.declined(reason_for(error))
-        return replace(candidate, fast_path=fast_path, estimator=estimator)
+        return ConfiguredEstimator(candidate.position, base, candidate.params, "", fast_path, estimator, path)
 
-    def _configured(self, candidate: ConfiguredEstimator) -> Any:
+    def _configured(self, candidate: ConfiguredEstimator, fast_path: FastPath) -> Any:
+        """The estimator with the candidate's parameters. Raises if one is invalid, or unknown to the fast path."""
         base, params = candidate.base, candidate.params
-        constraints = getattr(base, "_parameter_constraints", None)
-        if constraints is None:
-            return candidate.fresh()
-        if type(base).set_params is not BaseEstimator.set_params or not params.keys() <= constraints.keys():
+        constraints = private.constraints_of(base) or {}
+        is_plain = type(base).set_params is BaseEstimator.set_params and params.keys() <= constraints.keys()
+        if not is_plain or (id(base), frozenset(params)) not in self.passed:
             estimator = candidate.fresh()
-            estimator._validate_params()
+            if unknown := fast_path.unknown_parameters(estimator):
+                raise Declined(f"{type(base).__name__}'s parameter {min(unknown)} is not known")
+            if constraints:
+                private.validate_params(estimator)
+            self.passed.add((id(base), frozenset(params)))
             return estimator
-        estimator = copy(base)
-        vars(estimator).update(params)
-        whole = (id(base), frozenset(params))
-        if whole not in self.passed:
-            candidate.fresh()._validate_params()
-            self.passed.add(whole)
         for name, value in params.items():
-            if (single := (id(base), _identity({name: value}))) not in self.passed:
-                validate_parameter_constraints(constraints, {name: value}, type(base).__name__)
+            if (single := (id(base), name, _value_identity(value))) not in self.passed:
+                private.validate_constraints(constraints, {name: value}, type(base).__name__)
                 self.passed.add(single)
+        estimator = object.__new__(type(base))
+        vars(estimator).update(vars(base), **params)
         return estimator

@@ -7,9 +7,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import _check_method_params
 
 from foldwise.arrays import Array, Rows
+from foldwise.sklearn_api import private
 from foldwise.sklearn_api.fast_path import Declined
 from foldwise.sklearn_api.scoring import Scoring
 
@@ -46,13 +46,13 @@ class SearchRequest:
     train_scores: bool = False
 
     def params_at(self, params: dict[str, Any], rows: Rows) -> dict[str, Any]:
-        return dict(_check_method_params(self.x, params, rows)) if params else {}
+        return dict(private.index_params(self.x, params, rows)) if params else {}
 
     @cached_property
     def labels(self) -> tuple[Array, Array]:
         """The sorted classes, and each row's position among them."""
         y = np.asarray(self.y)
-        if y.ndim != 1 or type_of_target(y) not in ("binary", "multiclass"):
+        if y.ndim != 1 or (y.dtype.kind not in "biuU" and type_of_target(y) not in ("binary", "multiclass")):
             raise Declined("y is not one flat column of class labels")
         classes, codes = np.unique(y, return_inverse=True)
         return classes, codes

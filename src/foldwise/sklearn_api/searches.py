@@ -3,34 +3,51 @@
 import math
 import time
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from functools import cache, partial
+from inspect import signature
 from typing import Any, Self
 
-from sklearn import model_selection
-from sklearn.base import _fit_context, clone, is_classifier
-from sklearn.model_selection._search import BaseSearchCV
-from sklearn.model_selection._validation import _insert_error_scores, _warn_or_raise_about_fit_failures
-from sklearn.utils.validation import _check_method_params, check_is_fitted, indexable
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn import get_config, model_selection
+from sklearn.base import clone, is_classifier
+from sklearn.utils.validation import check_is_fitted, indexable
 
+from foldwise.search.executor import Cancelled
+from foldwise.sklearn_api import private
 from foldwise.sklearn_api.engine import Engine
+from foldwise.sklearn_api.fast_path import names
 from foldwise.sklearn_api.nesting import as_rows
 from foldwise.sklearn_api.request import Cell, EvaluationPath, SearchRequest, SplitWork
 from foldwise.sklearn_api.scoring import Scoring
 from foldwise.threads import single_threaded_libraries
 
 _SMALL_CELLS = 10**6
+_PARAMETERS = names(
+    """estimator scoring n_jobs refit cv verbose pre_dispatch error_score return_train_score param_grid
+    param_distributions n_iter random_state"""
+)
+_SEEDED = "np.random.seed was called and a fit draws from it; set random_state to share work"
+_numpy_random: Any = np.random  # numpy's type stubs lack get_bit_generator
+_Search: Any = model_selection.GridSearchCV.__base__
 
 
-class _SharingSearch(BaseSearchCV):
+class _SharingSearch(_Search):
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Run the search and refit, as scikit-learn's `fit` does. `paths` then says how each candidate was scored."""
-        customised = type(self)._run_search not in (GridSearchCV._run_search, RandomizedSearchCV._run_search)
-        if not (customised or hasattr(self, "_skl_callbacks")):
+        reason = private.fallback_reason() or self._obstacle()
+        if reason is None:
             return self._fit_sharing(X, y, params)
         super().fit(X, y, **params)
-        reason = "the search has callbacks or its own _run_search"
         self._paths = [EvaluationPath("ordinary", reason)] * len(self.cv_results_["params"])
         return self
+
+    def _obstacle(self) -> str | None:
+        if private.has_callbacks(self) or private.has_own_loop(self):
+            return "the search has callbacks or its own _run_search"
+        unknown = _scikit_learn_parameters() - _PARAMETERS
+        return f"the search's parameter {min(unknown)} is not known" if unknown else None
 
     @property
     def paths(self) -> list[EvaluationPath]:
@@ -41,11 +58,12 @@ class _SharingSearch(BaseSearchCV):
     def _candidates(self) -> Iterable[dict[str, Any]]:
         raise NotImplementedError
 
-    @_fit_context(prefer_skip_nested_validation=False)
     def _fit_sharing(self, x: Any, y: Any, params: dict[str, Any]) -> Self:
-        scorer, refit_metric = self._get_scorers()
+        if not get_config()["skip_parameter_validation"]:
+            private.validate_params(self)
+        scorer, refit_metric = private.get_scorers(self)
         x, y = indexable(x, y)
-        routed = self._get_routed_params_for_fit(_check_method_params(x, params=params))
+        routed = private.routed_params(self, private.index_params(x, params=params))
         cv = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         self.n_splits_ = cv.get_n_splits(x, y, **routed.splitter.split)
         scoring, fit_params = Scoring(scorer, self.error_score), dict(routed.estimator.fit)
@@ -55,13 +73,13 @@ class _SharingSearch(BaseSearchCV):
         )
         candidates = list(self._candidates())
         cells = self._evaluate(request, candidates, list(cv.split(x, y, **routed.splitter.split)))
-        results = self._format_results(candidates, self.n_splits_, cells)
+        results = private.format_results(self, candidates, self.n_splits_, cells)
         self.multimetric_ = isinstance(cells[0]["test_scores"], dict)
         if callable(self.scoring) and self.multimetric_:
-            self._check_refit_for_multimetric(cells[0]["test_scores"])
+            private.check_refit(self, cells[0]["test_scores"])
             refit_metric = self.refit
         if self.refit or not self.multimetric_:
-            self.best_index_ = self._select_best_index(self.refit, refit_metric, results)
+            self.best_index_ = private.select_best_index(self.refit, refit_metric, results)
             self.best_params_ = results["params"][self.best_index_]
             if not callable(self.refit):
                 self.best_score_ = results[f"mean_test_{refit_metric}"][self.best_index_]
@@ -83,17 +101,40 @@ class _SharingSearch(BaseSearchCV):
         if self.verbose:
             fits = len(splits) * len(candidates)
             print(f"Fitting {len(splits)} folds for each of {len(candidates)} candidates, totalling {fits} fits")
-        engine = Engine(request, candidates, self.n_jobs, self.pre_dispatch, self.verbose)
         tasks = [SplitWork(as_rows(train), [as_rows(test)], positions) for train, test in splits]
-        found = engine.evaluate(tasks)
+        engine, found = self._run_engine(request, candidates, tasks)
         self._paths = engine.paths
         if self.verbose:
             print(engine.summary())
         cells = [found[task, position][0] for position in positions for task in tasks]
-        _warn_or_raise_about_fit_failures(cells, self.error_score)
+        private.report_fit_failures(cells, self.error_score)
         if callable(self.scoring):
-            _insert_error_scores(cells, self.error_score)
+            private.insert_error_scores(cells, self.error_score)
         return cells
+
+    def _run_engine(self, request: SearchRequest, candidates: list[Any], tasks: list[SplitWork]) -> tuple[Engine, Any]:
+        """The engine and its cells.
+
+        After `np.random.seed`, scikit-learn's serial loop gives each fit the next numbers of one stream, and only the
+        same loop can repeat that. So the search starts again as that loop if it sees the stream move.
+        """
+        new_engine = partial(Engine, request, candidates, self.n_jobs, self.pre_dispatch, self.verbose)
+        engine, is_seeded = new_engine(), _numpy_random.get_bit_generator().seed_seq is None
+        if not is_seeded or effective_n_jobs(self.n_jobs) > 1 or not engine.groups:
+            return engine, engine.evaluate(tasks)
+        start = np.random.get_state()
+
+        def check() -> None:
+            if not all(map(np.array_equal, np.random.get_state(), start)):
+                raise Cancelled
+
+        with suppress(Cancelled):
+            found = engine.evaluate(tasks, check)
+            check()
+            return engine, found
+        np.random.set_state(start)
+        engine = new_engine(_SEEDED)
+        return engine, engine.evaluate(tasks)
 
     def _refit(self, request: SearchRequest) -> None:
         self.best_estimator_ = clone(request.estimator).set_params(**clone(self.best_params_, safe=False))
@@ -107,6 +148,12 @@ class _SharingSearch(BaseSearchCV):
         self.refit_time_ = time.perf_counter() - start
         if hasattr(self.best_estimator_, "feature_names_in_"):
             self.feature_names_in_ = self.best_estimator_.feature_names_in_
+
+
+@cache
+def _scikit_learn_parameters() -> set[str]:
+    kinds = model_selection.GridSearchCV, model_selection.RandomizedSearchCV
+    return {name for kind in kinds for name in signature(kind).parameters}
 
 
 class GridSearchCV(_SharingSearch, model_selection.GridSearchCV):

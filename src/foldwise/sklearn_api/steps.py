@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+import joblib
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing
-from sklearn.utils.metaestimators import _safe_split
+from sklearn.utils import _safe_indexing  # documented, despite its name
 
 from foldwise.arrays import Rows
+from foldwise.sklearn_api import private
+from foldwise.sklearn_api.fast_path import Declined
 from foldwise.sklearn_api.plan import StepSetting
 from foldwise.sklearn_api.request import SearchRequest, SplitWork
 from foldwise.sklearn_api.scaling import standardised
@@ -32,26 +34,26 @@ def prepare(request: SearchRequest, setting: StepSetting, task: SplitWork) -> Fi
 
     def inputs(rows: Rows) -> Any:
         if setting.pairwise:
-            return _safe_split(setting.pipeline, request.x, None, rows, task.train)[0]
+            return private.safe_split(setting.pipeline, request.x, None, rows, task.train)[0]
         return take(request.x, rows)
 
-    x, y = inputs(task.train), take(request.y, task.train)
-    rows = [*task.tests] + [task.train] * request.train_scores
-    scored = [inputs(each) for each in task.tests] + [x] * request.train_scores
-    steps, needs_model = {}, request.scoring.needs_model
+    given, y = inputs(task.train), take(request.y, task.train)
+    x, steps, needs_model = given, {}, request.scoring.needs_model
     for name, step in setting.pipeline.steps[:-1] if setting.pipeline else ():
         if step is None or step == "passthrough":
             continue
-        routed = setting.step_params.get(name, {})
-        if not (needs_model or any(routed.values())) and (scaled := standardised(step, [x, *scored])):
-            x, *scored = scaled
-            continue
-        step, x = _fit_transform(step, x, y, {call: request.params_at(routed[call], task.train) for call in routed})
+        routed = {call: request.params_at(each, task.train) for call, each in setting.step_params.get(name, {}).items()}
+        quick = None if needs_model or any(routed.values()) else standardised(step, x)
+        # For training scores or several scorers, scikit-learn sends the same rows through the steps again.
+        before = None if quick or not (request.train_scores or request.scoring.is_multimetric) else joblib.hash(given)
+        steps[name], x = quick or _fit_transform(step, x, y, routed)
+        if before and before != joblib.hash(given):
+            raise Declined(f"the step {name} changes its input in place")
+    scored = [(rows, inputs(rows)) for rows in [*task.tests] + [task.train] * request.train_scores]
+    for step in () if needs_model else steps.values():
         # Each set apart, as scikit-learn does it: a step may look at the whole batch.
-        scored = scored if needs_model else [step.transform(each) for each in scored]
-        if needs_model:
-            steps[name] = step
-    return FittedSteps(steps, x, y, list(zip(rows, scored, strict=True)), time.perf_counter() - start)
+        scored = [(rows, step.transform(each)) for rows, each in scored]
+    return FittedSteps(steps if needs_model else {}, x, y, scored, time.perf_counter() - start)
 
 
 def _fit_transform(unfitted: Any, x: Any, y: Any, params: dict[str, dict[str, Any]]) -> tuple[Any, Any]:

@@ -9,84 +9,129 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import _ovr_decision_function
 
 from foldwise.arrays import Array
 from foldwise.families.base import Params, TrainingSet
-from foldwise.families.svm.family import FAMILY
-from foldwise.families.svm.params import kernel_of
-from foldwise.sklearn_api.fast_path import Answer, Declined, FastPath, FastPathData, grouped, unsupported
+from foldwise.families.svm.exact import ExactSolver
+from foldwise.families.svm.model import KernelFunction
+from foldwise.families.svm.params import MAX_DEGREE, kernel_of, path_of
+from foldwise.sklearn_api.fast_path import (
+    Answer,
+    Answered,
+    CandidatePath,
+    Declined,
+    FastPath,
+    FastPathData,
+    grouped,
+    names,
+    unsupported,
+)
 
 _LOOSEST_TOLERANCE = 1e-3  # past this, where the solver happens to stop shapes the model
+_LOOSEST_RELATIVE_TOLERANCE = 5e-3  # the same for SVR, whose `tol` is in the target's units, in standard deviations
 _COARSEST = 1e5
 
 
 class SupportVectors(FastPath):
+    parameters = names(
+        """C break_ties cache_size class_weight coef0 decision_function_shape degree epsilon gamma kernel max_iter
+        probability random_state shrinking tol verbose"""
+    )
+
     def obstacle(self, estimator: Any) -> str | None:
         if estimator.tol > _LOOSEST_TOLERANCE:
             return f"tol={estimator.tol} is looser than the default"
         if getattr(estimator, "break_ties", False) and estimator.decision_function_shape == "ovo":
             return "break_ties needs decision_function_shape='ovr'"
-        if getattr(estimator, "probability", False) not in (False, "deprecated"):
-            return "probability=True is not accelerated"
-        if obstacle := unsupported(estimator, kernel=("rbf", "linear", "poly"), max_iter=(-1,), verbose=(False,)):
-            return obstacle
-        FAMILY.check(_params(estimator), 0)
-        return None
+        if math.isinf(estimator.C) or (estimator.gamma == 0 and estimator.kernel != "linear"):
+            return "an infinite C or a gamma of 0 is not accelerated"
+        if estimator.kernel == "poly" and estimator.coef0 < 0 and estimator.degree > 1:
+            return "with coef0 below 0 the poly kernel is indefinite, so solvers find different optima"
+        if estimator.kernel == "poly" and not 0 < estimator.degree <= MAX_DEGREE:
+            return f"degree={estimator.degree} is not accelerated"
+        kernels = ("rbf", "linear", "poly")
+        return unsupported(estimator, kernel=kernels, probability=(False, "deprecated"), max_iter=(-1,), verbose=(0,))
 
     def path(self, estimator: Any) -> Hashable:
-        return repr((FAMILY.path(_params(estimator)), estimator.class_weight))
+        voting = getattr(estimator, "break_ties", False), getattr(estimator, "decision_function_shape", None)
+        return *_settings(estimator).values(), repr(estimator.class_weight), *voting
 
-    def answers(self, problem: FastPathData, estimators: Sequence[Any]) -> Iterator[tuple[int, Answer | str]]:
-        x, asked = problem.densified().dense()
-        for places in grouped(range(len(estimators)), lambda place: repr(estimators[place].class_weight)):
-            train = problem.training_set(x, _weights(problem, estimators[places[0]].class_weight))
-            yield from _answers(problem, train, asked, {place: estimators[place] for place in places})
-
-
-def _answers(
-    problem: FastPathData, train: TrainingSet, asked: Array, estimators: dict[int, Any]
-) -> Iterator[tuple[int, Answer | str]]:
-    places = []
-    for place, estimator in estimators.items():
-        if _is_too_coarse(estimator, train):
-            yield place, "with so large a C on these columns, rounding shapes LIBSVM's model; scale X"
-        else:
-            places.append(place)
-    even = _evenly_weighted_pairs(train)
-    rows = np.concatenate([asked, train.x]) if even else asked
-    for at, raw in FAMILY.predict_grid(train, rows, [_params(estimators[place]) for place in places]):
-        place, estimator = places[at], estimators[places[at]]
-        is_ranked = estimator.kernel != "rbf" and "decision_function" in problem.methods
-        if even and _has_free_intercept(raw[len(asked) :], train.y, even):
-            yield place, "with balanced classes and so small a C, rounding decides LIBSVM's intercept"
-        elif is_ranked and np.ptp(raw, axis=0).max() < 10 * estimator.tol:
-            yield place, "the decision values are all but constant, so rounding orders them"
-        else:
-            yield place, _answer(estimator, raw[: len(asked)], problem)
+    def answers(self, data: FastPathData, paths: Sequence[CandidatePath]) -> Iterator[Answered]:
+        x, asked = data.densified().dense()
+        for alike in grouped(paths, lambda path: (_first(path).kernel, repr(_first(path).class_weight))):
+            train = data.training_set(x, _weights(data, _first(alike[0]).class_weight))
+            even = _evenly_weighted_pairs(train)
+            rows, solver = np.concatenate([asked, x]) if even else asked, None
+            for path in alike:
+                settings = _settings(_first(path))
+                kernel = kernel_of(settings, train)
+                declined = _shaped_by_rounding(path, kernel, train)
+                yield from (([position], reason) for position, reason in declined.items())
+                if kept := {position: each for position, each in path.items() if position not in declined}:
+                    solver = solver or ExactSolver(train, rows, kernel, len(alike))
+                    for positions, values in _decision_values(solver, kernel, settings, kept):
+                        yield from _checked_answers(data, _first(path), positions, values, even)
 
 
-def _is_too_coarse(estimator: Any, train: TrainingSet) -> bool:
-    """LIBSVM keeps kernel values in float32, and C multiplies their errors. Those of the rbf kernel stay below 1."""
-    if estimator.kernel == "rbf":
-        return False
-    kernel = kernel_of(FAMILY.path(_params(estimator)), train)
-    diagonal = (kernel.gamma * np.einsum("ij,ij->i", train.x, train.x) + abs(kernel.coef0)) ** kernel.degree
-    return bool(estimator.C * np.median(diagonal) > _COARSEST)
+def _first(path: CandidatePath) -> Any:
+    return next(iter(path.values()))
 
 
-def _params(estimator: Any) -> Params:
-    return {name: getattr(estimator, name) for name in ("C", "kernel", "gamma", "degree", "coef0", "epsilon", "tol")}
+def _settings(estimator: Any) -> Params:
+    own = vars(estimator)
+    return path_of({name: own[name] for name in ("kernel", "gamma", "degree", "coef0", "epsilon", "tol")})
 
 
-def _weights(problem: FastPathData, class_weight: Any) -> Array | None:
-    weights = problem.weights
-    if problem.classes is None:
+def _shaped_by_rounding(path: CandidatePath, kernel: KernelFunction, train: TrainingSet) -> dict[int, str]:
+    """The candidates whose model depends on LIBSVM's rounding or on where it stops, each with the reason."""
+    if not train.n_classes and _first(path).tol > _LOOSEST_RELATIVE_TOLERANCE * train.y.std():
+        return dict.fromkeys(path, "the target varies so little that where LIBSVM stops shapes the model; scale y")
+    if kernel.name == "rbf":
+        return {}
+    # LIBSVM keeps kernel values in float32, and C multiplies their errors. Those of the rbf kernel stay below 1.
+    size = np.median((kernel.gamma * np.einsum("ij,ij->i", train.x, train.x) + abs(kernel.coef0)) ** kernel.degree)
+    coarse = [position for position, estimator in path.items() if estimator.C * size > _COARSEST]
+    return dict.fromkeys(coarse, "with so large a C on these columns, rounding shapes LIBSVM's model; scale X")
+
+
+def _decision_values(
+    solver: ExactSolver, kernel: KernelFunction, settings: Params, path: CandidatePath
+) -> Iterator[tuple[list[int], Array]]:
+    """Positions, and their values (candidates, pairs, rows), positive for the first class of a pair."""
+    costs = sorted({estimator.C for estimator in path.values()})
+    step_of = {position: costs.index(estimator.C) for position, estimator in path.items()}
+    for steps, values in solver.decision_blocks(kernel, settings, np.array(costs, dtype=np.float64)):
+        positions = [position for position, step in step_of.items() if steps.start <= step < steps.stop]
+        places = [step_of[position] - steps.start for position in positions]
+        yield positions, values if places == list(range(len(values))) else values[places]
+
+
+def _checked_answers(
+    data: FastPathData, estimator: Any, positions: list[int], values: Array, even: list[tuple[int, int, int]]
+) -> Iterator[Answered]:
+    asked, declined = data.batches[-1].stop, {}
+    is_ranked = estimator.kernel != "rbf" and "decision_function" in data.methods
+    for place, own in enumerate(values if even or is_ranked else ()):
+        if even and _has_free_intercept(own[:, asked:], data.y, even):
+            declined[place] = "with balanced classes and so small a C, rounding decides LIBSVM's intercept"
+        elif is_ranked and np.ptp(own, axis=1).max() < 10 * estimator.tol:
+            declined[place] = "the decision values are all but constant, so rounding orders them"
+    if declined:
+        yield from (([positions[place]], reason) for place, reason in declined.items())
+        kept = [place for place in range(len(positions)) if place not in declined]
+        positions, values = [positions[place] for place in kept], values[kept]
+    if positions:
+        yield positions, _answers(data, estimator, values[:, :, :asked])
+
+
+def _weights(data: FastPathData, class_weight: Any) -> Array | None:
+    weights = data.weights
+    if data.classes is None:
         return weights
     if class_weight is not None:
-        by_row = compute_class_weight(class_weight, classes=problem.classes, y=problem.classes[problem.y])[problem.y]
+        by_row = compute_class_weight(class_weight, classes=data.classes, y=data.classes[data.y])[data.y]
         weights = by_row if weights is None else weights * by_row
-    if weights is not None and (weights.min() < 0 or not np.bincount(problem.y, weights).all()):
+    if weights is not None and (weights.min() < 0 or not np.bincount(data.y, weights).all()):
         raise Declined("a class has no weight")
     return weights
 
@@ -101,31 +146,40 @@ def _evenly_weighted_pairs(train: TrainingSet) -> list[tuple[int, int, int]]:
 
 
 def _has_free_intercept(fitted: Array, y: Array, pairs: list[tuple[int, int, int]]) -> bool:
-    """With every training row inside the margin, a whole range of intercepts is optimal."""
-    for_first = -fitted[:, None] if fitted.ndim == 1 else fitted
-    return any(for_first[y == a, pair].max() - for_first[y == b, pair].min() < 2 - 5e-3 for pair, a, b in pairs)
+    """Whether a pair has every training row inside the margin, so that a whole range of intercepts is optimal."""
+    return any(fitted[pair, y == a].max() - fitted[pair, y == b].min() < 2 - 5e-3 for pair, a, b in pairs)
 
 
-def _answer(estimator: Any, raw: Array, problem: FastPathData) -> Answer:
-    if problem.n_classes == 0:
-        return {"predict": raw}
-    if problem.n_classes == 2:
-        return {"predict": (raw >= 0).astype(np.intp), "decision_function": raw}
-    answer = {}
-    if "decision_function" in problem.methods or estimator.break_ties:
-        by_class = estimator.decision_function_shape == "ovr"
-        answer["decision_function"] = _ovr_decision_function(raw < 0, -raw, problem.n_classes) if by_class else raw
-    votes = answer["decision_function"] if estimator.break_ties else _votes(raw, problem.n_classes)
-    return answer | {"predict": votes.argmax(axis=1)}
+def _answers(data: FastPathData, estimator: Any, values: Array) -> Answer:
+    if data.n_classes == 0:
+        return {"predict": values[:, 0]}
+    if data.n_classes == 2:
+        return {"predict": (values[:, 0] <= 0).astype(np.intp), "decision_function": -values[:, 0]}
+    answers, defaults = {}, np.arange(data.n_classes)  # class k is second in k pairs, and starts with those votes
+    if estimator.decision_function_shape == "ovo":
+        answers["decision_function"] = values.transpose(0, 2, 1)
+    elif "decision_function" in data.methods or estimator.break_ties:
+        # scikit-learn's one-vs-rest values: the votes, with summed confidences squeezed in to break their ties.
+        confidence = _by_class(values, data.n_classes)
+        votes = _by_class(values >= 0, data.n_classes) + defaults
+        answers["decision_function"] = votes + confidence / (3 * (np.abs(confidence) + 1))
+    if "predict" in data.methods:
+        votes = (
+            answers["decision_function"] if estimator.break_ties else _by_class(values > 0, data.n_classes) + defaults
+        )
+        answers["predict"] = votes.argmax(axis=2)
+    return answers
 
 
-def _votes(raw: Array, n_classes: int) -> Array:
-    # Class k is second in k pairs. It starts with those votes, and each win by a first class moves one.
-    return (_vote_moves(n_classes) @ (raw.T > 0).astype(np.float32, order="C")).T + np.arange(n_classes)
+def _by_class(values: Array, n_classes: int) -> Array:
+    """(candidates, rows, classes): the sum over the pairs where a class is first, less those where it is second."""
+    by_pair = values.transpose(1, 0, 2).astype(np.promote_types(values.dtype, np.float32), order="C")
+    sums = _pair_signs(n_classes) @ by_pair.reshape(len(by_pair), -1)
+    return sums.T.reshape(len(values), -1, n_classes)
 
 
 @cache
-def _vote_moves(n_classes: int) -> csr_array:
+def _pair_signs(n_classes: int) -> csr_array:
     first, second = np.triu_indices(n_classes, 1)
     signs = np.repeat(np.array([1, -1], dtype=np.float32), len(first))
     return csr_array((signs, (np.concatenate([first, second]), np.tile(np.arange(len(first)), 2))))

@@ -5,6 +5,7 @@ a tree of the real forest.
 """
 
 import math
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -12,14 +13,18 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from foldwise.arrays import Array
+from foldwise.sklearn_api import private
 
 
 class Grower:
     def __init__(self, forest: Any, x: Array, y: Array) -> None:
         self.forest, self.x, self.y = forest, x, np.ascontiguousarray(y[:, None], np.float64)
         self.random = np.random.RandomState(0)
-        weights = forest._sample_weight
-        self.chances = None if weights is None else weights / np.sum(weights)
+        self.weights, self.drawn = private.bootstrap_of(forest)
+        self.chances = None if self.weights is None else self.weights / np.sum(self.weights)
+        # The arguments that make an empty tree differ between releases.
+        kind, arguments, _ = forest.estimators_[0].tree_.__reduce__()
+        self.new_tree = partial(kind, *arguments)
         leaf, split = forest.min_samples_leaf, forest.min_samples_split
         self.min_leaf = int(leaf) if isinstance(leaf, Integral) else math.ceil(leaf * len(x))
         self.min_split = max(
@@ -28,7 +33,7 @@ class Grower:
 
     @classmethod
     def of(cls, forest: Any, x: Array, y: Array) -> "Grower | None":
-        """For a forest fitted to these rows, or None where only the forest can grow its trees."""
+        """The grower of a forest that was fitted to these rows, or None where only the forest can grow its trees."""
         pruned = forest.max_leaf_nodes or forest.ccp_alpha or forest.min_weight_fraction_leaf
         if pruned or forest.monotonic_cst is not None or forest.class_weight == "balanced_subsample":
             return None
@@ -41,14 +46,11 @@ class Grower:
         return grower if same else None
 
     def grow(self, seed: int, max_depth: int | None) -> Any:
-        from sklearn.tree import _classes as parts
-
         forest, first, rows = self.forest, self.forest.estimators_[0], len(self.x)
-        weights = forest._sample_weight
+        parts, weights = private.tree_parts(), self.weights
         if forest.bootstrap:
             self.random.seed(seed)
-            size = forest._n_samples_bootstrap
-            drawn = self.random.choice(rows, size, p=self.chances)
+            drawn = self.random.choice(rows, self.drawn, p=self.chances)
             weights = np.bincount(drawn, minlength=rows).astype(np.float64)
         self.random.seed(seed)
         n_classes = first.tree_.n_classes.copy()
@@ -59,7 +61,7 @@ class Grower:
         splitter = parts.DENSE_SPLITTERS[first.splitter](
             criterion, first.max_features_, self.min_leaf, 0.0, self.random, None
         )
-        tree = parts.Tree(self.x.shape[1], n_classes, 1)
+        tree = self.new_tree()
         builder = parts.DepthFirstTreeBuilder(
             splitter, self.min_split, self.min_leaf, 0.0, max_depth or 2**31 - 1, forest.min_impurity_decrease
         )

@@ -125,6 +125,11 @@ class ExactSolver:
 
     def decisions(self, function: KernelFunction, params: Params, costs: Array) -> Iterator[Array]:
         """The (rows, pairs) decision values for each of the rising `costs`."""
+        for _, values in self.decision_blocks(function, params, costs):
+            yield from values.transpose(0, 2, 1)
+
+    def decision_blocks(self, function: KernelFunction, params: Params, costs: Array) -> Iterator[tuple[slice, Array]]:
+        """Runs of the rising `costs`, as long as memory allows, with their decision values (costs, pairs, rows)."""
         kernel = self._kernel(function)
         path = self._solve(kernel, params, costs)
         pairs, width = path.scales.shape[1], padded(self.wanted)
@@ -137,7 +142,7 @@ class ExactSolver:
             for rows in slices(width, min(_WIDEST, padded(1 + _WORK // (2 * changes.size + kernel.rows.size)))):
                 self.train.checkpoint()
                 decide(kernel, decisions, rows.start, rows.stop)
-            yield from out[:, :, : self.wanted].transpose(0, 2, 1)
+            yield steps, out[:, :, : self.wanted]
 
     def model(self, function: KernelFunction, params: Params, cost: float) -> State:
         path = self._solve(self._kernel(function), params, np.array([cost]))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from foldwise.arrays import Array, Rows
 from foldwise.results import Task
 
@@ -14,7 +16,11 @@ class Target:
     classes: tuple[Any, ...] = ()  # labels as the user wrote them (str, int, float or bool); none for regression
     positive: int | None = None  # position in `classes`, when there are two
     weights: Array | None = None
-    offset: Array | None = None  # a forecast's last known value: models learn `values - offset`
+    # In a forecast of a quantity, all as known at each row's origin:
+    offset: Array | None = None  # the classical forecast, which models learn to correct
+    scale: Array | None = None  # the expected size of its error: the unit that they learn in
+    floor: Array | None = None  # the least forecast that makes sense: 0 or -inf
+    naive_errors: Array | None = None  # (rows, 2): the MAE and RMSE of the naive forecast on the series' past
 
     @property
     def n_classes(self) -> int:
@@ -27,10 +33,19 @@ class Target:
     @property
     def learned(self) -> Array:
         """The values that models and recipes are fitted to."""
-        return self.values if self.offset is None else self.values - self.offset
+        return self.as_learned(self.values)
+
+    def as_learned(self, values: Array) -> Array:
+        """Values of these rows in the units that models learn in."""
+        return values if self.offset is None else (values - self.offset) / (1 if self.scale is None else self.scale)
+
+    def restored(self, outputs: Array) -> Array:
+        """Models' outputs for these rows in the target's own units."""
+        if self.offset is None:
+            return outputs
+        values = self.offset + outputs * (1 if self.scale is None else self.scale)
+        return values if self.floor is None else np.maximum(values, self.floor)
 
     def take(self, rows: Rows) -> "Target":
-        def part(array: Array | None) -> Array | None:
-            return None if array is None else array[rows]
-
-        return replace(self, values=self.values[rows], weights=part(self.weights), offset=part(self.offset))
+        parts: dict[str, Any] = {name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        return replace(self, **parts)

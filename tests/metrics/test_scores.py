@@ -11,7 +11,7 @@ from foldwise.metrics.decisions import decide
 from foldwise.metrics.registry import METRICS
 from foldwise.target import Target
 
-CASES = [(name, classes) for name, metric in METRICS.items() for classes in (0, 2, 4)]
+CASES = [(name, classes) for name in METRICS if name not in ("mase", "rmsse") for classes in (0, 2, 4)]
 CASES = [(name, classes) for name, classes in CASES if (METRICS[name].response == "quantities") == (classes == 0)]
 
 

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array, Rows
+from foldwise.families import classical
 from foldwise.families.base import Family, Params, TrainingSet
 from foldwise.options import PrepareOptions
 from foldwise.recipe.features import Features
-from foldwise.recipe.fit import Recipe, fit_recipe
+from foldwise.recipe.fit import Recipe, as_given, fit_recipe
 from foldwise.splits.layout import Dependence, Split
 from foldwise.target import Target
 
@@ -123,6 +124,10 @@ class TrainingData:
         return found
 
     def _prepare(self, split: Split, form: Any, axes: Params) -> PreparedSplit:
+        if form == "given":  # ready-made forecasts, which learn nothing from the training rows
+            recipe = as_given(list(classical.INPUTS.values()))
+            x = recipe.transform(self.features.take(split.test))
+            return PreparedSplit(recipe, TargetTransform(0, []), TrainingSet(x[:0], np.empty(0), 0), x)
         seed = int(digest(split.train, self.seed)[:7], 16)
         rows = self._thinned(split.train, seed)
         features, target, dependence = self.features.take(rows), self.target.take(rows), self.dependence.take(rows)

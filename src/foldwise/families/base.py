@@ -49,7 +49,7 @@ class Family(ABC):
     """
 
     name: str
-    form: Literal["scaled", "native", "ordinal"]  # of its inputs; see foldwise.recipe
+    form: Literal["scaled", "native", "ordinal", "given"]  # of its inputs; see foldwise.recipe
     defaults: Params  # every parameter that a candidate may set, with the value it has otherwise
 
     # Traits, which are all that the planner, the checks and the report know of a family.

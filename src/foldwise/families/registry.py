@@ -15,6 +15,7 @@ _MODULES = {
     "mlp": "mlp.family",
 }
 NAMES = tuple(_MODULES)
+_BUILT_IN = _MODULES | {"classical": "classical"}  # which only a forecast can use
 
 
 def family_named(name: str) -> Family:
@@ -25,8 +26,8 @@ def family_named(name: str) -> Family:
 
 def installed_family(name: str) -> Family | None:
     """The built-in family of this name, or the one that a package lists among the `foldwise.families` entry points."""
-    if name in NAMES:
-        family: Family = import_module(f"foldwise.families.{_MODULES[name]}").FAMILY
+    if name in _BUILT_IN:
+        family: Family = import_module(f"foldwise.families.{_BUILT_IN[name]}").FAMILY
         return family
     from importlib.metadata import entry_points
 
@@ -35,4 +36,4 @@ def installed_family(name: str) -> Family | None:
 
 def family_label(name: str) -> str:
     """A family's name in words."""
-    return family_named(name).label if name in NAMES else name
+    return family_named(name).label if name in _BUILT_IN else name

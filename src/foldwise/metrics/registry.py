@@ -6,13 +6,14 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.errors import InputError, unknown
-from foldwise.metrics import labels, losses, ranking
+from foldwise.metrics import labels, losses, ranking, scaled
 from foldwise.metrics.base import Metric
 from foldwise.results import CustomMetric, TaskSummary
 from foldwise.target import Target
 
 ACCURACY, PRECISION, RECALL, F1 = labels.Accuracy(), labels.Precision(), labels.Recall(), labels.F1()
 ROC_AUC, LOG_LOSS, BRIER, RMSE = ranking.RocAuc(), losses.LogLoss(), losses.Brier(), losses.Rmse()
+MASE, RMSSE = scaled.Mase(), scaled.Rmsse()
 
 METRICS: dict[str, Metric] = {
     metric.name: metric
@@ -31,6 +32,8 @@ METRICS: dict[str, Metric] = {
         RMSE,
         losses.Mae(),
         losses.R2(),
+        MASE,
+        RMSSE,
     )
 }
 
@@ -74,6 +77,8 @@ def choose_metric(given: Any, target: Target) -> Metric:
     metric = given if isinstance(given, Metric) else _from_name_or_scorer(given, target)
     if METRICS.get(metric.name, metric) is not metric:
         raise InputError(f"A metric of your own cannot be named {metric.name!r}, like a built-in one. Rename it.")
+    if isinstance(metric, scaled.ScaledError) and not metric.applies_to(target):
+        raise InputError(f"The metric {metric.name!r} scores forecasts of a quantity, so it needs one, and --horizon.")
     if not metric.applies_to(target):
         raise InputError(
             f"The metric {metric.name!r} does not apply to {target.task}, which is the task for {target.name!r}. "

@@ -4,6 +4,8 @@ from dataclasses import replace
 from numbers import Integral
 from typing import get_args, get_type_hints
 
+import numpy as np
+
 from foldwise.arrays import Array
 from foldwise.errors import InputError, unknown
 from foldwise.options import PrepareOptions
@@ -11,9 +13,10 @@ from foldwise.recipe.categories import fit_categories
 from foldwise.recipe.dates import fit_dates
 from foldwise.recipe.encoder import FitContext, Form
 from foldwise.recipe.features import Features
-from foldwise.recipe.numbers import fit_numbers
+from foldwise.recipe.numbers import Numbers, fit_numbers
 from foldwise.recipe.recipe import Encoding, Recipe
 from foldwise.recipe.reduction import Centres, Components, best_columns
+from foldwise.recipe.scaling import Scaling
 from foldwise.recipe.signal import Signal
 from foldwise.recipe.words import fit_words
 from foldwise.target import Target
@@ -48,6 +51,12 @@ def fit_recipe(
         space, placed = (None, x) if setting.form == "scaled" else _encode(features, scaled)
         recipe = replace(recipe, centres=Centres.fit(placed, options.cluster_features, seed), space=space)
     return recipe, recipe.finish(x, placed)
+
+
+def as_given(columns: list[str]) -> Recipe:
+    """The recipe that hands over these number columns unchanged."""
+    unchanged = Scaling.linear(np.zeros(len(columns)), np.ones(len(columns)))
+    return Recipe(Encoding([Numbers(columns, unchanged, None, np.empty(0, np.intp))], "float64"), "float64")
 
 
 def check_options(options: PrepareOptions) -> None:

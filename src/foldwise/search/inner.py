@@ -168,7 +168,7 @@ class InnerSearch:
     def _scorable(self, path: CandidatePath, outputs: Array, sound: Array) -> Array:
         outputs = outputs[sound]
         if not self.target.n_classes:
-            return outputs if self.target.offset is None else outputs + self.target.offset
+            return self.target.restored(outputs)
         if self.target.n_classes == 2 and self.objective.metric.response == "ranking":
             # Only the order of the rows matters, so any rising curve serves.
             slopes = 1 / np.maximum(np.abs(outputs).max(axis=1).astype(np.float64), 1e-9)

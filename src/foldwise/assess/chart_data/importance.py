@@ -28,9 +28,7 @@ def permutation_importance(refits: DiagnosticRefits, stage: TrainingSize, table:
 
     rows, random = refits.rows[entries], np.random.default_rng(0)
     donors = np.array([random.permutation(rows) for _ in range(shuffles)])
-    intact = stage.held_out.outputs[entries]
-    if refits.target.offset is not None:
-        intact = intact - refits.target.offset[rows]
+    intact = refits.target.take(rows).as_learned(stage.held_out.outputs[entries])
     reference = refits.score(rows, intact[None])[0]
     if not np.isfinite(reference):
         return None

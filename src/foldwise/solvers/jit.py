@@ -1,18 +1,36 @@
 """The one way that kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from numba import njit
+from numba.core.caching import FunctionCache
+
+
+class _Cache(FunctionCache):
+    """numba's cache, in which a file that cannot be read or written only means compiling again."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # a full disk, or a damaged index that could not be replaced
+            super().save_overload(sig, data)
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Like `numba.njit`: without the GIL, and cached on disk wherever a folder can be written."""
 
     def compiled(function: Callable[..., Any]) -> Any:
-        try:
-            return njit(nogil=True, cache=True, **options)(function)
-        except RuntimeError:  # neither the install nor the user's cache folder is writable
-            return njit(nogil=True, **options)(function)
+        dispatcher: Any = njit(nogil=True, **options)(function)
+        with suppress(RuntimeError):  # neither the install nor the user's cache folder is writable
+            dispatcher._cache = _Cache(function)
+        return dispatcher
 
     return compiled

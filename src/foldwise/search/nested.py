@@ -140,7 +140,7 @@ def _held_out(target: Target, rows: list[Rows], values: list[Array], postprocess
     fold = np.repeat(np.arange(len(rows)), [len(part) for part in rows])
     actual = target.take(scored)
     if not target.n_classes:
-        return HeldOut(scored, fold, actual, joined if actual.offset is None else joined + actual.offset)
+        return HeldOut(scored, fold, actual, actual.restored(joined))
     codes = [
         decide(part, target.positive, postprocessor.threshold or 0.5)
         for part, postprocessor in zip(values, postprocessors, strict=True)
@@ -175,7 +175,7 @@ def _by_family(race: RacingSearch, layout: Layout) -> dict[str, HeldOut]:
 
 def _coverage(held_out: HeldOut, selections: list[Selection]) -> float | None:
     target, inside = held_out.target, []
-    predicted = held_out.predicted if target.offset is None else held_out.predicted - target.offset
+    predicted = target.as_learned(held_out.predicted)
     for fold, selection in enumerate(selections):
         if selection.postprocessor.bands is None:
             return None

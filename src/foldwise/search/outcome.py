@@ -29,7 +29,7 @@ class TuningScores:
 class LeadingCandidate:
     """One outer fold's leading candidate, for importance, effects and learning curves on held-out rows.
 
-    Predictions are quantities, or (rows, classes) probabilities. In a forecast they exclude `Target.offset`.
+    Predictions are quantities, or (rows, classes) probabilities. In a forecast they are like `Target.learned`.
     """
 
     candidate: Candidate

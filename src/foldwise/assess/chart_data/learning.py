@@ -82,7 +82,7 @@ def _held_out(whole: Target, parts: list[Rows], outputs: Array) -> HeldOut:
     fold, target = np.repeat(np.arange(len(parts)), [len(part) for part in parts]), whole.take(rows)
     if target.classes:
         return HeldOut(rows, fold, target, decide(outputs, target.positive), outputs)
-    return HeldOut(rows, fold, target, outputs if target.offset is None else outputs + target.offset)
+    return HeldOut(rows, fold, target, target.restored(outputs))
 
 
 def learning_curve(refits: DiagnosticRefits, largest: TrainingSize) -> Json | None:

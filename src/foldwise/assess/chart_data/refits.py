@@ -100,7 +100,7 @@ class DiagnosticRefits:
     def score(self, rows: Rows, outputs: Array) -> Array:
         """Scores of (copies, rows, ...) model outputs."""
         target = self.target.take(rows)
-        return self.metric.score_many(target, outputs if target.offset is None else outputs + target.offset)
+        return self.metric.score_many(target, target.restored(outputs))
 
     def altered(self, models: Sequence[Predict], entries: Rows, names: list[str], donors: Rows) -> Array:
         """Outputs for these entries of `rows`, once for each row of `donors`, which lend their values of `names`."""

@@ -1,9 +1,14 @@
 """Small tables and files for the tests of reading."""
 
+import json
+from dataclasses import asdict
+
 import numpy as np
 
 from foldwise.options import ReadOptions
-from foldwise.tables.read import read_table
+from foldwise.tables.conform import conform
+from foldwise.tables.read import read_cells, read_table
+from foldwise.tables.table import Column
 
 
 def save(folder, content, name="table.csv"):
@@ -36,6 +41,23 @@ def shop_rows(count=40, seed=0):
 
 def shop_file(count=40, seed=0, header="size,age,colour,target"):
     return "\n".join([*([header] if header else []), *map(",".join, shop_rows(count, seed))]) + "\n"
+
+
+def saved(table, *names):
+    """The table's columns as a model file gives them back."""
+    return {name: Column(**json.loads(json.dumps(asdict(table.columns[name])))) for name in names or table.columns}
+
+
+def later(folder, source, columns, target=None, **options):
+    """A later file's text, or any other source, read by saved columns."""
+    source = save(folder, source, "later.csv") if isinstance(source, str) else source
+    return conform(read_cells(source, ReadOptions(**options), expected=columns), columns, target=target)
+
+
+def later_column(folder, trained, cells, **options):
+    """The values that a model trained on a column of some cells reads in other cells."""
+    columns = saved(read_column(folder, trained, **options), "x")
+    return later(folder, column_file(cells), columns).values["x"].to_list()
 
 
 def said(table):

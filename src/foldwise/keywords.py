@@ -2,7 +2,7 @@
 
 import tomllib
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from datetime import date
 from functools import cache
@@ -60,6 +60,8 @@ _hints: Callable[[type], dict[str, Any]] = cache(_field_hints)
 
 def _checked(name: str, value: Any, hint: Any) -> Any:
     if get_origin(hint) is list:
+        if isinstance(value, Mapping):  # {"zip": "category"} for zip=category
+            return [f"{key}={item}" for key, items in value.items() for item in _checked(name, items, hint)]
         several = isinstance(value, Iterable) and not isinstance(value, str)
         return [str(item) for item in (value if several else [value])]
     if _fits(value, hint):

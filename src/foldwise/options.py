@@ -16,7 +16,13 @@ class ReadOptions:
     where: str | None = None
     """Keep only the rows that meet this SQL condition."""
     missing: list[str] = field(default_factory=list)
-    """A further text that stands for a missing cell. Repeatable."""
+    """A further text that stands for a missing cell; as COL=VALUE, in that column only. Repeatable."""
+    kind: list[str] = field(default_factory=list)
+    """Say what a column is, as COL=number, COL=category, COL=date or COL=text. Repeatable."""
+    separator: str | None = None
+    """The character between the cells of a text file, or `tab` or `space`. Found from the data by default."""
+    fill_down: bool = True
+    """Copy a label that is written once for a block of rows to the rest of the block."""
     encoding: str | None = None
     """The text encoding, such as cp1251, if it is not UTF-8, UTF-16 or Windows-1252."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
@@ -26,7 +32,7 @@ class ReadOptions:
     header: bool | None = None
     """Whether the table has a row of column names. Found from the data by default."""
     not_missing: list[str] = field(default_factory=list)
-    """A value, such as 999, that is real although it looks like a code for missing. Repeatable."""
+    """A value, such as 999, that is real although it looks like a code for missing; or COL=VALUE. Repeatable."""
 
 
 @dataclass(kw_only=True)

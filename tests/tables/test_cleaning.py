@@ -74,12 +74,12 @@ def test_codes_and_categories_stay_as_written(tmp_path, cells):
 
 def test_stray_words_markers_and_infinities_are_missing_and_counted(tmp_path):
     table = read_column(
-        tmp_path, [*AGES, "n/a", "unknown", "#DIV/0!", "<5", "about 7", "inf", "-inf", "5 lb", "5 kg", "6 kg"]
+        tmp_path, [*AGES, "n/a", "unknown", "#DIV/0!", "tiny", "7 or so", "inf", "-inf", "5 lb", "5 kg", "6 kg"]
     )
     assert table.values["x"].null_count() == 8
     messages = {finding.message.split(":")[0]: finding.message for finding in table.findings}
     assert "3 in 'x'" in messages["Cells that stand for no value count as missing"]
-    assert "3 in 'x' ('5 lb', '<5', 'about 7')" in messages["Cells that are not numbers count as missing"]
+    assert "3 in 'x' ('5 lb', '7 or so', 'tiny')" in messages["Cells that are not numbers count as missing"]
     assert "2 in 'x'" in messages["Infinite values count as missing"]
     assert "2 in 'x'" in said(read_column(tmp_path, [*AGES, "inf", "-inf"]))
 
@@ -160,7 +160,7 @@ def test_identifiers_and_sentences_are_text(tmp_path):
         "Jan 31, 2024",
         "Wed, 31 Jan 2024",
         " 2024-01-31T00:00:00.000Z ",
-        "2024-01-31 05:30+05:30",
+        "2024-01-31 00:00+05:30",
         "1/31/2024 12:00:00 AM",
         "2024年1月31日",
     ],

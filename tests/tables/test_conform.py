@@ -1,28 +1,16 @@
 """Later files are read by the formats saved in training."""
 
-import json
-from dataclasses import asdict
 from datetime import datetime
 
 import pandas as pd
 import pytest
 from polars.testing import assert_frame_equal
-from table_files import column_file, read, read_column, said, save, shop_file
+from table_files import column_file, later, read, read_column, said, saved, shop_file
 
 from foldwise.errors import InputError
 from foldwise.options import ReadOptions
 from foldwise.tables.conform import conform
 from foldwise.tables.read import iter_cells, read_cells, read_table
-from foldwise.tables.table import Column
-
-
-def saved(table, *names):
-    return {name: Column(**json.loads(json.dumps(asdict(table.columns[name])))) for name in names or table.columns}
-
-
-def later(folder, text, columns, target=None, **options):
-    cells = read_cells(save(folder, text, "later.csv"), ReadOptions(**options), expected=list(columns))
-    return conform(cells, columns, target=target)
 
 
 def test_the_training_rows_read_the_same_again_together_and_one_by_one():
@@ -92,10 +80,10 @@ def test_columns_match_by_name_and_extras_are_ignored(tmp_path):
 
 def test_unreadable_cells_are_named_and_only_unlabelled_rows_are_dropped(tmp_path):
     columns = saved(read(tmp_path, shop_file(), "target"), "size", "target")
-    text = "size,target\nbig,yes\n2,\n3,NA\n"
+    text = "size,target\nbig,yes\n2,\n3,maybe\n"
     assert len(later(tmp_path, text, columns)) == 3
     table = later(tmp_path, text, columns, "target")
-    assert table.values.rows() == [(None, "yes"), (3, "NA")]
+    assert table.values.rows() == [(None, "yes"), (3, "maybe")]
     assert "1 in 'size' ('big')" in said(table)
 
 

@@ -22,7 +22,7 @@ def typed(values):
 @pytest.mark.parametrize(
     ("cells", "classes"),
     [
-        (["NA", "None", "Mild", "?"], ["?", "Mild", "NA", "None"]),
+        (["NA", "None", "Mild", "?"], ["Mild", "NA", "None"]),
         (["1", "1.0", "0", "0.0"], [0, 1]),
         (["1.0", "0.0"], [0.0, 1.0]),
         (["Yes", "Yes", "yes", " YES", "No"], ["No", "Yes"]),

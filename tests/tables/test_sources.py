@@ -203,7 +203,7 @@ def test_pandas_types_and_index():
         index=pd.to_datetime(["2024-05-01", "2024-05-02"]),
     )
     assert values(frame).rows() == [
-        (datetime(2024, 5, 1), 1, "1", "1", datetime(2024, 1, 1), 90, 7.5, None),
+        (datetime(2024, 5, 1), 1, "1", "1", datetime(2024, 1, 1, 1), 90, 7.5, None),
         (datetime(2024, 5, 2), None, "a", "2", None, 30, None, 2),
     ]
     answered = like(read_cells(frame, ReadOptions()).frame.with_columns(prediction=1), frame)

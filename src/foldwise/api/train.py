@@ -50,6 +50,7 @@ def train_with(call: TrainCall, progress: Progress | None = None, started: float
     with workspace(options, call.out, progress, started) as work:
         space = search_space(options.models, options.grid)
         table = read_table(call.data, options, target=target)
+        options = replace(options, weight=options.weight or table.weight)
         rows = with_test_rows(table, target, options)
         provenance = Provenance(table.name, target, options, fingerprint(rows.table), work.cores)
         if work.folder is not None:

@@ -74,6 +74,8 @@ def options_for_table(
     """The options, less the saved settings that name what the table no longer has."""
     if "drop" not in given:
         options = replace(options, drop=[name for name in options.drop if name in table.columns])
+    if kinds := [f"{name}={column.kind}" for name, column in table.columns.items() if "given" in column.format]:
+        options = replace(options, kind=kinds)
     if options.positive is not None and "positive" not in given and new_labels(model, table):
         options = replace(options, positive=None)
     return options
@@ -101,7 +103,9 @@ def _only_built_in(models: Any) -> bool:
 def from_update(model: Model | SubsetModels, data: Any, options: TrainOptions, force: bool) -> RetrainingData:
     """The retraining data when `data` is the whole table, which is typed afresh."""
     cells = read_cells(data, options, expected=list(model.columns))
-    table = type_cells(cells, options, model.target)
+    gone = tuple(f"{name}=" for name in model.columns if name not in cells.frame.columns)
+    kinds = [text for text in (*model.settings.get("kind", ()), *options.kind) if not text.startswith(gone)]
+    table = type_cells(cells, replace(options, kind=kinds), model.target)
     present = set(map(fold_name, cells.frame.columns))
     if lacking := [name for name in model.needs if fold_name(name) not in present]:
         if force:

@@ -38,7 +38,11 @@ class Features:
         np.clip(values, -LARGEST, LARGEST, out=values)
         codes, levels = number_levels([series[name] for name in coded], len(table))
         lines = {name: line for group in (measured, coded) for line, name in enumerate(group)}
-        bags = {name: bag_words(levels, lines[name]) for name in coded if kinds[name] == "text"}
+        bags = {
+            name: bag_words(levels, lines[name], table.columns[name].has_answers)
+            for name in coded
+            if kinds[name] == "text"
+        }
         return cls(tuple(names), kinds, lines, values, codes, levels, bags, np.arange(len(table)))
 
     def __len__(self) -> int:

@@ -7,6 +7,7 @@ import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.recipe.blocks import blocks
+from foldwise.tables.table import ANSWER_SEPARATOR
 
 READ_CHARACTERS = 2_000
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"  # scripts without spaces: each character counts as a word
@@ -33,6 +34,7 @@ class Bags:
     words: Array  # positions in the vocabulary, level after level
     starts: Array  # where each level's words begin, and where the last one's end
     first_level: int
+    are_answers: bool = False  # whole answers, as from tick boxes, and not words
 
     def of(self, codes: Array) -> tuple[Array, Array]:
         """A (row, word) pair for each word of each row."""
@@ -59,16 +61,17 @@ def number_levels(columns: list[pl.Series], rows: int) -> tuple[Array, Levels]:
     return codes, Levels(np.concatenate(texts), np.concatenate(owners))
 
 
-def bag_words(levels: Levels, column: int) -> Bags:
+def bag_words(levels: Levels, column: int, are_answers: bool = False) -> Bags:
     span = levels.span(column)
     text = pl.Series("text", levels.texts[span].tolist(), pl.String).to_frame()
     words = pl.col("text").fill_null("").str.slice(0, READ_CHARACTERS).str.to_lowercase().str.extract_all(_WORD)
     # A text's length is one more word, so it is used only where it tells something.
     length = pl.format("(under {} words)", 2 ** (words.list.len() + 1).log(2).ceil().cast(pl.Int64))
-    bags = text.select(pl.concat_list(words.list.unique().list.sort(), length)).to_series()
+    answers = pl.col("text").fill_null("").replace("", "no answer").str.split(ANSWER_SEPARATOR)
+    bags = text.select(answers if are_answers else pl.concat_list(words.list.unique().list.sort(), length)).to_series()
     vocabulary, positions = factorise(bags.explode())
     starts = np.concatenate([[0], np.cumsum(bags.list.len().to_numpy(), dtype=np.intp)])
-    return Bags(vocabulary, positions, starts, span.start)
+    return Bags(vocabulary, positions, starts, span.start, are_answers)
 
 
 def factorise(cells: pl.Series) -> tuple[Array, Array]:

@@ -1,4 +1,7 @@
-"""Short free text: a few telling words as outputs of their own, and one target encoding of all its words."""
+"""Short free text: a few telling words as outputs of their own, and one target encoding of all its words.
+
+Where cells list answers, each answer has an output of its own: a tick box.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +18,7 @@ from foldwise.recipe.state import require_numbers, require_positions, require_te
 
 MOST_WORDS = 20_000  # in a vocabulary
 MOST_SHOWN = 32  # with an output of their own
+MOST_TICK_BOXES = 100  # with more answers than this, they are treated as words
 FEWEST_ROWS = 3
 TYPICAL_WORDS = 16  # in one text; only sizes blocks
 
@@ -75,8 +79,9 @@ def _fit_column(features: Features, name: str, setting: FitContext) -> FittedEnc
     usable = np.flatnonzero((counts >= FEWEST_ROWS) & (counts < count))
     kept = usable[np.argsort(-counts[usable], kind="stable")[:MOST_WORDS]]
     variances = counts[kept] / count * (1 - counts[kept] / count)
-    if setting.signal is None or not len(kept):
-        kept = kept[:MOST_SHOWN]
+    tick_boxes = bags.are_answers and len(kept) <= MOST_TICK_BOXES
+    if setting.signal is None or not len(kept) or tick_boxes:
+        kept = kept if tick_boxes else kept[:MOST_SHOWN]
         shown, effects, crossed = np.arange(len(kept)), np.empty((0, len(kept))), None
     else:
         positions = np.full(len(counts), -1)
@@ -85,7 +90,9 @@ def _fit_column(features: Features, name: str, setting: FitContext) -> FittedEnc
         shown = _telling(setting.signal.totals(rows, words, len(kept))[1], count * variances)
         effects, crossed = (EFFECT_SIZE * part for part in setting.signal.encode(rows, words, len(kept)))
     height = float(max(1.0, variances[shown].sum()) ** -0.5)  # together they weigh no more than one number
-    return FittedEncoder(Words(name, bags.vocabulary[kept].tolist(), shown, height, effects), crossed)
+    return FittedEncoder(
+        Words(name, bags.vocabulary[kept].tolist(), shown, 1.0 if tick_boxes else height, effects), crossed
+    )
 
 
 def _telling(sums: Array, chance_variances: Array) -> Array:

@@ -119,7 +119,9 @@ def _by_subset(subset_models: SubsetModels, given: pl.DataFrame, table: Table, e
     predicted = pl.concat([blank, *filled], how="diagonal_relaxed")
     if forecasts(subset_models) and answers:
         series = [
-            each.given.select(pl.lit(value).alias(subset_models.by), pl.all().exclude(subset_models.by))
+            each.given.select(
+                pl.lit(value).alias(subset_models.by), ~pl.selectors.by_name(subset_models.by, require_all=False)
+            )
             for value, each in answers.items()
         ]
         return PredictedRows(pl.concat(series, how="diagonal_relaxed"), predicted, findings)

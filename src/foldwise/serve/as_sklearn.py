@@ -54,7 +54,9 @@ class _Estimator(BaseEstimator):
 
     def _features(self, X: Any) -> Features:
         cells = read_cells(
-            X, ReadOptions(), expected=[name for name in self.model.columns if name != self.model.target]
+            X,
+            ReadOptions(),
+            expected={name: each for name, each in self.model.columns.items() if name != self.model.target},
         )
         return self.model.features(conform(cells, {name: self.model.columns[name] for name in self.model.inputs}))
 

@@ -18,6 +18,7 @@ from foldwise.serve.subsets import SubsetModels
 from foldwise.tables.read import iter_cells, read_cells
 from foldwise.tables.sources.frames import like
 from foldwise.tables.sources.location import describe, is_url, location
+from foldwise.tables.table import Column
 
 _BATCH_CELLS = 1_000_000
 _MOST_ALIKE = 3
@@ -89,8 +90,8 @@ def _require_writable(out: str | Path, data: Any, overwrite: bool) -> None:
         raise InputError(f"{str(out)!r} already exists. Choose another --out, or add --overwrite.")
 
 
-def _expected(model: AnyModel) -> list[str]:
-    return list(model.columns if isinstance(model, Model | SubsetModels) else needed_columns(model))
+def _expected(model: AnyModel) -> dict[str, Column]:
+    return model.columns if isinstance(model, Model | SubsetModels) else needed_columns(model)
 
 
 def _as_given(found: PredictedRows, data: Any, forecast: bool) -> Any:

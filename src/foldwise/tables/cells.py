@@ -1,7 +1,8 @@
 """A source's rows before typing and cleaning."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -10,13 +11,24 @@ from foldwise.errors import InputError
 from foldwise.findings import Finding
 from foldwise.limits import MAX_CELLS, MAX_COLUMNS
 from foldwise.options import ReadOptions
+from foldwise.tables.literal_names import allow_names
+from foldwise.tables.table import Column, Format, is_format_1
 
-FileKind = Literal["csv", "excel", "parquet", "json", "arff", "libsvm", "sqlite", "database", "frame"]
+FileKind = Literal[
+    "csv", "excel", "parquet", "json", "arff", "libsvm", "statistics", "sqlite", "duckdb", "database", "frame"
+]
+
+TRANSPOSED = "The table looks transposed: the names run down its first column. Turn it, so that each row is a case."
 
 
 @dataclass(frozen=True)
 class FileFormat:
-    """The kind of source and its dialect: enough to write rows as they came."""
+    """The kind of source and its dialect: enough to write rows as they came.
+
+    A column's `stated` format may have its "kind", "missing" texts, a date's "layout" and "order", the labels that
+    its numbers are "coded" for, the "block" that it is filled down in, and the flags "percent" (a workbook shows it
+    so), "quoted" (which of its cells are text shows by their quotes) and "weight".
+    """
 
     kind: FileKind = "csv"
     suffix: str = ".csv"  # for a new file of this format
@@ -24,10 +36,9 @@ class FileFormat:
     header: bool = True
     decimal: str | None = None  # the decimal mark that a text file's unambiguous numbers show
     date_order: str | None = None  # as shown by rows of the source that are not among these cells
-    declared: dict[str, str] = field(default_factory=dict)  # types that the source declares, spelled as in ARFF
-
-    def is_nominal(self, name: str) -> bool:
-        return self.declared.get(name, "").startswith("{")
+    declared: dict[str, str] = field(default_factory=dict)  # the types of an ARFF file, as it spells them
+    stated: dict[str, Format] = field(default_factory=dict)  # what the source says or shows of a column
+    originals: dict[str, dict[str, Any]] = field(default_factory=dict)  # a workbook's cells before they were text
 
     @property
     def points_are_decimal(self) -> bool:
@@ -54,6 +65,15 @@ class Cells:
     findings: tuple[Finding, ...] = ()
 
 
+def saved_columns(expected: Collection[str]) -> Mapping[str, Column]:
+    """A saved model's columns, if those are what a reader is to expect, and not only their names."""
+    return expected if isinstance(expected, Mapping) else {}
+
+
+def expects_format_1(expected: Collection[str]) -> bool:
+    return any(is_format_1(column.format) for column in saved_columns(expected).values())
+
+
 def check_size(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(
@@ -74,4 +94,5 @@ def column_names(written: list[str]) -> list[str]:
         name = text.strip() or f"column_{place}"
         if places.setdefault(name, place) != place:
             raise InputError(f"Columns {places[name]} and {place} are both named {name!r}. Rename one of them.")
+    allow_names(places)
     return list(places)

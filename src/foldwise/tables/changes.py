@@ -1,6 +1,6 @@
 """Counting what cleaning changed, and saying so in one finding for each kind of change."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from foldwise.errors import some
 from foldwise.findings import Finding, Severity
@@ -24,6 +24,42 @@ _MESSAGES: dict[str, tuple[str, Severity, str]] = {
         "info",
         "A mark before three digits was read as separating thousands: {}. If it is the decimal mark, pass --decimal.",
     ),
+    "bound": (
+        "cleaned",
+        "info",
+        "Bounds were read as their number, or half a step of its last digit beyond it for < and >: {}.",
+    ),
+    "range": (
+        "cleaned",
+        "info",
+        "Ranges were read as their middles: {}. --kind COLUMN=category keeps them as written.",
+    ),
+    "multiple": ("cleaned", "info", "Thousands, millions and billions were multiplied out: {}."),
+    "flag": ("cleaned", "info", "Numbers were read without the flag or remark after them: {}."),
+    "ordinal": ("cleaned", "info", "Ordinals were read as numbers: {}."),
+    "unit": ("cleaned", "info", "Numbers in another unit were converted to their column's usual one: {}."),
+    "percent": ("cleaned", "info", "Percentages and fractions were put on the scale of their column: {}."),
+    "words": (
+        "cleaned",
+        "warning",
+        "Columns of mostly numbers or dates were read as words, because of these cells: {}. "
+        "To read one otherwise, pass --kind COLUMN=number or --kind COLUMN=date.",
+    ),
+    "digits": (
+        "cleaned",
+        "info",
+        "Numbers that look like codes were kept as written: {}. --kind COLUMN=number makes them quantities.",
+    ),
+    "unlabelled": (
+        "cleaned",
+        "warning",
+        "Cells of the target that stand for no label count as missing: {}. If one is a class, name it with "
+        "--not-missing.",
+    ),
+    "answers": ("cleaned", "info", "Cells with several answers were read as one tick box for each answer: {}."),
+    "unasked": ("cleaned", "warning", "Answers that were not among those in training have no tick box: {}."),
+    "minutes": ("cleaned", "info", "Beside longer times, those with one colon were read as minutes and seconds: {}."),
+    "zoned": ("cleaned", "info", "Times with another offset from UTC were moved to their column's own zone: {}."),
     "clock": ("cleaned", "info", "Times were read as numbers of hours: {}."),
     "joined": ("cleaned", "info", "Dates were completed with the time of day in another column: {}."),
     "counted": ("cleaned", "info", "Numbers that stand for dates were read as dates: {}."),
@@ -45,11 +81,12 @@ def brief(text: str) -> str:
 
 
 class Changes:
-    def __init__(self) -> None:
+    def __init__(self, silent: Collection[str] = ()) -> None:
+        self._silent = set(silent)  # columns that the user dropped
         self._noted: dict[str, dict[str, tuple[int, str]]] = {kind: {} for kind in _MESSAGES}
 
     def note(self, kind: str, column: str, count: int, detail: str = "") -> None:
-        if count:
+        if count and column not in self._silent:
             earlier, shown = self._noted[kind].get(column, (0, ""))
             self._noted[kind][column] = (earlier + count, ", ".join(filter(None, (shown, detail))))
 

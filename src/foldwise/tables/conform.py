@@ -7,11 +7,12 @@ from difflib import get_close_matches
 import polars as pl
 
 from foldwise.errors import InputError, some
-from foldwise.tables.cells import Cells
+from foldwise.findings import Finding
+from foldwise.tables.cells import TRANSPOSED, Cells
 from foldwise.tables.table import Column, Table
 from foldwise.tables.texts import fold_name
 from foldwise.tables.typing import times
-from foldwise.tables.typing.columns import ColumnReader
+from foldwise.tables.typing.columns import ColumnReader, as_text
 from foldwise.tables.typing.extremes import SURE_CODES
 from foldwise.tables.typing.infer import without_unlabelled
 
@@ -27,9 +28,19 @@ def conform(cells: Cells, columns: dict[str, Column], *, target: str | None = No
         cells.row_numbers,
         len(cells.row_numbers),
         cells.name,
-        (*cells.findings, *reader.changes.findings()),
+        (*cells.findings, *reader.changes.findings(), *_fixed_kinds(reader, columns)),
     )
     return table if target is None else without_unlabelled(table, table.require(target))
+
+
+def _fixed_kinds(reader: ColumnReader, columns: dict[str, Column]) -> list[Finding]:
+    """A warning for each --kind that cannot be followed, since the model learned the column as another kind."""
+    message = "The model reads {!r} as {}, whatever --kind says. To change that, train it again on the whole table."
+    return [
+        Finding("cleaned", "warning", message.format(name, columns[name].kind), (name,))
+        for name, kind in reader.overrides.kinds.items()
+        if name in columns and columns[name].kind != kind
+    ]
 
 
 def needed_columns(columns: dict[str, Column]) -> list[str]:
@@ -49,6 +60,8 @@ def _find_columns(cells: Cells, names: Iterable[str]) -> dict[str, pl.Series]:
         hint = "" if cells.format.header else " The file has no row of column names."
         if near := get_close_matches(absent[0], list(present), 1):
             hint = f" If {near[0]!r} is {absent[0]!r}, rename it."
+        if len(absent) > 1 and cells.frame.width and as_text(cells.frame.to_series(0)).is_in(absent).sum() > 1:
+            hint = f" {TRANSPOSED}"
         what = "a column" if len(absent) == 1 else "columns"
         raise InputError(
             f"{cells.name} lacks {what} that the model needs: {some(absent)}.{hint or ' Add what is missing.'}"
@@ -67,6 +80,7 @@ def _read(reader: ColumnReader, found: dict[str, pl.Series], name: str, column: 
         days = reader.dates(cells, format)
         if "time_column" not in format:
             return days
-        clock = ColumnReader(reader.cells).numbers(found[format["time_column"]], {"clock": True})
+        hours = {"clock": True} | {key: format[key] for key in format.keys() & {"edition"}}
+        clock = ColumnReader(reader.cells).numbers(found[format["time_column"]], hours)
         return times.at_time(days.dt.truncate("1d"), clock)
     return reader.categories(cells, format) if column.kind == "category" else reader.texts(cells, format)

@@ -1,6 +1,6 @@
 """One reader for every source."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,10 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.errors import InputError, unknown
-from foldwise.options import ReadOptions
-from foldwise.tables.cells import Cells, Part, check_size
+from foldwise.errors import InputError, some, unknown
+from foldwise.findings import Finding
+from foldwise.options import ReadOptions, ResourceOptions
+from foldwise.resources import memory_allowed
+from foldwise.tables.cells import TRANSPOSED, Cells, Part, check_size, saved_columns
 from foldwise.tables.changes import cleaned, counted
+from foldwise.tables.fill_down import filled_down, find_blocks
+from foldwise.tables.overrides import Overrides
 from foldwise.tables.sources.location import describe, location
 from foldwise.tables.sources.readers import read_parts
 from foldwise.tables.table import Table
@@ -25,28 +29,30 @@ def read_table(source: Any, options: ReadOptions, *, target: str | None = None) 
     """Any source as a typed, cleaned table. With a `target`, that column follows the rules for labels."""
     expected = [] if target is None else [target]
     # Reading numbers straight from a large file saves time and memory, but standard input can be read only once.
-    as_written = None if _is_stream(source) else set(expected)
-    parts = _gather(read_parts(source, options, expected, as_written), target)
+    as_written = None if _is_stream(source) else {*expected, *(text.rpartition("=")[0] for text in options.kind)}
+    parts = _gather(read_parts(source, options, expected, as_written), options, target)
     if as_written is not None and parts[0].format.kind == "csv" and (changeable := _changeable(parts)):
         parts.clear()
-        parts = _gather(read_parts(source, options, expected, as_written | changeable))
+        parts = _gather(read_parts(source, options, expected, as_written | changeable), options)
     return type_cells(_whole(parts, source, options, expected), options, target)
 
 
-def read_cells(source: Any, options: ReadOptions, *, expected: Sequence[str] = ()) -> Cells:
-    """The source's cells as they are. `expected` names the columns of a saved model."""
-    return _whole(_gather(read_parts(source, options, expected)), source, options, expected)
+def read_cells(source: Any, options: ReadOptions, *, expected: Collection[str] = ()) -> Cells:
+    """The source's cells as they are. `expected` has the names to look for, or a saved model's columns by name."""
+    return _whole(_gather(read_parts(source, options, expected), options), source, options, expected)
 
 
 def type_cells(cells: Cells, options: ReadOptions, target: str | None = None) -> Table:
     if target is not None and target not in cells.frame.columns:
         raise _no_target(target, Part(cells.frame, cells.format))
-    table = infer_table(replace(cells, options=options), target)
+    unmatched = Overrides(options, cells.frame.columns).check()
+    cells = replace(cells, options=options, findings=(*cells.findings, *unmatched))
+    table = infer_table(cells, target)
     if cells.format.kind in ("csv", "excel") and ends_with_totals(table.values):
         finding = cleaned("Left out the last row, which holds the totals of the others.")
         frame, numbers = cells.frame.head(-1), cells.row_numbers[:-1]
         table = infer_table(
-            Cells(frame, numbers, cells.name, cells.format, options, (*cells.findings, finding)), target
+            replace(cells, frame=frame, row_numbers=numbers, findings=(*cells.findings, finding)), target
         )
     if target is None or not table.values[target].null_count():
         return table
@@ -54,14 +60,18 @@ def type_cells(cells: Cells, options: ReadOptions, target: str | None = None) ->
 
 
 def iter_cells(
-    source: Any, options: ReadOptions, batch_rows: int = 100_000, *, expected: Sequence[str] = ()
+    source: Any, options: ReadOptions, batch_rows: int = 100_000, *, expected: Collection[str] = ()
 ) -> Iterator[Cells]:
     """The source's cells in batches with the same columns. No more than about one batch is in memory."""
     name, names, order, done, kept = describe(source), None, None, 0, 0
+    blocks, above = _saved_blocks(expected) if options.fill_down else {}, None
     for part in _batches(read_parts(source, options, expected), batch_rows):
         names = names or _without_blank_columns(part, expected).frame.columns
         present = {column.name: column for column in part.frame}
         frame = pl.DataFrame([present.get(name, pl.Series(name, [None] * part.frame.height)) for name in names])
+        if blocks and frame.height:
+            frame = filled_down(frame, blocks, above)
+            above = frame.tail(1)
         if done or frame.height == batch_rows:  # what one batch shows about the dates holds for the next
             order = order or dates.order_in(frame)
         numbers = np.arange(done + 1, done + frame.height + 1)
@@ -77,7 +87,7 @@ def _is_stream(source: Any) -> bool:
     return path is None or path == "-" or not Path(path).expanduser().is_file()
 
 
-def _gather(parts: Iterable[Part], target: str | None = None) -> list[Part]:
+def _gather(parts: Iterable[Part], options: ReadOptions, target: str | None = None) -> list[Part]:
     gathered: list[Part] = []
     rows = 0
     for part in parts:
@@ -85,12 +95,25 @@ def _gather(parts: Iterable[Part], target: str | None = None) -> list[Part]:
             raise _no_target(target, part)  # before the rest of a large file is read
         rows += part.frame.height
         check_size(max(rows, part.rows), part.frame.width)
+        _check_memory(max(rows, part.rows), part.frame.width, options)
         gathered.append(part)
     return gathered
 
 
+def _check_memory(rows: int, columns: int, options: ReadOptions) -> None:
+    """Refuse a table that, with the one copy that fitting works on, cannot be held within --memory."""
+    memory = options.memory if isinstance(options, ResourceOptions) else None
+    if memory is not None and (needed := 2 * 8 * rows * columns) > memory_allowed(memory):
+        raise InputError(
+            f"A table of {rows:,} rows and {columns:,} columns needs at least {needed / 2**30:.2f}GB, since every "
+            f"cell is held, zeros too, and --memory is {memory}. Raise it, or keep fewer rows or columns."
+        )
+
+
 def _no_target(target: str, part: Part) -> InputError:
     names = part.frame.columns
+    if names and part.frame.dtypes[0] == pl.String and (part.frame.to_series(0).str.strip_chars() == target).any():
+        return InputError(f"There is no column {target!r}. {TRANSPOSED}")
     if part.format.header or part.format.kind == "libsvm":
         return unknown("column", target, names)
     return InputError(
@@ -120,7 +143,7 @@ def _joined(parts: list[Part]) -> Part:
     parts = [part for part in parts if part.frame.height] or parts[:1]
     frames = [part.frame for part in parts]
     if _alike(frames):
-        return Part(pl.concat(frames), parts[0].format, findings)
+        return Part(pl.concat(frames), parts[-1].format, findings)
     mixed = _changeable(parts)
 
     def settled(column: pl.Series) -> pl.Series:
@@ -129,7 +152,7 @@ def _joined(parts: list[Part]) -> Part:
         return as_text(column) if column.name in mixed else column
 
     frames = [pl.DataFrame([settled(column) for column in frame]) for frame in frames]
-    return Part(pl.concat(frames, how="diagonal_relaxed"), parts[0].format, findings)
+    return Part(pl.concat(frames, how="diagonal_relaxed"), parts[-1].format, findings)
 
 
 def _batches(parts: Iterable[Part], size: int) -> Iterator[Part]:
@@ -147,6 +170,8 @@ def _batches(parts: Iterable[Part], size: int) -> Iterator[Part]:
 
 def _whole(parts: list[Part], source: Any, options: ReadOptions, expected: Collection[str]) -> Cells:
     part = _without_blank_columns(_joined(parts), expected)
+    if options.fill_down and part.frame.height:
+        part = _with_block_labels(part, expected)
     rows = part.frame.height
     cells = _filtered(Cells(part.frame, np.arange(1, rows + 1), describe(source), part.format, options, part.findings))
     _require_rows(cells.name, rows, cells.frame.height, options)
@@ -154,6 +179,27 @@ def _whole(parts: list[Part], source: Any, options: ReadOptions, expected: Colle
         finding = cleaned(f"Kept the {cells.frame.height:,} of {counted(rows, 'row')} that meet --where.")
         cells = replace(cells, findings=(*cells.findings, finding))
     return cells
+
+
+def _saved_blocks(expected: Collection[str]) -> dict[str, str]:
+    return {
+        name: column.format["block"] for name, column in saved_columns(expected).items() if "block" in column.format
+    }
+
+
+def _with_block_labels(part: Part, expected: Collection[str]) -> Part:
+    """The part with labels filled down: where they were in training, or else where the table shows blocks."""
+    if saved_columns(expected):
+        return part._replace(frame=filled_down(part.frame, _saved_blocks(expected)))
+    if part.format.kind not in ("csv", "excel", "frame") or not (blocks := find_blocks(part.frame)):
+        return part
+    message = (
+        f"Labels in {some(blocks)} are written once for a block of rows, and were filled down. "
+        "If the blanks are missing values, pass --no-fill-down."
+    )
+    stated = part.format.stated | {name: part.format.stated.get(name, {}) | {"block": blocks[name]} for name in blocks}
+    findings = (*part.findings, Finding("cleaned", "warning", message, tuple(blocks)))
+    return Part(filled_down(part.frame, blocks), replace(part.format, stated=stated), findings)
 
 
 def _without_blank_columns(part: Part, expected: Collection[str]) -> Part:

@@ -17,8 +17,11 @@ _SAMPLE = 3000
 NO_VALUE = frozenset(
     {"", "?", ".", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv", "<na>"}
 )
+# Never a class.
+NO_LABEL = NO_VALUE | {"nan"}
 # Missing among numbers and dates, even in a target.
-NO_NUMBER = NO_VALUE | {"na", "n/a", "n.a", "nan", "nat", "null", "-", "--", "---", "..", "inf", "-inf", "infinity"}
+NO_NUMBER = NO_VALUE | {"na", "n/a", "n.a", "nan", "nat", "null", "-", "--", "---", "..", "inf", "-inf"}
+NO_NUMBER |= {"infinity", "-infinity", "0000-00-00", "0000-00-00 00:00:00"}
 # Missing among numbers and dates, though each could be a class.
 MARKERS = NO_NUMBER | {"none", "nil", "missing", "unknown", "unk", "not available", "undefined", "nd", "n.d", "*"}
 

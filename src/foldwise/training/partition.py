@@ -75,13 +75,13 @@ def partition(data: Any, name: str | None, options: TrainOptions, out: str | Pat
         raise InputError("When splitting, --test takes a fraction such as 0.2. A test table needs no splitting.")
     if out is not None:
         require_free(out, overwrite)
-    cells = read_cells(data, options)
+    cells = read_cells(data, options, expected=[] if name is None else [name])
     table = type_cells(cells, options, name)
     target = None if name is None else target_of(table, name, options)
     found = find_dependence(table, target, allowed_inputs(table, name, options)[0], options)
     design = SplitDesign(None if target is None else target.values, found.dependence, options)
     parts = _parts(design, len(table))
-    result = _result(design, table, name, parts, found.findings)
+    result = _result(design, cells, table, name, parts, found.findings)
     place = np.searchsorted(cells.row_numbers, table.row_numbers)
     made = Partition(cells, {part: place[rows] for part, rows in parts.items()}, result)
     return made if out is None else _written(made, Path(out), data, overwrite)
@@ -107,7 +107,7 @@ def _parts(design: SplitDesign, n_rows: int) -> dict[str, Rows]:
 
 
 def _result(
-    design: SplitDesign, table: Table, target: str | None, parts: dict[str, Rows], findings: list[Finding]
+    design: SplitDesign, cells: Cells, table: Table, target: str | None, parts: dict[str, Rows], findings: list[Finding]
 ) -> PartitionResult:
     placed = np.zeros(len(table), bool)
     for rows in parts.values():
@@ -116,8 +116,13 @@ def _result(
         message = f"No part holds {counted(int((~placed).sum()), 'row')}, which would join the two sides of a split: "
         message += "those in the gap, with no time, or of a group that is on the other side."
         findings = [*findings, Finding("left_out", "info", message)]
-    # No cell is cleaned here, so of what the reader found only the loss of rows matters.
-    about_target = [finding for finding in table.findings if target in finding.columns and len(table) < table.rows_read]
+    # No cell is cleaned here, so of what the reader found only the layout and the loss of rows matter.
+    unlabelled = len(table) < table.rows_read
+    about_rows = [
+        finding
+        for finding in table.findings
+        if finding in cells.findings or not finding.columns or (unlabelled and target in finding.columns)
+    ]
     return PartitionResult(
         source=table.name,
         target=target,
@@ -125,7 +130,7 @@ def _result(
         split=SplitRule(design.kind, design.dependence.group, design.dependence.time),
         seed=int(design.options.seed),
         parts=[PartSummary(name, len(rows)) for name, rows in parts.items()],
-        findings=ranked([*findings, *about_target]),
+        findings=ranked([*findings, *about_rows]),
     )
 
 

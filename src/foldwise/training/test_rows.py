@@ -47,7 +47,7 @@ def with_test_rows(table: Table, target: str, options: TrainOptions) -> TableWit
 
 
 def cells_like(source: Any, options: ReadOptions, columns: dict[str, Column]) -> Cells:
-    return lined_up(read_cells(source, options, expected=list(columns)), list(columns))
+    return lined_up(read_cells(source, options, expected=columns), list(columns))
 
 
 def typed_like(cells: Cells, columns: dict[str, Column], target: str, needed: Iterable[str]) -> Table:

@@ -1,7 +1,7 @@
 """Reading and writing Weka's ARFF format."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import IO
 
@@ -12,11 +12,21 @@ from foldwise.options import ReadOptions
 from foldwise.tables.cells import FileFormat, Part, check_size, column_names
 from foldwise.tables.changes import brief
 from foldwise.tables.sources.files import File
+from foldwise.tables.table import Format
 from foldwise.tables.typing.columns import as_text
 
 _QUOTED = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+\""""
 _CELL = re.compile(rf"""((?:{_QUOTED}|[^,])*+),""")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
+_SPACED_CELL = re.compile(rf"{_QUOTED}|[^,\s]+")
+_BEFORE_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^%]|(?<![\s'"}}])%(?! ?[^\W\d]))*+""")  # 31% is a cell
+_WEIGHT = re.compile(r"(?<=[,\s])\{\s*([\d.]+(?:[eE][-+]?\d+)?)\s*\}$")
+# The fields of a Java date pattern, longest first.
+_DATE_FIELDS = {"yyyy": "%Y", "yy": "%y", "y": "%Y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "DDD": "%j"}
+_DATE_FIELDS |= {"dd": "%d", "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "m": "%M", "ss": "%S"}
+_DATE_FIELDS |= {"s": "%S", ".SSS": "%.f", "EEEE": "%A", "EEE": "%a", "a": "%p", "XXX": "%#z", "X": "%#z", "Z": "%#z"}
+_DATE_FIELD = re.compile("|".join(["'[^']*'", *map(re.escape, _DATE_FIELDS)]))
+WEIGHT = "instance_weight"
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _BATCH_CELLS = 500_000
 
@@ -26,18 +36,55 @@ def is_arff(start: str) -> bool:
     return next((line for line in lines if line and not line.startswith("%")), "").startswith("@relation")
 
 
-def read_arff(file: File, options: ReadOptions) -> Iterator[Part]:
-    every = (line.decode().strip() for block in file.blocks(options.encoding) for line in block.splitlines())
-    lines = ((number, line) for number, line in enumerate(every, 1) if line and not line.startswith("%"))
+def read_arff(file: File, options: ReadOptions, expected: Collection[str]) -> Iterator[Part]:
+    lines = _lines(file, options)
     declared = _attributes(file.name, lines)
-    format = FileFormat("arff", ".arff" + file.packing, declared=declared)
+    stated = {name: _stated(kind) for name, kind in declared.items()}
     # A sparse row leaves out zeros and first levels.
     unsaid = [_cells(kind[1:-1])[0] if kind.startswith("{") else "0" for kind in declared.values()]
-    schema = dict.fromkeys(declared, pl.String)
+    weighted = WEIGHT not in declared and (WEIGHT in expected or _has_weights(file, options))
+    format = FileFormat("arff", ".arff" + file.packing, declared=declared, stated=stated)
+    schema = dict.fromkeys([*declared, *[WEIGHT] * weighted], pl.String)
+    stated |= {WEIGHT: {"weight": True}} if weighted else {}
     yield Part(pl.DataFrame(schema=schema), format)
     while batch := list(islice(lines, _BATCH_CELLS // len(declared))):
-        rows = [_row(file.name, number, line, unsaid) for number, line in batch]
+        rows = []
+        for number, line in batch:
+            weight = _WEIGHT.search(line) if line[-1] == "}" else None
+            row = _row(file.name, number, line[: weight.start()].rstrip(", \t") if weight else line, unsaid)
+            rows.append([*row, weight[1] if weight else "1"] if weighted else row)
         yield Part(pl.DataFrame(rows, schema, orient="row"), format)
+
+
+def _lines(file: File, options: ReadOptions) -> Iterator[tuple[int, str]]:
+    """The numbered lines that hold anything, without their comments."""
+    every = (line.decode().strip() for block in file.blocks(options.encoding) for line in block.splitlines())
+    for number, line in enumerate(every, 1):
+        if "%" in line:
+            line = "" if line[0] == "%" else _BEFORE_COMMENT.findall(line)[0].rstrip()
+        if line:
+            yield number, line
+
+
+def _has_weights(file: File, options: ReadOptions) -> bool:
+    place = file.stream.tell()
+    found = any(re.search(rb"\{\s*[\d.eE+-]+\s*\}", block) for block in file.blocks(options.encoding))
+    found = found and any(line[0] != "@" and _WEIGHT.search(line) for _, line in _lines(file, options))
+    file.stream.seek(place)
+    return found
+
+
+def _stated(kind: str) -> Format:
+    """The format for an attribute's type."""
+    if kind.startswith("{"):
+        return {"kind": "category"}
+    if not (dated := re.fullmatch(r"(?i)date\s+(.+)", kind)):
+        return {}
+    layout = _DATE_FIELD.sub(lambda field: _DATE_FIELDS.get(field[0], field[0].strip("'")), _value(dated[1]) or "")
+    order = "".join(re.findall(r"%([dmy])", layout.replace("%Y", "%y")))
+    if "%y" not in layout.lower():  # a time of day, or a day of no year
+        return {}
+    return {"kind": "date", "layout": layout} | ({"order": order} if order in ("dmy", "mdy", "ymd") else {})
 
 
 def _attributes(name: str, lines: Iterator[tuple[int, str]]) -> dict[str, str]:
@@ -75,6 +122,8 @@ def _row(name: str, number: int, line: str, unsaid: list[str | None]) -> list[st
         row = _cells(line)
         if len(row) == len(unsaid) or (len(row) == len(unsaid) + 1 and row[-1] == ""):
             return row[: len(unsaid)]
+        if len(row := [_value(cell) for cell in _SPACED_CELL.findall(line)]) == len(unsaid):  # tabs or spaces
+            return row
     else:
         pairs = [re.fullmatch(r"(\d{1,9})\s+(.*)", cell.strip()) for cell in _split(line[1:-1]) if cell.strip()]
         given = {int(pair[1]): _value(pair[2]) for pair in pairs if pair and int(pair[1]) < len(unsaid)}
@@ -89,6 +138,9 @@ def _row(name: str, number: int, line: str, unsaid: list[str | None]) -> list[st
 def write_arff(frame: pl.DataFrame, stream: IO[bytes], declared: dict[str, str]) -> None:
     lines, cells = ["@relation data"], []
     for column in frame:
+        if declared and column.name == WEIGHT not in declared:
+            cells.append(("{" + as_text(column) + "}").alias(WEIGHT))
+            continue
         kind = declared.get(column.name, "numeric" if column.dtype.is_numeric() else "string")
         lines.append(f"@attribute {_quoted(pl.Series([column.name]))[0]} {kind}")
         cells.append(_quoted(as_text(column)).alias(column.name))

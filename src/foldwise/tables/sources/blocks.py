@@ -16,9 +16,11 @@ from foldwise.tables.formulas import unguard, unguard_name
 from foldwise.tables.sources.body import Row
 from foldwise.tables.sources.dialects import Dialect
 from foldwise.tables.sources.grid import GridLayout
+from foldwise.tables.table import Format
 from foldwise.tables.typing.numbers import EXACT_WHOLE, extremes, plain_numbers
 
 _SURPLUS = "\0surplus"  # the name of a column for cells beyond the last one
+_NO_LABELS = ("NA", "NULL")
 _PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
 
 
@@ -49,6 +51,7 @@ class BlockParser:
         self.names = column_names([unguard_name(name) for name in layout.written])
         self.plain: set[str] = set()  # columns that have held only plain numbers so far
         self.whole: set[str] = set()  # those of them that could yet turn out to be codes, such as 007
+        self.quoted: dict[str, bool] = {}  # columns whose words are all quoted, and whether NA so far never is
         self.rows = self.short_rows = 0
         self.first_short = ""
 
@@ -60,6 +63,33 @@ class BlockParser:
                 self.plain.add(name)
                 if "." not in cell:
                     self.whole.add(name)
+
+    def expect_quotes(self, lines: list[str]) -> None:
+        """Note the columns in which these first rows quote every word, as R does. There, a bare NA is no word."""
+        quote, mark = self.dialect.quote, re.escape(self.dialect.separator)
+        if any(quote in line for line in lines):
+            cell = re.compile(rf"({quote}(?:[^{quote}]|{quote}{quote})*+{quote}|[^{mark}]*){mark}")
+            rows = [cell.findall(line.rstrip("\r\n") + self.dialect.separator) for line in lines[:100]]
+            regular = (row for row in rows if len(row) == len(self.names))
+            for name, cells in zip(self.names, zip(*regular, strict=True), strict=False):
+                words = set(cells) - {"", *_NO_LABELS}
+                if all(word[0] == quote for word in words) and any(word[1:-1].isalnum() for word in words):
+                    self.quoted[name] = True
+
+    def stated(self) -> dict[str, Format]:
+        return {name: {"quoted": only_bare} for name, only_bare in self.quoted.items()}
+
+    def _told_apart(self, block: bytes, frame: pl.DataFrame) -> pl.DataFrame:
+        """The frame with a bare NA blanked in any column where a quoted one shows that there is such a word too."""
+        for word in _NO_LABELS:
+            quoted = f"{self.dialect.quote}{word}{self.dialect.quote}".encode()
+            bare = self._parse_regular(block.replace(quoted, b""), ()) if quoted in block else None
+            for name in self.quoted if bare is not None and bare.height == frame.height else ():
+                if frame[name].dtype == pl.String:
+                    is_bare = (bare[name] == word).fill_null(False)  # type: ignore[index]
+                    self.quoted[name] &= (frame[name] == word).sum() == is_bare.sum()
+                    frame = frame if self.quoted[name] else frame.with_columns(frame[name].set(is_bare, None))
+        return frame
 
     def parse(self, blocks: Iterator[tuple[bytes, bool]]) -> Iterator[tuple[pl.DataFrame, bool]]:
         """The rows of each block, and whether it is the last. The next few are parsed meanwhile."""
@@ -78,7 +108,10 @@ class BlockParser:
             frame = self._parse_regular(block, ())
         if frame is None:
             frame = self._parse_irregular(block)
-        frame = self.layout.data_rows(frame, last=last)
+        if self.quoted:
+            frame = self._told_apart(block, frame)
+        if len(places := self.layout.data_places(frame, last=last)) < frame.height:
+            frame = frame.head(len(places)) if isinstance(places, range) else frame[places]
         if _SURPLUS in frame.columns:
             self._check_lengths(frame)
             frame = frame.drop(_SURPLUS)

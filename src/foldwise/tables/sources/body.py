@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 
+from foldwise.tables.table import Column
 from foldwise.tables.texts import MARKERS, fold
 from foldwise.tables.typing import dates, times
 from foldwise.tables.typing.numbers import KNOWN_SYMBOL, split_number, symbol_fits
@@ -12,12 +14,22 @@ Row = list[str]  # cells without padding; a blank one is ""
 _RULE = re.compile(r":?[-=–—]+:?")
 _UNIT = re.compile(r"\(.*\)|\[.*\]|\S{1,5}/\S{1,5}|units?|[msgKVAW]")
 _TOTAL = re.compile(r"((grand|sub|overall)[ -]?)?(totals?|sum|summe|gesamt|average|mean)( [\w ()]{1,20})?:?", re.I)
-NOTE = re.compile(r"#|//|```|\*|©|\x1a|\(\d+ rows?|(sources?|notes?|generated|exported|end of|copyright)\b|.*:$", re.I)
+_YEAR = re.compile(r"(19|20)\d\d")
+_LABEL = re.compile(r"(?=.*\d)\S+|[^\W\d]+ \d+")
+NOTE = re.compile(
+    r"#(?!\d)|//|```|\*|©|\x1a|\(\d+ rows?|(sources?|notes?|generated|exported|end of|copyright)\b|.*:$", re.I
+)
 
 
 def is_value(cell: str) -> bool:
     written = split_number(cell)
-    return bool(written and symbol_fits(written.symbol, "")) or dates.is_date(cell) or times.hours(cell) is not None
+    if written and symbol_fits(written.symbol, ""):
+        return True
+    return dates.is_date(cell) or times.hours(cell) is not None
+
+
+def is_rule(cell: str) -> bool:
+    return _RULE.fullmatch(cell) is not None
 
 
 def filled(row: Row) -> int:
@@ -40,6 +52,7 @@ class Body:
         self.valued = {place for place in self.places if self._holds_values(lower[-40:], place)}
         fills = sorted(min(filled(row), width) for row in lower)
         self.usual_fill, self.full = fills[len(fills) // 2], fills[len(fills) * 4 // 5]
+        self.levels: dict[int, list[str]] = {}
         self.copies = Counter(map(self._key, rows))
 
     @staticmethod
@@ -79,13 +92,39 @@ class Body:
         lone = sum(self.seen[place][row[place]] <= self.copies[self._key(row)] for place in repetitive)
         return values > 0 or self.recurring(row) > lone
 
-    def is_units(self, row: Row) -> bool:
-        cells = [cell for _, cell in self._judged(row)]
+    def expect(self, names: Row, saved: Mapping[str, Column]) -> None:
+        """Take from a saved model's columns what the rows under these names should hold."""
+        columns = {place: saved[names[place]] for place in self.places if place < len(names) and names[place] in saved}
+        self.valued |= {place for place, column in columns.items() if column.kind in ("number", "date")}
+        self.levels = {place: each.format["levels"] for place, each in columns.items() if "levels" in each.format}
+
+    def describes(self, row: Row, header: list[Row]) -> bool:
+        """True if the row under these rows of a header is more of it: units, questions, or the names within groups."""
+        cells = self._judged(row)
+        above = {place: [level[place] for level in header if place < len(level)] for place, _ in cells}
+        if not cells or (len(cells) > 1 and all(is_rule(cell) for _, cell in cells)):
+            return bool(cells)
+        names = Counter(header[-1])
+        untold = [(place, cell) for place, cell in cells if not any(above[place][-1:]) or names[above[place][-1]] > 1]
         values, words = self.values_and_words(row)
-        units = sum(bool(_UNIT.fullmatch(cell) or KNOWN_SYMBOL.fullmatch(cell)) for cell in cells)
-        if len(cells) > 1 and all(_RULE.fullmatch(cell) for cell in cells):
-            return True
-        return not values and words > 0 and not self.recurring(row) and (units > 0 or words >= 3)
+        if values:  # only years can be names
+            numbers = [(place, cell) for place, cell in cells if is_value(cell)]
+            return len(untold) > 1 and all(
+                list(filter(_YEAR.fullmatch, self.seen[at].elements())) == [cell] for at, cell in numbers
+            )
+        if len(untold) > 1 and len(self.valued) > 1 and len(header) == 1 and not all(header[0]):
+            return True  # a survey's options under its questions
+        novel = [place for place, cell in cells if self.seen[place][cell] <= 1 + above[place].count(cell)]
+        if len(novel) < len(cells):
+            return False
+        units = sum(bool(_UNIT.fullmatch(cell) or KNOWN_SYMBOL.fullmatch(cell)) for _, cell in cells)
+        few_levels = {place for place in novel if 8 * len(self.seen[place]) <= self.seen[place].total()}
+        few_levels |= {place for place, cell in cells if words and cell not in self.levels.get(place, [cell])}
+        misfits = words + sum(place not in self.valued and fold(row[place]) not in MARKERS for place in few_levels)
+        # Under two rows of a header, one word may be a third: the name of a pandas index, or a column's role.
+        third = len(header) > 1 and len(cells) == 1 and not any(map(str.isdigit, cells[0][1]))
+        third = third and (misfits > 0 or (bool(row[0]) and len(set(header[0])) < len(header[0])))
+        return bool(words and units) or misfits >= min(3, max(len(cells), 2)) or third
 
     def is_footer(self, row: Row) -> bool:
         cells = self._judged(row)
@@ -102,8 +141,9 @@ class Body:
         if values or self.recurring(row) or (filled(row) > max(1, self.usual_fill / 2) and not is_note):
             return False
         wordy = first.count(" ") > 1 + max((cell.count(" ") for cell in self.usual(place)), default=0)
+        # An id such as C-999 is a row, though the others be numbers and it have no other cell.
         misfit = place in self.valued and fold(first) not in MARKERS
-        return misfit or wordy or is_note
+        return is_note or ((misfit or wordy) and not _LABEL.fullmatch(first))
 
     def usual(self, place: int) -> list[str]:
         """Some of the column's cells, from where neither a title nor a footer can be."""

@@ -1,9 +1,10 @@
-"""Reading from SQLite and, through SQLAlchemy, other databases. Nothing is ever written to them."""
+"""Reading from SQLite, DuckDB and, through SQLAlchemy, other databases. Nothing is ever written to them."""
 
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -13,19 +14,23 @@ import polars as pl
 from foldwise.errors import InputError, some, unknown
 from foldwise.options import ReadOptions
 from foldwise.tables.cells import FileFormat, Part, column_names
+from foldwise.tables.sources.drivers import allow_infinity, with_driver
 from foldwise.tables.sources.frames import column_of
 from foldwise.tables.sources.location import describe
+from foldwise.tables.sources.queries import checked_query
 from foldwise.tables.typing.columns import as_text
 
 _BATCH_ROWS = 20_000
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION}
-_NOT_CODE = re.compile(r"""'[^'\\]*'|"[^"\\]*"|--[^\r\n'"]*|/\*[^*'"]*\*/""")
 _READ_ONLY_DIALECTS = ("postgresql", "mysql", "mariadb", "oracle")
 
 
-def only_read(connection: sqlite3.Connection, *also: int) -> None:
-    allowed = _READING.union(also)
-    connection.set_authorizer(lambda action, *_: sqlite3.SQLITE_OK if action in allowed else sqlite3.SQLITE_DENY)
+def only_read(connection: sqlite3.Connection, *also: int, tables_declared: bool = False) -> None:
+    def judge(action: int, subject: str | None, *_: object) -> int:
+        declares = tables_declared and (action, subject) == (sqlite3.SQLITE_UPDATE, "sqlite_master")
+        return sqlite3.SQLITE_OK if action in _READING or action in also or declares else sqlite3.SQLITE_DENY
+
+    connection.set_authorizer(judge)
 
 
 def quote(name: str) -> str:
@@ -37,29 +42,47 @@ def read_sqlite(path: str, options: ReadOptions) -> Iterator[Part]:
     format = FileFormat("sqlite", Path(path).suffix or ".sqlite")
     try:
         with closing(sqlite3.connect(f"{Path(path).expanduser().resolve().as_uri()}?mode=ro", uri=True)) as connection:
-            only_read(connection, sqlite3.SQLITE_RECURSIVE)
-            listing = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
-            names = [name for (name,) in connection.execute(listing)]
-            cursor = connection.execute(_query(options) or f"SELECT * FROM {quote(_table(path, options.table, names))}")
+            if (query := checked_query(options, "sqlite")) is None:
+                listing = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+                table = _table(path, options.table, [name for (name,) in connection.execute(listing)])
+                key = connection.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [table])
+                query = _select_all([table], [name for (name,) in key], quote)
+            # SQLite declares a function that gives a table, such as json_each, by an update of its schema in memory.
+            only_read(connection, sqlite3.SQLITE_RECURSIVE, tables_declared=True)
+            cursor = connection.execute(query)
             yield from _parts([column[0] for column in cursor.description], cursor, format)
     except sqlite3.Error as error:
         raise _failure(path, str(error)) from None
 
 
+def read_duckdb(path: str, options: ReadOptions) -> Iterator[Part]:
+    duckdb = _imported("duckdb", path)
+    try:
+        with duckdb.connect(str(Path(path).expanduser()), read_only=path != ":memory:") as connection:
+            if (query := checked_query(options, "postgresql")) is None:
+                listing = "SELECT table_schema, table_name FROM information_schema.tables ORDER BY ALL"
+                tables = {".".join(parts).removeprefix("main."): parts for parts in connection.sql(listing).fetchall()}
+                table = tables[_table(path, options.table and options.table.removeprefix("main."), list(tables))]
+                keys = "FROM duckdb_constraints() WHERE constraint_type = 'PRIMARY KEY' AND (schema_name, table_name)"
+                key = connection.execute(f"SELECT unnest(constraint_column_names) {keys} = (?, ?)", table).fetchall()
+                query = _select_all(table, [name for (name,) in key], lambda name: '"' + name.replace('"', '""') + '"')
+            elif connection.extract_statements(query)[0].type != duckdb.StatementType.SELECT:
+                raise _failure(path, "the query is no SELECT")
+            cursor = connection.execute(query)
+            yield from _parts([column[0] for column in cursor.description], cursor, FileFormat("database"))
+    except duckdb.Error as error:
+        raise _failure(path, str(error)) from None
+
+
 def read_database(url: str, options: ReadOptions) -> Iterator[Part]:
     name = describe(url)
+    sqlalchemy = _imported("sqlalchemy", name)
     try:
-        import sqlalchemy
-    except ImportError:
-        raise InputError(f"Reading {name} needs the sql extra. Run: pip install 'foldwise[sql]'") from None
-    query = _query(options)
-    try:
-        address = sqlalchemy.make_url(re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", url))
-        if "@" in (address.host or ""):
-            raise ValueError
-        patience = {"connect_timeout": 15} if "psycopg" in address.drivername else {}
-        address = address.update_query_dict({key: str(value) for key, value in (patience | address.query).items()})
+        address = with_driver(sqlalchemy.make_url(url))
+        query = checked_query(options, address.get_backend_name())
         engine = sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool)
+    except InputError:
+        raise
     except ImportError as error:
         raise InputError(f"Reading {name} needs the driver {error.name!r}. Install it with pip.") from None
     except (sqlalchemy.exc.ArgumentError, ValueError):
@@ -68,10 +91,10 @@ def read_database(url: str, options: ReadOptions) -> Iterator[Part]:
             "with %40 for any @ in the password."
         ) from None
     try:
-        with engine.connect() as connection:  # never committed, so closing rolls back
+        with _connected(engine, name) as connection:  # never committed, so closing rolls back
             if engine.dialect.name in _READ_ONLY_DIALECTS:
                 connection.exec_driver_sql("SET TRANSACTION READ ONLY")
-            query = query or _select_all(sqlalchemy.inspect(connection), name, options.table)
+            query = query or _select_table(sqlalchemy.inspect(connection), name, options.table)
             result = connection.exec_driver_sql(
                 query, execution_options={"stream_results": True, "no_parameters": True}
             )
@@ -83,8 +106,30 @@ def read_database(url: str, options: ReadOptions) -> Iterator[Part]:
         raise _failure(name, reason) from None
 
 
-def sqlite_path(url: str) -> str | None:
-    match = re.match(r"sqlite(?:\+\w+)?:///([^?]*)", url)
+def _imported(module: str, source: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(f"Reading {source} needs the sql extra. Run: pip install 'foldwise[sql]'") from None
+
+
+def _connected(engine: Any, name: str) -> Any:
+    try:
+        connection = engine.connect()
+    except (TypeError, ValueError, AttributeError, OSError) as error:  # the driver was given the URL's options
+        option = re.search(r"keyword argument '(\w[\w.-]*)'", str(error))
+        which = f"the option {option[1]!r}" if option else "the value of an option"
+        raise InputError(
+            f"The driver for {name} does not take {which} in the URL. Correct it or leave it out."
+        ) from None
+    if engine.dialect.driver == "psycopg":
+        allow_infinity(connection.connection.driver_connection)
+    return connection
+
+
+def path_in(url: str) -> str | None:
+    """The file that the URL of an SQLite or DuckDB database names."""
+    match = re.match(r"(?:sqlite|duckdb)(?:\+\w+)?:///([^?]*)", url)
     return unquote(match[1]) if match else None
 
 
@@ -93,18 +138,6 @@ def _failure(name: str, reason: str) -> InputError:
     return InputError(
         f"Cannot read from {name}: {reason}. Check the database and --table or --query, which may only read."
     )
-
-
-def _query(options: ReadOptions) -> str | None:
-    if options.query is None:
-        return None
-    if options.table is not None:
-        raise InputError("--table and --query both say what to read. Pass only one of them.")
-    query = options.query.strip().rstrip("; \t\r\n")
-    code = _NOT_CODE.sub(" ", query)
-    if not re.match(r"[\s(]*(select|with|values|table)\b", code, re.I) or re.search(r";|\binto\b", code, re.I):
-        raise InputError("Databases are only read, so --query must be one SELECT statement, without INTO.")
-    return query
 
 
 def _table(database: str, wanted: str | None, names: Sequence[str]) -> str:
@@ -119,7 +152,13 @@ def _table(database: str, wanted: str | None, names: Sequence[str]) -> str:
     raise unknown("table", wanted, names)
 
 
-def _select_all(inspector: Any, database: str, wanted: str | None) -> str:
+def _select_all(table: Sequence[str], key: Sequence[str], quoted: Callable[[str], str]) -> str:
+    """The query for a whole table. Without an order, its rows, and so its folds, could differ each time."""
+    order = f" ORDER BY {', '.join(map(quoted, key))}" if key else ""
+    return f"SELECT * FROM {'.'.join(quoted(part) for part in table if part)}{order}"
+
+
+def _select_table(inspector: Any, database: str, wanted: str | None) -> str:
     schema, _, table = (wanted or "").partition(".")
     if not table or schema not in inspector.get_schema_names():
         schema, table = "", wanted or ""
@@ -127,14 +166,9 @@ def _select_all(inspector: Any, database: str, wanted: str | None) -> str:
     if inspector.dialect.name == "postgresql":
         names += inspector.get_materialized_view_names(schema or None)
     table = _table(database, table or None, names)
-    preparer = inspector.dialect.identifier_preparer
-
-    def quoted(parts: Sequence[str], between: str) -> str:
-        return between.join(preparer.quote_identifier(part).replace("%%", "%") for part in parts if part)
-
-    # Without an order, the same table could give its rows, and so its folds, differently each time.
     key = inspector.get_pk_constraint(table, schema or None)["constrained_columns"]
-    return f"SELECT * FROM {quoted([schema, table], '.')}" + (f" ORDER BY {quoted(key, ', ')}" if key else "")
+    preparer = inspector.dialect.identifier_preparer
+    return _select_all([schema, table], key, lambda name: preparer.quote_identifier(name).replace("%%", "%"))
 
 
 def _parts(written: list[str], cursor: Any, format: FileFormat) -> Iterator[Part]:

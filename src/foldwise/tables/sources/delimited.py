@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 import polars as pl
@@ -9,8 +10,9 @@ import polars as pl
 from foldwise.errors import InputError
 from foldwise.limits import MAX_LINE_BYTES
 from foldwise.options import ReadOptions
-from foldwise.tables.cells import FileFormat, Part, column_names
+from foldwise.tables.cells import FileFormat, Part, column_names, saved_columns
 from foldwise.tables.formulas import unguard
+from foldwise.tables.overrides import separator_of
 from foldwise.tables.sources import files
 from foldwise.tables.sources.blocks import BlockParser, frame_of, lines_of
 from foldwise.tables.sources.dialects import Dialect, find_dialect
@@ -34,10 +36,12 @@ def read_delimited(
     blocks = _whole_rows(file.blocks(options.encoding, size), size)
     first, last = next(blocks, (b"", True))
     head = _head(first)
-    if len(_BINARY.findall(first, 0, 2000)) > 20:
+    saved = next(iter(saved_columns(expected).values()), None)
+    separator = separator_of(options) or (saved.format.get("separator") if saved else None)
+    if len(_BINARY.findall(first[:2000].replace((separator or ",").encode(), b""))) > 20:
         raise InputError(f"{file.name} is not text, nor another kind of table that Foldwise reads. Save it as CSV.")
     lines = [line.decode() for line in head]
-    dialect = find_dialect(lines) if first.strip() else Dialect()
+    dialect = _dialect(lines, separator, expected) if first.strip() else Dialect()
     records = [([cell.strip() for cell in row], end) for row, end in dialect.split(lines)]
     if records and re.match(r'"?sep=', lines[0], re.IGNORECASE):
         records[0] = [], 1
@@ -45,20 +49,35 @@ def read_delimited(
     if not any(map(any, rows)):
         raise InputError(f"{file.name} is empty. Name a file that holds a table.")
     suffix = (file.suffix or (".tsv" if dialect.separator == "\t" else ".csv")) + file.packing
+    written = dialect.separator if dialect.separator.isascii() else "\t"  # polars writes no other
     if dialect.ragged and not options.header:
         text = b"".join([first, *(block for block, _ in blocks)])
-        yield Part(_lists(text, dialect), FileFormat("csv", suffix, dialect.separator, header=False))
+        yield Part(_lists(text, dialect), FileFormat("csv", suffix, written, header=False))
         return
     layout = find_layout(rows, dialect.width, expected, options.header)
     decimal = options.decimal or decimal_in(rows[layout.start :])
-    format = FileFormat("csv", suffix, dialect.separator, any(layout.written), decimal)
+    format = FileFormat("csv", suffix, written, any(layout.written), decimal)
     trusted = options.decimal != "," and format.points_are_decimal
     parser = BlockParser(file.name, dialect, layout)
+    parser.expect_quotes(lines[records[layout.start - 1][1] if layout.start else 0 :])
     if as_text is not None and trusted and rows[layout.start :]:
         parser.expect_numbers(rows[layout.start :], as_text)
     offset = sum(map(len, head[: records[layout.start - 1][1]])) if layout.start else 0
     for frame, is_last in parser.parse(chain([(first[offset:], last)], blocks)):
-        yield Part(frame, format, parser.findings() if is_last else ())
+        yield Part(frame, replace(format, stated=parser.stated()), parser.findings() if is_last else ())
+
+
+def _dialect(lines: list[str], separator: str | None, expected: Collection[str]) -> Dialect:
+    """The file's dialect. A later file need not have its model's separator, if that makes no table of it."""
+    dialect = find_dialect(lines, separator)
+    if separator is None or len(expected) < 2:
+        return dialect
+    found = find_dialect(lines)
+    named, otherwise = (
+        max((len(set(expected).intersection(map(str.strip, row))) for row, _ in each.split(lines[:20])), default=0)
+        for each in (dialect, found)
+    )
+    return found if otherwise > named or (dialect.width == 1 < found.width and not named) else dialect
 
 
 def _head(block: bytes) -> list[bytes]:

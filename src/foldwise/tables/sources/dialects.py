@@ -63,16 +63,18 @@ class Dialect:
         return csv.reader(lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=padded, **options)
 
 
-def find_dialect(lines: list[str]) -> Dialect:
-    """The dialect under which these first lines make the most regular table."""
+def find_dialect(lines: list[str], separator: str | None = None) -> Dialect:
+    """The dialect under which these first lines make the most regular table, with this separator if one is given."""
     stated = re.match(r'"?sep=([^\w\s"\']|\t)', lines[0], re.IGNORECASE)
     lines = lines[bool(stated) :]
     lines = [line for line in lines if not line.startswith("#")] or lines
     text = "".join(lines)
-    separators = stated[1] if stated else [separator for separator in SEPARATORS if separator in text]
+    if separator is not None:
+        return _score(lines, _quoting(text, len(lines), separator))[1]
+    separators = stated[1] if stated else [mark for mark in SEPARATORS if mark in text]
     if not stated and lines and "," not in lines[0] and all(map(_DECIMAL_COMMA.fullmatch, lines[1:])):
         separators = []  # one column of numbers with decimal commas
-    scored = [_score(lines, _quoting(text, len(lines), separator)) for separator in separators]
+    scored = [_score(lines, _quoting(text, len(lines), mark)) for mark in separators]
     score, dialect = max(scored, key=lambda pair: pair[0], default=(0.0, Dialect("\t" if "," in text else ",")))
     if score < 0.9 and not stated and max((line.count(" ") for line in lines), default=0) <= 20 * MAX_COLUMNS:
         spaced_score, spaced = _score(lines, Dialect(" "))
@@ -101,18 +103,21 @@ def _score(lines: list[str], dialect: Dialect) -> tuple[float, Dialect]:
     cells = [cell for row in rows[-20:] for cell in row[:20] if cell.strip()]
     numbers = [split_number(cell) is not None for cell in cells]
     numeric = sum(numbers) / max(len(cells), 1)
+    # Cells that hold another separator count against this one, but less if the first row has none: it names them.
+    holding = sum(
+        not number and bool(_HOLDS_CELLS.search(cell[:200])) for cell, number in zip(cells, numbers, strict=True)
+    )
+    named = len(rows[0]) == width and not any(_HOLDS_CELLS.search(cell[:200]) for cell in rows[0][:20])
+    unsplit = holding / max(len(cells), 1) / (5 if named and dialect.separator != " " else 2)
     if dialect.separator == " ":  # words in one column are not a table, unless numbers or perfect order say so
         is_table = width > 1 and regular > 0.5 and (numeric >= 0.5 or (regular == 1 and width > 2))
         is_table = is_table and (len(rows[0]) > 1 or width > 2)
-        return regular if is_table else 0.0, replace(dialect, width=width)
+        return regular * (1 - unsplit) if is_table else 0.0, replace(dialect, width=width)
     if len(rows) >= 5 and _are_lists(rows):
         return 0.5, replace(dialect, width=max(widths), ragged=True)
     if width == 1:
         return 0.01, dialect
-    unsplit = sum(
-        not number and bool(_HOLDS_CELLS.search(cell[:200])) for cell, number in zip(cells, numbers, strict=True)
-    )
-    return regular * (1 - unsplit / max(len(cells), 1) / 2), replace(dialect, width=width)
+    return regular * (1 - unsplit), replace(dialect, width=width)
 
 
 def _are_lists(rows: list[list[str]]) -> bool:

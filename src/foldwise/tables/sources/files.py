@@ -41,6 +41,12 @@ class File:
     stream: IO[bytes]  # unpacked, and seekable
     most_bytes: float
 
+    @property
+    def path(self) -> Path | None:
+        """Where the bytes lie, if they are neither packed nor from a stream."""
+        name = getattr(self.stream, "name", None)
+        return Path(name).resolve() if self.most_bytes == math.inf and isinstance(name, str) else None
+
     def start(self, size: int) -> bytes:
         self.stream.seek(0)
         return self.stream.read(size)

@@ -16,6 +16,7 @@ from foldwise.tables.texts import FEW
 
 _DTYPES: list[tuple[set[type], Any]] = [
     ({str}, pl.String),
+    ({bytes}, pl.Binary),
     ({bool}, pl.Boolean),
     ({int}, pl.Int64),
     ({int, float, Decimal}, pl.Float64),
@@ -35,6 +36,10 @@ def column_of(name: str, values: Sequence[Any]) -> pl.Series:
     dtype = next((dtype for allowed, dtype in _DTYPES if kinds <= allowed), None)
     if dtype == pl.Float64:
         return pl.Series(name, [value if value is None else float(value) for value in values], dtype)
+    if dtype == pl.Datetime and (zones := {_zone_name(value) for value in values if value}) != {""}:
+        # polars holds only named zones. Other offsets are kept in the text.
+        dtype = pl.Datetime("us", zones.pop()) if len(zones) == 1 and all(zones) else None
+        values = [value and value.astimezone(UTC) for value in values] if dtype else values
     if dtype is None or (dtype == pl.Int64 and any(value and abs(value) >= 2**63 for value in values)):
         return pl.Series(name, [_text(value) for value in values], pl.String)
     return pl.Series(name, values, dtype)
@@ -46,17 +51,28 @@ def _simple(value: Any) -> Any:
     if type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value):
         return None
     if isinstance(value, datetime):
-        moment = value.astimezone(UTC) if value.tzinfo else value
-        return datetime.combine(moment.date(), moment.time())
+        return datetime.combine(value.date(), value.timetz())
+    if isinstance(value, timedelta):
+        return timedelta(value.days, value.seconds, value.microseconds)
+    if isinstance(value, memoryview):
+        return bytes(value)
     if isinstance(value, Decimal) and value.is_finite() and value.as_tuple().exponent == 0:
         return int(value)
     return value
 
 
+def _zone_name(moment: datetime) -> str | None:
+    """The name of the moment's zone: empty if it has no zone, and None if that has no name."""
+    if moment.tzinfo is None:
+        return ""
+    name = getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None)
+    return name if name and "/" in name else "UTC" if moment.tzinfo.utcoffset(None) == timedelta(0) else None
+
+
 def _text(value: Any) -> str | None:
     if isinstance(value, list | dict):
         return json.dumps(value, default=str)
-    return None if value is None else value.hex() if isinstance(value, bytes | memoryview) else str(value)
+    return None if value is None else value.hex() if isinstance(value, bytes) else str(value)
 
 
 def _is_pandas(source: Any) -> bool:
@@ -149,7 +165,7 @@ def _from_pandas(source: Any) -> Part:
     names, columns = zip(*levels, *source.items(), strict=True) if levels or source.shape[1] else ((), ())
     frame = _from_columns(names, columns)
     nominal = (name for name, column in zip(frame.columns, columns, strict=True) if column.dtype == "category")
-    return Part(frame, FileFormat("frame", declared=dict.fromkeys(nominal, "{}")))
+    return Part(frame, FileFormat("frame", stated={name: {"kind": "category"} for name in nominal}))
 
 
 def like(frame: pl.DataFrame, source: Any) -> Any:

@@ -4,14 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
+import numpy as np
 import polars as pl
 
+from foldwise.arrays import Rows
+from foldwise.errors import InputError
 from foldwise.findings import Finding
-from foldwise.tables.cells import column_names
+from foldwise.tables.cells import TRANSPOSED, column_names, saved_columns
 from foldwise.tables.changes import brief, cleaned, counted
-from foldwise.tables.sources.body import NOTE, Body, Row, extent, filled, is_value, only_units
+from foldwise.tables.sources.body import NOTE, Body, Row, extent, filled, is_rule, is_value, only_units
 from foldwise.tables.texts import fold_name
 from foldwise.tables.typing import dates
 from foldwise.tables.typing.numbers import split_number
@@ -34,41 +37,38 @@ class GridLayout:
     def names(self) -> list[str]:
         return column_names(self.written)
 
-    def data_rows(self, frame: pl.DataFrame, *, last: bool) -> pl.DataFrame:
-        """The frame without blank rows, comments, repeats of the header and, at the end of the grid, a footer."""
-        frame = self._without_gaps(frame)
-        if last:
-            size, topmost = 0, []
-            for place in range(frame.height - 1, max(frame.height - _FOOT_ROWS, 0), -1):
-                row = ["" if cell is None else str(cell).strip() for cell in frame.row(place)]
-                if not self.body.is_footer(row):
-                    break
-                size, topmost = size + 1, row
-            if size:
-                self.left_out.append(f"{counted(size, 'row')} below the table ({_quote(topmost)})")
-                frame = frame.head(-size)
-        return frame
+    def data_places(self, frame: pl.DataFrame, *, last: bool) -> range | Rows:
+        """Where the data rows are: not blank rows, comments, repeats of the header or, at the grid's end, a footer."""
+        places, size, topmost = self._without_gaps(frame), 0, []
+        for place in places[: max(len(places) - _FOOT_ROWS, 0) : -1] if last else ():
+            row = ["" if cell is None else str(cell).strip() for cell in frame.row(int(place))]
+            if not self.body.is_footer(row):
+                break
+            size, topmost = size + 1, row
+        if size:
+            self.left_out.append(f"{counted(size, 'row')} below the table ({_quote(topmost)})")
+        return places[: len(places) - size]
 
-    def _without_gaps(self, frame: pl.DataFrame) -> pl.DataFrame:
-        first = frame.to_series(0)
+    def _without_gaps(self, frame: pl.DataFrame) -> range | Rows:
+        first, every = frame.to_series(0), range(frame.height)
         if first.dtype != pl.String and not first.null_count():
-            return frame
+            return every
         if not first.null_count() and str(first.min()) >= "$" and not (first == self.written[0]).any():
-            return frame  # no cell is blank, padded or a comment
+            return every  # no cell is blank, padded or a comment
         first = first.cast(pl.String).fill_null("").str.strip_chars()
         void = first == ""
         if frame.width > 1 and not any(cell.startswith("#") for cell in self.body.usual(0)):
-            void |= first.str.starts_with("#")
+            void |= first.str.contains(r"^#(\D|$)")
         heads = (first == self.written[0]) & (frame.width > 1 and any(self.written))
         if not len(suspects := (void | heads).arg_true()):
-            return frame
+            return every
         void, heads = void.gather(suspects), heads.gather(suspects)
         others = frame[suspects, 1:].select(pl.all().cast(pl.String).fill_null("").str.strip_chars())
         for column, name in zip(others, self.written[1:], strict=False):
             void, heads = void & (column == ""), heads & (column == name)
         self.blank_rows += int(void.sum())
         self.repeated_headers += int(heads.sum())
-        return frame.filter(pl.repeat(True, len(first), eager=True).scatter(suspects.filter(void | heads), False))
+        return np.delete(np.arange(frame.height), suspects.filter(void | heads).to_numpy())
 
     def findings(self) -> tuple[Finding, ...]:
         parts = list(self.left_out)
@@ -87,6 +87,8 @@ def find_layout(rows: list[Row], width: int, expected: Collection[str], header: 
     """Lay out a grid from its first rows, of which at least one has a cell. `expected` names settle doubts."""
     body = Body(rows, width)
     place = _named_row(rows, expected) if header is not False else None
+    if place is not None:  # a few later rows show less than the model knows
+        body.expect(rows[place], saved_columns(expected))
     if place is None:
         place = _first_full_row(rows, body)
         if header is None:
@@ -99,11 +101,29 @@ def find_layout(rows: list[Row], width: int, expected: Collection[str], header: 
         while place and any(rows[place - 1]) and not body.is_footer(rows[place - 1]) and body.is_data(rows[place - 1]):
             place -= 1
         return GridLayout([""] * width, place, body, _titles(rows[:place]))
-    left_out, start = _titles(rows[:place]), place + 1
-    while start < min(place + 3, len(rows) - 1) and body.is_units(rows[start]):
-        left_out.append(f"a row of units or remarks under the header ({_quote(rows[start])})")
+    top, start = place, place + 1
+    while top > max(place - 2, 0) and filled(rows[top - 1]) > 1 and not body.is_data(rows[top - 1]):
+        top -= 1
+    while start < min(place + 4, len(rows) - 1) and body.describes(rows[start], rows[top:start]):
+        if list(expected) == rows[start][:1] and filled(rows[start]) > len(set(rows[start])):
+            break  # the target's row in a transposed table
         start += 1
-    return GridLayout(_header(rows, place, body), start, body, left_out)
+    names = _header(rows, place, range(top, start), body, expected)
+    _refuse_transposed(names, [row[0] for row in rows[place:] if row], expected)
+    left_out = _titles(rows[:place])
+    if start > place + 1:
+        left_out.append(
+            f"{counted(start - place - 1, 'row')} of units or remarks under the header ({_quote(rows[place + 1])})"
+        )
+    return GridLayout(names, start, body, left_out)
+
+
+def _refuse_transposed(names: Row, first_column: Row, expected: Collection[str]) -> None:
+    """Such a table's first row is one of values, so its repeats would otherwise be refused for the wrong reason."""
+    written = [name for name in names if name]
+    found = [name for name in expected if name in first_column and name not in names[1:]]
+    if found and len(written) - len(set(written)) > len(written) / 4 and len(set(first_column)) == len(first_column):
+        raise InputError(f"There is no column {found[0]!r}. {TRANSPOSED}")
 
 
 def _titles(rows: list[Row]) -> list[str]:
@@ -184,7 +204,8 @@ def _sparse_header(rows: list[Row], place: int, body: Body) -> int | None:
     return None
 
 
-def _header(rows: list[Row], place: int, body: Body) -> Row:
+def _header(rows: list[Row], place: int, block: range, body: Body, expected: Collection[str]) -> Row:
+    """The names in the row at `place`. One that is blank or repeated is told apart by the header's other rows."""
     names, below = list(rows[place]), rows[place + 1 : place + 20]
     one_short = len(names) == body.width - 1 and all(extent(row) == body.width for row in below if any(row))
     if one_short and _start_with_names([row[0] for row in below if any(row)]):
@@ -192,14 +213,27 @@ def _header(rows: list[Row], place: int, body: Body) -> Row:
     names += [""] * (body.width - len(names))
     if len(names) > 1 and names[0].startswith("# ") and not names[0].startswith("# of "):
         names[0] = names[0][2:]  # numpy writes the header as a comment
-    if not place or filled(rows[place - 1]) < 2 or body.is_data(rows[place - 1]):
+    levels = [names if at == place else (rows[at] + [""] * len(names))[: len(names)] for at in block]
+    if len(levels) > 2 and filled(levels[-1]) == 1 and levels[-1][0] and block[-1] != place:
+        names[0] = levels[-1][0] if names[0] not in expected else names[0]  # pandas names its index on a row of its own
+    levels = [level for level in levels if level is names or not all(map(is_rule, level))]
+    if len(levels) == 1:
         return names
-    # Under a row of group names, a name that is repeated or blank takes its group's.
-    groups, times, group = rows[place - 1] + [""] * len(names), Counter(names), ""
+    spread = [_spread(level, levels[depth + 1 :]) for depth, level in enumerate(levels)]
+    times, header = [Counter(level) for level in spread], []
+    own = times[levels.index(names)]
     for at, name in enumerate(names):
-        group = groups[at] or group
-        names[at] = groups[at] if not name else f"{group} {name}".strip() if times[name] > 1 else name
-    return names
+        joined = " ".join(dict.fromkeys(level[at] for level in spread if level[at]))
+        alone = [level[at] for level, count in zip(levels, times, strict=True) if level[at] and count[level[at]] == 1]
+        choices = [*([name] if name and own[name] == 1 else []), *alone, joined]
+        header.append(next((choice for choice in choices if choice in expected), choices[0]))
+    return header
+
+
+def _spread(level: Row, below: list[Row]) -> Row:
+    """The row with each group's name, which is written over its first column, over each name below it."""
+    groups = list(accumulate(level, lambda group, cell: cell or group, initial=""))[1:]
+    return [group if any(row[at] for row in (level, *below)) else "" for at, group in enumerate(groups)]
 
 
 def _start_with_names(cells: list[str]) -> bool:

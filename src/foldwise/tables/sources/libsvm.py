@@ -15,6 +15,7 @@ from foldwise.tables.sources.files import File
 from foldwise.tables.typing.columns import as_text
 
 _LINE = re.compile(r"([-+]?[\d.][-+\d.eE,]*(\s+|$))?(qid:\d+\s+)?(\d+:[-+\w.]+\s*)*+")
+_LABEL, _QUERY = r"^([^\s:]+)(?:\s|$)", r"\bqid:(\d+)"
 _FEATURE = re.compile(r"column_(\d{1,9})")
 _BATCH_CELLS = 4_000_000
 
@@ -31,12 +32,17 @@ def read_libsvm(file: File, options: ReadOptions, expected: Collection[str]) -> 
     """The rows as dense parts. The width is known only at the end of the file, so a first pass finds it."""
     indices = [int(match[1]) for name in expected if (match := _FEATURE.fullmatch(name))]
     low, high, rows = min([*indices, 1]), max(indices, default=0), 0
+    has_queries = "qid" in expected
     for labels, pairs in _parse(file, options):
         low, high = int(pairs["index"].to_numpy().min(initial=low)), int(pairs["index"].to_numpy().max(initial=high))
         rows += len(labels)
+        has_queries = has_queries or labels["qid"].count() > 0
         check_size(0, high)
     names = [f"column_{index}" for index in range(low, high + 1)]
-    format = FileFormat("libsvm", file.suffix + file.packing, header=False)
+    format = FileFormat("libsvm", file.suffix + file.packing, header=False, stated={"qid": {"kind": "category"}})
+    first = ["label", "qid"] if has_queries else ["label"]
+    schema = dict.fromkeys(first, pl.String) | dict.fromkeys(names, pl.Float64)
+    yield Part(pl.DataFrame(schema=schema), format, rows=rows)  # a table too large to hold is refused here
     step = max(_BATCH_CELLS // max(len(names), 1), 500)
     for labels, pairs in _parse(file, options):
         row, index, value = (pairs[name].to_numpy() for name in ("row", "index", "value"))
@@ -45,19 +51,24 @@ def read_libsvm(file: File, options: ReadOptions, expected: Collection[str]) -> 
             dense = np.zeros((min(step, len(labels) - start), len(names)), order="F")
             dense[row[part] - start, index[part] - low] = value[part]
             features = [pl.Series(name, dense[:, place]) for place, name in enumerate(names)]
-            yield Part(pl.DataFrame([labels.slice(start, step), *features]), format, rows=rows)
+            yield Part(pl.DataFrame([*labels[first].slice(start, step), *features]), format)
 
 
-def _parse(file: File, options: ReadOptions) -> Iterator[tuple[pl.Series, pl.DataFrame]]:
-    """For each block, the labels and the row, index and value of every pair."""
+def _parse(file: File, options: ReadOptions) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """For each block, each row's label and query, and the row, index and value of every pair."""
     before = 0
     for block in file.blocks(options.encoding):
         text = pl.Series("text", block.decode().split("\n")[:-1], pl.String)
-        lines = text.str.replace(r"#.*|\bqid:\d+", "").str.strip_chars().to_frame().with_row_index("line", before + 1)
+        lines = text.str.replace(r"#.*", "").str.strip_chars().to_frame().with_row_index("line", before + 1)
         before += len(text)
         lines = lines.filter(pl.col("text") != "")
-        labels = lines["text"].str.extract(r"^([^\s:]+)(?:\s|$)").alias("label")
-        pair = pl.col("text").str.replace(r"^[^\s:]+(\s|$)", "").str.extract_all(r"\S+")
+        labels = lines.select(label=pl.col("text").str.extract(_LABEL), qid=pl.col("text").str.extract(_QUERY))
+        if len(several := lines.filter(labels["label"].str.contains(",", literal=True))):
+            raise InputError(
+                f"Line {several['line'][0]:,} of {file.name} has several labels, {several['text'][0].split()[0]!r}, "
+                "and Foldwise predicts one label for each row. Write a file for each label, with 1 or 0 in its place."
+            )
+        pair = pl.col("text").str.replace(_LABEL, "").str.replace(_QUERY, "").str.extract_all(r"\S+")
         pairs = lines.with_row_index("row").with_columns(pair).explode("text").drop_nulls()
         halves = pl.col("text").str.splitn(":", 2).struct
         pairs = pairs.with_columns(
@@ -72,16 +83,19 @@ def _parse(file: File, options: ReadOptions) -> Iterator[tuple[pl.Series, pl.Dat
 
 
 def write_libsvm(frame: pl.DataFrame, stream: IO[bytes]) -> None:
-    features = [column for column in frame if column.name != "label"]
+    features = [column for column in frame if column.name not in ("label", "qid")]
     unfit = [column.name for column in features if not (_FEATURE.fullmatch(column.name) and column.dtype.is_numeric())]
     if unfit or "label" not in frame.columns:
         raise InputError(f"LIBSVM format cannot hold the columns {some(unfit or frame.columns)}. Write a .csv file.")
     indices = np.array([column.name.removeprefix("column_") for column in features])
-    for label, row in zip(as_text(frame["label"]), frame.drop("label").to_numpy(), strict=True):
+    labels = as_text(frame["label"]).fill_null("")
+    if "qid" in frame.columns:
+        labels += (" qid:" + as_text(frame["qid"])).fill_null("")
+    for label, row in zip(labels, pl.DataFrame(features).to_numpy(), strict=True):
         # The last feature is written even if it is zero, so that every part of a split has the same width.
         kept = np.flatnonzero((row != 0) | (np.arange(len(row)) == len(row) - 1))
         pairs = (
             f"{index}:{value!r}".removesuffix(".0")
             for index, value in zip(indices[kept], row[kept].tolist(), strict=True)
         )
-        stream.write(" ".join([label or "", *pairs]).lstrip().encode() + b"\n")
+        stream.write(" ".join([label, *pairs]).lstrip().encode() + b"\n")

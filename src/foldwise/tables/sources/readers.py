@@ -1,12 +1,14 @@
 """Choosing the reader for a source. Files are recognised by their content, whatever their names."""
 
 from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import Any
 
 from foldwise.errors import InputError, unknown
 from foldwise.options import ReadOptions
 from foldwise.tables.cells import FileFormat, FileKind, Part
-from foldwise.tables.sources import arff, databases, libsvm, records
+from foldwise.tables.overrides import separator_of
+from foldwise.tables.sources import arff, databases, libsvm, parquet, records, statistics
 from foldwise.tables.sources.delimited import read_delimited
 from foldwise.tables.sources.excel import read_excel
 from foldwise.tables.sources.files import File, check_encoding, open_file
@@ -32,6 +34,9 @@ def read_parts(
         yield read_frame(source) if path is None else Part(load_sample(path[7:]), FileFormat("frame"))
     elif is_url(path):
         yield from _read_url(path, options)
+    elif (folder := Path(path).expanduser()).is_dir() and (parts := parquet.parts_in(folder)):
+        _check_options("parquet", source, options)
+        yield from parquet.read_folder(folder, parts)
     else:
         with open_file(path) as file:
             kind = file_kind(file)
@@ -42,13 +47,17 @@ def read_parts(
                 case "excel":
                     yield from read_excel(file, options, expected)
                 case "parquet":
-                    yield from records.read_parquet(file)
+                    yield from parquet.read_parquet(file)
                 case "json":
                     yield from records.read_json(file, options)
                 case "arff":
-                    yield from arff.read_arff(file, options)
+                    yield from arff.read_arff(file, options, expected)
                 case "libsvm":
                     yield from libsvm.read_libsvm(file, options, expected)
+                case "statistics":
+                    yield from statistics.read_statistics(file, options, expected)
+                case "duckdb":
+                    yield from databases.read_duckdb(path, options)
                 case _:
                     yield from databases.read_sqlite(path, options)
 
@@ -57,14 +66,23 @@ def _read_url(url: str, options: ReadOptions) -> Iterator[Part]:
     if url.lower().startswith(("http:", "https:", "ftp:", "s3:", "gs:", "file:")):
         raise InputError(f"Foldwise does not fetch {describe(url)}. Save the file, and pass its path.")
     _check_options("database", url, options)
-    path = databases.sqlite_path(url)
-    return databases.read_database(url, options) if path is None else read_parts(path, options, ())
+    if (path := databases.path_in(url)) is None:
+        return databases.read_database(url, options)
+    return (
+        databases.read_duckdb(path, options)
+        if path == ":memory:" and "duckdb" in url
+        else read_parts(path, options, ())
+    )
 
 
 def file_kind(file: File) -> FileKind:
     start = file.start(2**18)
     if kind := next((kind for magic, kind in _MAGIC.items() if start.startswith(magic)), None):
         return kind
+    if start[8:12] == b"DUCK" and b"\0" in start[:20]:
+        return "duckdb"
+    if statistics.package_of(start):
+        return "statistics"
     # These formats announce themselves in ASCII, which this finds in any of the encodings.
     text = start.replace(b"\0", b"").decode("ascii", "ignore")
     if arff.is_arff(text) or file.suffix == ".arff":
@@ -79,11 +97,12 @@ def file_kind(file: File) -> FileKind:
 def _check_options(kind: FileKind, source: Any, options: ReadOptions) -> None:
     if options.sheet is not None and kind != "excel":
         raise InputError(f"--sheet is for workbooks, and {describe(source)} is not one. Leave it out.")
-    if (options.table is not None or options.query is not None) and kind not in ("sqlite", "database"):
+    if (options.table is not None or options.query is not None) and kind not in ("sqlite", "duckdb", "database"):
         raise InputError(f"--table and --query are for databases, and {describe(source)} is not one. Use --where.")
     if options.date_order not in (None, "dmy", "mdy", "ymd"):
         raise unknown("date order", str(options.date_order), ("dmy", "mdy", "ymd"))
     if options.decimal not in (None, ".", ","):
         raise unknown("decimal mark", str(options.decimal), ".,")
+    separator_of(options)
     if options.encoding:
         check_encoding(options.encoding)

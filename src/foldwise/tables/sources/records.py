@@ -1,4 +1,4 @@
-"""Reading JSON Lines, JSON arrays and Parquet, whose cells have types already."""
+"""Reading JSON Lines and JSON arrays, whose cells have types already."""
 
 import json
 import re
@@ -14,7 +14,6 @@ from foldwise.tables.sources.files import File
 from foldwise.tables.sources.frames import column_of
 
 _BETWEEN = re.compile(r"(?:[\s,\[\]]|//.*|```.*)*+")
-_BATCH_CELLS = 4_000_000
 
 
 def is_json(start: str) -> bool:
@@ -25,7 +24,7 @@ def read_json(file: File, options: ReadOptions) -> Iterator[Part]:
     array = file.start(1000).strip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"[")
     format = FileFormat("json", (".json" if array else ".jsonl") + file.packing)
     if array:
-        yield Part(_flat(_records(file.name, file.text(options.encoding), 0)), format)
+        yield Part(flat(_records(file.name, file.text(options.encoding), 0)), format)
         return
     blocks, lines = file.blocks(options.encoding), 0
     for block in blocks:
@@ -37,7 +36,7 @@ def read_json(file: File, options: ReadOptions) -> Iterator[Part]:
         if not lines and block.strip().count(b"\n") == 0:  # one record, which may be a wrapper around the table
             frame = _records(file.name, block.decode(), 0)
         lines += block.count(b"\n")
-        yield Part(_flat(frame), format)
+        yield Part(flat(frame), format)
 
 
 def _records(name: str, text: str, lines_before: int) -> pl.DataFrame:
@@ -73,8 +72,8 @@ def _leaves(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield prefix + key, value
 
 
-def _flat(frame: pl.DataFrame) -> pl.DataFrame:
-    """Each field of a nested record becomes a column, named as in customer.age."""
+def flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with a column for each field of a nested record, named as in customer.age."""
     columns, pending = [], frame.get_columns()[::-1]
     while pending:
         column = pending.pop()
@@ -84,19 +83,3 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
             columns.append(column)
     names = column_names([column.name for column in columns])
     return pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])
-
-
-def read_parquet(file: File) -> Iterator[Part]:
-    try:
-        file.stream.seek(0)
-        scan = pl.scan_parquet(file.stream if hasattr(file.stream, "raw") else file.whole())
-        # pandas saves an index without a name under this one.
-        scan = scan.drop("__index_level_0__", strict=False)
-        rows, width = scan.select(pl.len()).collect().item(), scan.collect_schema().len()
-        format = FileFormat("parquet", ".parquet")
-        yield Part(_flat(scan.clear().collect()), format, rows=rows)
-        for frame in scan.collect_batches(chunk_size=max(_BATCH_CELLS // max(width, 1), 1000)):
-            yield Part(_flat(frame), format)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"Cannot read {file.name} as Parquet ({reason}). Save or copy it again.") from None

@@ -146,10 +146,10 @@ def is_time_of_day(column: pl.Series) -> bool:
         return False
     if column.dtype.is_temporal():  # spreadsheets keep a time of day as a moment on one fixed date
         return column.dt.date().drop_nulls().n_unique() == 1
-    return not times.parse_clock(some)[1]
+    return not times.parse_clock(some, {})[1]
 
 
 def _seconds_of_day(column: pl.Series) -> Array:
     if column.dtype.is_temporal():
         return _numbers(column.dt.epoch("s")) % DAY
-    return np.round(_numbers(times.parse_clock(column)[0]) * HOUR, 6)
+    return np.round(_numbers(times.parse_clock(column, {})[0]) * HOUR, 6)

@@ -2,20 +2,24 @@
 
 import json
 import math
+import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.limits import MAX_CELL_LENGTH
-from foldwise.options import ColumnOptions
+from foldwise.options import ColumnOptions, GoalOptions
 from foldwise.tables.cells import Cells
 from foldwise.tables.changes import Changes
-from foldwise.tables.texts import FEW, MARKERS, NO_VALUE, fold, tally, tally_sample, translate, untypeset_all
+from foldwise.tables.overrides import Overrides
+from foldwise.tables.table import Format, is_format_1
+from foldwise.tables.texts import FEW, MARKERS, NO_LABEL, NO_VALUE, fold, tally, tally_sample, translate, untypeset_all
 from foldwise.tables.typing import dates, times
+from foldwise.tables.typing.answers import tidy_answers
 from foldwise.tables.typing.categories import TRUTH, match_levels
 from foldwise.tables.typing.numbers import (
     Written,
@@ -26,18 +30,28 @@ from foldwise.tables.typing.numbers import (
     split_all,
     split_number,
 )
-
-Format = dict[str, Any]
+from foldwise.tables.typing.percents import on_one_scale
+from foldwise.tables.typing.periods import period_starts
+from foldwise.tables.typing.quantities import Style
+from foldwise.tables.typing.zones import Moments, local_times, moments_of, zone_format
 
 
 def number_text(value: float) -> str:
     return repr(value).removesuffix(".0")
 
 
+def _bytes_text(value: bytes) -> str:
+    """The text that the bytes hold, or else their hexadecimal digits."""
+    text = value.decode(errors="replace")
+    return text if text.isprintable() and "\ufffd" not in text else value.hex()
+
+
 def as_text(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+    if cells.dtype.is_nested() or cells.dtype == pl.Object:
         written = (value if value is None else json.dumps(value, default=str) for value in cells.to_list())
         cells = pl.Series(cells.name, list(written), pl.String)
+    elif cells.dtype == pl.Binary:
+        cells = pl.Series(cells.name, [(value and _bytes_text(value)) or None for value in cells.to_list()], pl.String)
     elif cells.dtype.is_float():
         cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     elif isinstance(cells.dtype, pl.Duration):
@@ -55,23 +69,48 @@ class ColumnReader:
     """Reads columns of one set of cells, and counts what it changes. `later` cells are read by saved formats."""
 
     def __init__(self, cells: Cells, *, later: bool = False) -> None:
-        self.cells, self.options, self.later, self.changes = cells, cells.options, later, Changes()
+        self.cells, self.options, self.later = cells, cells.options, later
+        self.dropped = self.options.drop if isinstance(self.options, ColumnOptions) else []
+        self.changes = Changes(self.dropped)
+        self.overrides = Overrides(self.options, cells.frame.columns, decimal_comma=cells.format.decimal == ",")
+        self.markers_seen: set[str] = set()  # among numbers and dates
 
-    def missing(self, format: Format) -> set[str]:
-        """The texts that the user named as missing, for training or for this file."""
-        return {fold(str(text)) for text in (*self.options.missing, *format.get("missing", ()))}
+    def stated(self, name: str) -> Format:
+        return self.cells.format.stated.get(name, {})
 
-    def is_dropped(self, name: str) -> bool:
-        return isinstance(self.options, ColumnOptions) and name in self.options.drop
+    def missing(self, name: str, format: Format) -> set[str]:
+        """The texts that were named as missing in this column, for training or for this file."""
+        return {fold(str(text)) for text in (*self.overrides.missing(name), *format.get("missing", ()))}
 
     def numbers(self, cells: pl.Series, format: Format) -> pl.Series:
+        name, missing = cells.name, self.missing(cells.name, format)
+        if missing and cells.dtype == pl.String and not is_format_1(format):
+            cells = self._without_named(cells, missing)
         values = self._numbers(cells, format)
         if not math.isfinite(values.sum()):
             array = values.to_numpy()
-            self.changes.note("infinite", cells.name, int(np.isinf(array).sum()))
-            values = pl.Series(cells.name, np.where(np.isfinite(array), array, np.nan), nan_to_null=True)
-        named = [written.value(".") for text in self.missing(format) if (written := split_number(text))]
-        return self.without(values, named, "markers")
+            self.changes.note("infinite", name, int(np.isinf(array).sum()))
+            values = pl.Series(name, np.where(np.isfinite(array), array, np.nan), nan_to_null=True)
+        named = [written.value(".") for text in missing if (written := split_number(text))]
+        return self._on_scale(cells, self.without(values, named, "markers"), format)
+
+    def _without_named(self, text: pl.Series, missing: Collection[str]) -> pl.Series:
+        """The column without cells such as <0.05 or 1900-01-01, which would have a value, where they are missing."""
+        if not any(re.search(r"\d", cell) and not re.fullmatch(r"-?[\d.]{1,7}", cell) for cell in missing):
+            return text
+        absent = {cell: count for cell, count in tally(text).items() if fold(cell) in missing}
+        self.changes.note_cells("markers", text.name, _unpadded(absent))
+        return text.set(text.is_in(list(absent)), None) if absent else text
+
+    def _on_scale(self, cells: pl.Series, values: pl.Series, format: Format) -> pl.Series:
+        shown = "percent" in self.stated(cells.name)
+        signed = cells.str.contains("%", literal=True).fill_null(False) if cells.dtype == pl.String else None
+        if is_format_1(format) or not (shown or format.get("symbol") == "%" or (signed is not None and signed.any())):
+            return values
+        marks = np.zeros(len(values), bool) if signed is None else signed.to_numpy()
+        values, moved = on_one_scale(values, marks, format, shown=shown)
+        self.changes.note("percent", cells.name, moved)
+        return values
 
     def without(self, values: pl.Series, codes: Collection[float], kind: str) -> pl.Series:
         if not codes:
@@ -90,23 +129,26 @@ class ColumnReader:
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             return cells.cast(pl.Float64)
         if isinstance(cells.dtype, pl.Duration):
-            return cells.dt.total_microseconds() / 1e6
+            return cells.dt.total_microseconds() / (3.6e9 if format.get("clock") and not is_format_1(format) else 1e6)
         text = as_text(cells)
-        if format.get("clock"):
-            values, unread = times.parse_clock(text)
-        else:
-            values = text.cast(pl.Float64, strict=False)
-            if values.null_count() == text.null_count() and self.trusts_points(format):
-                return values
-            if (simple := self.simple_numbers(text, format)) is not None:
-                return simple
-            if format.get("flag"):  # 0 and 1 in training, and now perhaps no and yes
-                flags = {cell: str(int(TRUTH[fold(cell)])) if fold(cell) in TRUTH else cell for cell in tally(text)}
-                text = translate(text, flags, pl.String)
-            counts = tally_sample(text)
-            decimal = self.decimal(cells.name, split_all(counts), counts, format)
-            values, unread = parse_numbers(text, decimal, format.get("symbol", ""))
-        self._note_unread(cells.name, unread, format, "strays")
+        if format.get("clock") or format.get("seconds"):
+            values, unread = times.parse_clock(text, format)
+            self._note_unread(cells.name, unread, format, "strays")
+            return (values * 3600).round(6) if format.get("seconds") else values
+        values = text.cast(pl.Float64, strict=False)
+        if values.null_count() == text.null_count() and self.trusts_points(format):
+            return values
+        if (simple := self.simple_numbers(text, format)) is not None:
+            return simple
+        if format.get("flag"):  # 0 and 1 in training, and now perhaps no and yes
+            flags = {cell: str(int(TRUTH[fold(cell)])) if fold(cell) in TRUTH else cell for cell in tally(text)}
+            text = translate(text, flags, pl.String)
+        counts, style = tally_sample(text), Style(format.get("symbol", ""), format.get("multiples"))
+        split = style.split_plain if is_format_1(format) else style.split
+        decimal = self.decimal(cells.name, split_all(counts, split), counts, format)
+        values, decorated = parse_numbers(text, decimal, style.symbol, split)
+        for decoration, found in decorated.items():
+            self._note_unread(cells.name, found, format, decoration or "strays")
         return values
 
     def simple_numbers(self, text: pl.Series, format: Format) -> pl.Series | None:
@@ -144,7 +186,7 @@ class ColumnReader:
             return "."
         else:
             guess, in_doubt = mark, mark == "," or (len(doubtful) >= 5 and bare >= 2)
-        if in_doubt and not self.later and not self.is_dropped(name):
+        if in_doubt and not self.later and name not in self.dropped:
             raise InputError(
                 f"Numbers in {name!r} such as {min(doubtful).strip()!r} could have decimals or thousands. Pass "
                 f"--decimal '{mark}' if that is the decimal mark, or --decimal '{',.'.replace(mark, '')}' if not."
@@ -152,16 +194,39 @@ class ColumnReader:
         return guess
 
     def dates(self, cells: pl.Series, format: Format) -> pl.Series:
-        if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
-            cells = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        if cells.dtype in (pl.Datetime, pl.Date, pl.Null):
-            return cells.cast(dates.MOMENT)
-        text = as_text(cells)
-        values, unread = dates.parse_dates(text, self.date_order(text, format) or "dmy")
-        if unread:
-            values = values.fill_null(dates.dates_from_numbers(text.cast(pl.Float64, strict=False)))
-            self._note_unread(cells.name, tally(text.filter(values.is_null())), format, "undated")
+        """The local times. In training, the format gets the zone that any offsets show."""
+        moments = moments_of(cells) if cells.dtype in (pl.Datetime, pl.Date, pl.Null) else self._parsed(cells, format)
+        if is_format_1(format):
+            return moments.values
+        values = moments.values
+        if moments.offsets is not None:
+            if not self.later:
+                forecast = isinstance(self.options, GoalOptions) and self.options.horizon is not None
+                format |= zone_format(moments, getattr(cells.dtype, "time_zone", None), steady=forecast)
+            values, moved = local_times(moments, format)
+            self.changes.note("zoned", cells.name, moved)
+        if named := [text.upper() for text in self.missing(cells.name, format) if dates.is_date(text)]:
+            absent = dates.parse_dates(pl.Series(named), format.get("order", "dmy"), respell=True).values
+            found = values.is_in(absent.to_list()).fill_null(False)
+            self.changes.note("markers", cells.name, int(found.sum()))
+            values = values.set(found, None)
         return values
+
+    def _parsed(self, cells: pl.Series, format: Format) -> Moments:
+        text, modern = as_text(cells), not is_format_1(format)
+        if modern and (layout := self.stated(cells.name).get("layout")):
+            with suppress(pl.exceptions.PolarsError):  # a pattern such as HH:mm makes no date
+                if (moments := dates.in_layout(text, layout)).values.null_count() <= text.null_count() + len(text) / 10:
+                    self._note_unread(cells.name, tally(text.filter(moments.values.is_null())), format, "undated")
+                    return moments
+        values, offsets = dates.parse_dates(text, self.date_order(text, format) or "dmy", respell=modern)
+        if values.null_count() > text.null_count():
+            values = values.fill_null(dates.dates_from_numbers(text.cast(pl.Float64, strict=False)))
+            if format.get("given"):  # the user said that these are dates, so 2024 and 2024-Q1 are too
+                starts = period_starts(text.set(values.is_not_null(), None).str.replace(r"^(\d{4})$", "${1}-01"))
+                values = values.fill_null(starts.cast(dates.MOMENT))
+            self._note_unread(cells.name, tally(text.filter(values.is_null())), format, "undated")
+        return Moments(values, offsets)
 
     def date_order(self, text: pl.Series, saved: Format) -> str | None:
         """The order of day and month, or None where it makes no difference."""
@@ -179,7 +244,7 @@ class ColumnReader:
             order = hinted or ("dmy" if dotted else None) or usual or self._order_elsewhere
         if order and usual and order != usual:
             self.changes.note("reordered", text.name, len(text) - text.null_count())
-        if order or self.is_dropped(text.name) or all(date.first == date.second for date in short):
+        if order or text.name in self.dropped or all(date.first == date.second for date in short):
             return order
         raise InputError(
             f"The dates in {text.name!r}, such as {min(date.cell for date in short if date.first != date.second)!r}, "
@@ -191,11 +256,17 @@ class ColumnReader:
         return dates.order_in(self.cells.frame)
 
     def filled(self, name: str, counts: Mapping[str, int], format: Format) -> dict[str, int]:
-        """The tally of a category without its missing cells. In a target only an empty cell is missing."""
-        missing = self.missing(format) | ({""} if format.get("target") else NO_VALUE)
-        missing -= {fold(str(text)) for text in (*self.options.not_missing, *format.get("real", ()))} - {""}
-        absent = {cell: count for cell, count in counts.items() if fold(cell) in missing}
-        self.changes.note_cells("markers", name, _unpadded(absent))
+        """The tally of a category without its missing cells."""
+        is_target = format.get("target")
+        usual = NO_VALUE if not is_target else {""} if is_format_1(format) else NO_LABEL
+        named = self.missing(name, format)
+        real = {fold(str(text)) for text in (*self.overrides.real(name), *format.get("real", ()))} - {""}
+        guessed = (usual | set(format.get("unlabelled", ()))) - named - real
+        named -= real
+        absent = {cell: count for cell, count in counts.items() if (key := fold(cell)) in guessed or key in named}
+        for cell, count in _unpadded(absent).items() if is_target else ():
+            self.changes.note_cells("unlabelled" if fold(cell) in guessed - {""} else "markers", name, {cell: count})
+        self.changes.note_cells("markers", name, {} if is_target else _unpadded(absent))
         return {cell: count for cell, count in counts.items() if cell not in absent}
 
     def respell(self, text: pl.Series, counts: Mapping[str, int], spelling: Mapping[str, str]) -> pl.Series:
@@ -206,17 +277,24 @@ class ColumnReader:
         return translate(text, spelling, pl.String)
 
     def categories(self, cells: pl.Series, format: Format) -> pl.Series:
-        text, levels = as_text(cells), format.get("levels", ())
+        text, levels = self._text(cells, format), format.get("levels", ())
         counts = tally(text)
         if not self.options.missing and counts.keys() <= set(levels):
             return text
         filled = self.filled(text.name, counts, format)
         known = match_levels(filled, levels, keep_case=format.get("keep_case", False))
-        return self.respell(text, counts, {cell: known.get(cell, cell.strip()) for cell in filled})
+        coded = format.get("coded", {})  # a later file may hold the codes of labelled values
+        spelling = {cell: known.get(cell) or coded.get(fold(cell), cell.strip()) for cell in filled}
+        return self.respell(text, counts, spelling)
 
     def texts(self, cells: pl.Series, format: Format) -> pl.Series:
-        text = as_text(cells)
-        missing = self.missing(format)
+        text = self._text(cells, format)
+        if "answers" in format:
+            filled = self.filled(text.name, tally(text), format)
+            tidied, unknown = tidy_answers(filled, format["between"], format["answers"])
+            self.changes.note_cells("unasked", text.name, unknown if self.later else {})
+            return translate(text, tidied, pl.String)
+        missing = self.missing(text.name, format)
         longest = max(map(len, missing | NO_VALUE))
         stripped = untypeset_all(text)
         short = tally(stripped if len(text) <= FEW else stripped.filter(stripped.str.len_chars() <= longest))
@@ -224,12 +302,20 @@ class ColumnReader:
         absent = short.keys() - self.filled(text.name, short, format).keys()
         return stripped.set(stripped.is_in(list(absent)), None) if absent else stripped
 
+    def _text(self, cells: pl.Series, format: Format) -> pl.Series:
+        if cells.dtype != pl.Binary or not is_format_1(format):
+            return as_text(cells)
+        # Such a model has its levels in the spellings that bytes once had.
+        spell = (lambda value: json.dumps(str(value))) if self.cells.format.kind == "parquet" else bytes.hex
+        return pl.Series(cells.name, [None if value is None else spell(value) for value in cells], pl.String)
+
     def _note_unread(self, name: str, unread: Mapping[str, int], format: Format, kind: str) -> None:
-        markers = MARKERS | self.missing(format)
+        markers = MARKERS | self.missing(name, format)
         by_kind: dict[str, dict[str, int]] = {"markers": {}, "infinite": {}, kind: {}}
         for cell, count in _unpadded(unread).items():
             infinite = fold(cell).lstrip("+-") in ("inf", "infinity", "∞")
             by_kind["infinite" if infinite else "markers" if fold(cell) in markers else kind][cell] = count
+        self.markers_seen.update(map(fold, by_kind["markers"]))
         for found, counts in by_kind.items():
             self.changes.note_cells(found, name, counts)
 

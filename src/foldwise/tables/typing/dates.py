@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from foldwise.tables.texts import FEW, tally, tally_sample
+from foldwise.tables.texts import FEW, tally, tally_sample, translate
+from foldwise.tables.typing.zones import Moments
 
 MOMENT = pl.Datetime("us")
 _MOST_LAYOUTS = 40
@@ -40,18 +41,49 @@ _SPELLINGS = [
 ]
 _SHORT_START = re.compile(r"(?<![\d./-])" + _SHORT)
 _ORNAMENT = r"(?i)(\d)(?:st|nd|rd|th)\b|\b(sep)t\b"  # 3rd, Sept
+_AFTER_TIME = r"(:\d\d(?:\.\d+)?(?: ?[AaPp][Mm])?)"
+# Other programs' timestamps, rewritten in turn until they are among the spellings above.
+_RESPELLINGS = (
+    (r"\s+", " "),
+    (r"^ | $| ?\[[\w/+-]+\]$| \([A-Za-z ]+\)$| [A-Z][a-z]+/[\w/]+$", ""),  # a zone's name
+    (r"^(?:\w{3},? )?([A-Za-z]{3} \d\d?) (\d\d?:[\d:.]+(?: \S+)?) (\d{4})$", r"\1 \3 \2"),  # the year last
+    (r"^(\d\d?[-/]?[A-Za-z]{3}[-/]?\d{2,4}):", r"\1 "),  # SAS, and web servers' logs
+    (r"^([A-Za-z]{3})(\d{4})$", r"\1 \2"),
+    (r"^(\d{4}):?(\d\d):?(\d\d)[T _](\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5:\6"),
+    (r"^(\d{4}-\d\d-\d\d)-(\d\d\.)", r"\1 \2"),
+    (r"(?i)(\d) ?([ap])\. ?m\.?", r"\1 \2m"),
+    (r"(?i)( \d\d?) ?([ap]m)\b", r"\1:00 \2"),
+    (r"(:\d\d:\d\d)[,:](\d{3})", r"\1.\2"),
+    (_AFTER_TIME + r" ?(?:GMT|UTC)$", r"\1Z"),
+    (_AFTER_TIME + r" ?(?:GMT|UTC) ?([-+])", r"\1\2"),
+    (_AFTER_TIME + r" ?([-+])(\d(?::?\d\d)?)$", r"\1\g<2>0\3"),
+    (_AFTER_TIME + r"( ?[-+][\d:]+)? [A-Z]{3,5}$", r"\1\2"),  # EST names no sure offset, so the time is local
+)
+_MAY_BE_RESPELLED = re.compile(r"\d[:.]\d\d|\d[T _]\d{6}|\d ?[ap]\.?m|\d\s\s|\s\s\d|^[a-z]{3}[12]\d{3}$", re.I)
+_OFFSET = r"([-+])(\d\d):?(\d\d)?$"
 # Numbers that can stand for dates: the range, microseconds in a unit, and the count at 1970.
 _COUNTS = ((20_000, 60_000, 86_400e6, 25_569), (3e8, 4e9, 1e6, 0), (3e11, 4e12, 1e3, 0))
 _COMPACT = (19_000_101, 21_001_231)
 
 
-def _match(cell: str) -> tuple[re.Match[str], str] | None:
-    if 6 <= len(cell) <= 60:
-        text = re.sub(_ORNAMENT, r"\1\2", cell.strip())
-        for pattern, layout in _SPELLINGS:
-            if match := pattern.fullmatch(text):
-                return match, layout
-    return None
+def _match(cell: str, *, respell: bool = True) -> tuple[re.Match[str], str] | None:
+    if not 6 <= len(cell) <= 80:
+        return None
+    text = re.sub(_ORNAMENT, r"\1\2", cell.strip())
+    for pattern, layout in _SPELLINGS:
+        if match := pattern.fullmatch(text):
+            return match, layout
+    if not (respell and _MAY_BE_RESPELLED.search(text)):
+        return None
+    for old, new in _RESPELLINGS:
+        text = re.sub(old, new, text)
+    return _match(text, respell=False)
+
+
+def _respelled(text: pl.Series) -> pl.Series:
+    for old, new in _RESPELLINGS:
+        text = text.str.replace_all(old, re.sub(r"\\(?:g<)?(\d)>?", r"${\1}", new))
+    return text
 
 
 def is_date(cell: str) -> bool:
@@ -59,7 +91,7 @@ def is_date(cell: str) -> bool:
 
 
 def _layout(cell: str, order: str) -> str | None:
-    if not (found := _match(cell)):
+    if not (found := _match(cell, respell=False)):
         return None
     match, layout = found
     part = match.groupdict("")
@@ -117,32 +149,55 @@ def order_in(frame: pl.DataFrame) -> str | None:
     return orders.pop() if len(orders) == 1 else None
 
 
-def parse_dates(text: pl.Series, order: str) -> tuple[pl.Series, dict[str, int]]:
-    """The moments, in UTC where cells give an offset, and a tally of the cells that are not dates."""
+def parse_dates(text: pl.Series, order: str, *, respell: bool) -> Moments:
+    """The moments; null where a cell is not a date. Without `respell`, only the main spellings are read."""
+    head = text.head(50).drop_nulls().to_list()
+    if respell and any(is_date(cell) and not _match(cell, respell=False) for cell in head):
+        return _parse(_respelled(text), order)
+    moments = _parse(text, order)
+    if respell and moments.values.null_count() > text.null_count():
+        return _merged(moments, _parse(_respelled(text.set(moments.values.is_not_null(), None)), order))
+    return moments
+
+
+def _parse(text: pl.Series, order: str) -> Moments:
     layouts = (layout for cell in text.head(FEW).to_list() if cell and (layout := _layout(cell, order)))
-    values = _strptime(text, next(layouts, "%Y-%m-%d"), tidy=False)  # usually the only pass
+    moments = in_layout(text, next(layouts, "%Y-%m-%d"))  # usually the only pass
     tried: set[str] = set()
-    while values.null_count() > text.null_count():
-        pending = tally(text.filter(values.is_null()))
-        layout = next((found for cell in pending if (found := _layout(cell, order)) and found not in tried), None)
-        if layout is None or len(tried) == _MOST_LAYOUTS:
-            return values, pending
+    while moments.values.null_count() > text.null_count() and len(tried) < _MOST_LAYOUTS:
+        rest = text.set(moments.values.is_not_null(), None)
+        layout = next((found for cell in tally(rest) if (found := _layout(cell, order)) and found not in tried), None)
+        if layout is None:
+            break
         tried.add(layout)
-        values = values.fill_null(_strptime(text.set(values.is_not_null(), None), layout, tidy=True))
-    return values, {}
+        moments = _merged(moments, in_layout(rest.str.strip_chars().str.replace_all(_ORNAMENT, "${1}${2}"), layout))
+    return moments
 
 
-def _strptime(text: pl.Series, layout: str, *, tidy: bool) -> pl.Series:
-    cell = pl.first().str.strip_chars().str.replace_all(_ORNAMENT, "${1}${2}") if tidy else pl.first()
-    moment = cell.str.to_datetime(layout, strict=False, time_unit="us")
-    if "%#z" in layout:
-        moment = moment.dt.replace_time_zone(None)
-    values = text.to_frame().select(moment).to_series()
+def _merged(first: Moments, rest: Moments) -> Moments:
+    offsets = rest.offsets if first.offsets is None else first.offsets
+    if first.offsets is not None and rest.offsets is not None:
+        offsets = first.offsets.fill_null(rest.offsets)
+    return Moments(first.values.fill_null(rest.values), offsets)
+
+
+def in_layout(text: pl.Series, layout: str) -> Moments:
+    """The moments of the cells that have this strptime layout."""
+    values, offsets = text.str.to_datetime(layout, strict=False, time_unit="us"), None
+    if "%#z" in layout or layout.endswith(("UTC", "GMT")):
+        values = values.dt.replace_time_zone(None)
+        endings = text.str.tail(6).set(values.is_null(), None)
+        offsets = translate(endings, {ending: _minutes(ending) for ending in tally(endings)}, pl.Int64)
     if "%y" in layout:
-        return values.zip_with(values.dt.year() < FIRST_SHORT_YEAR + 100, values.dt.offset_by("-100y"))
-    if values.null_count() < len(values) and values.to_physical().min() < -2e16:  # type: ignore[operator]
-        return values.set(values.dt.year() < 1400, None)  # %Y took a year of two digits
-    return values
+        values = values.zip_with(values.dt.year() < FIRST_SHORT_YEAR + 100, values.dt.offset_by("-100y"))
+    elif values.null_count() < len(values) and values.to_physical().min() < -2e16:  # type: ignore[operator]
+        values = values.set(values.dt.year() < 1400, None)  # %Y took a year of two digits
+    return Moments(values, offsets)
+
+
+def _minutes(ending: str) -> int:
+    match = re.search(_OFFSET, ending)
+    return int(match[1] + "1") * (60 * int(match[2]) + int(match[3] or 0)) if match else 0
 
 
 def counts_time(low: float, high: float) -> bool:

@@ -32,7 +32,8 @@ def make_target(
     if task is None and column.kind == "number":
         distinct, counts = np.unique(values.to_numpy(), return_counts=True)
         signed = any(str(label).startswith("+") for _, label in column.format.get("labels", ()))
-        is_quantity = not are_classes(name, distinct, counts, signed=signed)
+        given = column.format.get("given") and len(distinct) > 2  # --kind said that it is a number
+        is_quantity = given or not are_classes(name, distinct, counts, signed=signed)
         task = "regression" if is_quantity else "classification"
     if task == "regression":
         if positive is not None:

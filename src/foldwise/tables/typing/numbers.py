@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -38,6 +38,13 @@ class Written(NamedTuple):
     exponent: str
     symbol: str
     decimals: str  # the decimal marks under which the digits make sense
+    decoration: str = ""  # what was peeled off, as a kind of change: "bound", "range", "flag"...
+    scale: float = 1.0
+    side: int = 0  # -1 after <, and 1 after >
+    lower: "Written | None" = None  # where a range that ends at this number starts
+
+    def decorated(self, decoration: str, **fields: Any) -> "Written":
+        return self._replace(decoration=decoration, **fields)
 
     @property
     def doubtful(self) -> bool:
@@ -46,8 +53,18 @@ class Written(NamedTuple):
 
     def value(self, decimal: str) -> float:
         mark = decimal if decimal in self.decimals else self.decimals
-        size = float(self.digits.translate(_NOT_A_DIGIT[mark]) + self.exponent)
-        return -size if self.negative else size
+        digits = self.digits.translate(_NOT_A_DIGIT[mark])
+        value = float(digits + self.exponent) * (-1 if self.negative else 1)
+        if not self.decoration and self.scale == 1:
+            return value
+        if self.side:  # half a step of the last digit keeps <1 apart from 1, and above the next value down
+            value += self.side * float("5" + self.exponent) / 10 ** (len(digits.partition(".")[2]) + 1)
+        if self.lower:
+            value = (value + self.lower.value(mark if len(self.decimals) == 1 else decimal)) / 2
+        return float(f"{value * self.scale:.15g}")
+
+
+Splitter = Callable[[str], Written | None]
 
 
 def split_number(cell: str) -> Written | None:
@@ -67,8 +84,8 @@ def split_number(cell: str) -> Written | None:
     return Written(bracketed or sign == "-" or bool(inner or outer), digits, exponent, before or after, decimals)
 
 
-def split_all(counts: Mapping[str, int]) -> dict[str, Written]:
-    return {cell: written for cell in counts if (written := split_number(cell))}
+def split_all(counts: Mapping[str, int], split: Splitter = split_number) -> dict[str, Written]:
+    return {cell: written for cell in counts if (written := split(cell))}
 
 
 def symbol_fits(symbol: str, usual: str) -> bool:
@@ -138,15 +155,20 @@ def extremes(values: pl.Series) -> tuple[float, float]:
     return (float("nan"),) * 2 if low is None else (low, high)  # type: ignore[return-value]
 
 
-def parse_numbers(text: pl.Series, decimal: str, symbol: str) -> tuple[pl.Series, dict[str, int]]:
-    """The values, and a tally of the cells that are not numbers."""
+def parse_numbers(
+    text: pl.Series, decimal: str, symbol: str, split: Splitter
+) -> tuple[pl.Series, dict[str | None, dict[str, int]]]:
+    """The values, and a tally of the cells with each decoration. Those under None are not numbers."""
     bulk = _in_bulk(text, decimal, symbol) if len(text) > FEW else None
-    rest = tally(text if bulk is None else text.filter(bulk.is_null()))
-    read = {
-        cell: written.value(decimal) for cell, written in split_all(rest).items() if symbol_fits(written.symbol, symbol)
-    }
+    read: dict[str, float] = {}
+    kinds: dict[str | None, dict[str, int]] = {None: {}}
+    for cell, count in tally(text if bulk is None else text.filter(bulk.is_null())).items():
+        if written := split(cell):
+            read[cell] = written.value(decimal)
+        if written is None or written.decoration:
+            kinds.setdefault(written and written.decoration, {})[cell] = count
     values = translate(text, read, pl.Float64) if bulk is None or read else bulk
-    return values if bulk is None else bulk.fill_null(values), {cell: rest[cell] for cell in rest.keys() - read.keys()}
+    return values if bulk is None else bulk.fill_null(values), kinds
 
 
 def _in_bulk(text: pl.Series, decimal: str, symbol: str) -> pl.Series:

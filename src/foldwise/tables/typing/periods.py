@@ -31,6 +31,10 @@ def are_periods(column: pl.Series, *, named: bool) -> bool:
     return all(map(_start, cells)) and not _may_be_days(cells)
 
 
+def is_period(cell: str) -> bool:
+    return _start(cell) is not None
+
+
 def period_starts(column: pl.Series) -> pl.Series:
     """The first day of each period; null where a cell names none."""
     cells = column.drop_nulls().unique()

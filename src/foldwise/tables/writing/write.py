@@ -91,8 +91,10 @@ def _replacing(path: Path) -> Iterator[Path]:
 def _write(frames: Iterable[pl.DataFrame], path: Path, format: FileFormat, packing: str) -> None:
     if format.kind == "parquet":
         return _write_parquet(frames, path)
-    if format.kind in ("excel", "sqlite"):
-        return (write_excel if format.kind == "excel" else write_sqlite)(_concat(frames), path)
+    if format.kind == "excel":
+        return write_excel(_concat(frames), path, format)
+    if format.kind == "sqlite":
+        return write_sqlite(_concat(frames), path)
     with ExitStack() as stack:
         stream: IO[bytes] = stack.enter_context(path.open("wb"))
         if packing:

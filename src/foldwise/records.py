@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import MISSING, field, fields, is_dataclass
+from dataclasses import MISSING, Field, field, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -28,7 +28,7 @@ def to_json(value: Any) -> Any:
         return [to_json(item) for item in value]
     if is_dataclass(value):
         items = ((each, getattr(value, each.name)) for each in fields(value))
-        return {each.name: to_json(item) for each, item in items if item is not None or not each.metadata}
+        return {_key(each): to_json(item) for each, item in items if item is not None or not each.metadata}
     return to_json(value.tolist()) if hasattr(value, "tolist") else value
 
 
@@ -39,6 +39,11 @@ def from_json(kind: type[Record], data: Any) -> Record:
     """
     record: Record = _reader(kind)(data)  # type: ignore[arg-type]
     return record
+
+
+def _key(each: Field[Any]) -> str:
+    """A field named like a keyword ends in an underscore, which its key does not have."""
+    return each.name.removesuffix("_")
 
 
 @cache
@@ -62,13 +67,13 @@ def _reader(hint: Any) -> Callable[[Any], Any]:
 
 def _record_reader(kind: type) -> Callable[[Any], Any]:
     hints = get_type_hints(kind)
-    readers = {each.name: _reader(hints[each.name]) for each in fields(kind)}
-    required = {each.name for each in fields(kind) if each.default is each.default_factory is MISSING}
+    readers = {_key(each): (each.name, _reader(hints[each.name])) for each in fields(kind)}
+    required = {_key(each) for each in fields(kind) if each.default is each.default_factory is MISSING}
 
     def read(data: Any) -> Any:
         if absent := required - _typed(data, dict).keys():
             raise TypeError(f"a {kind.__name__} needs {', '.join(sorted(absent))}")
-        return kind(**{name: readers[name](item) for name, item in data.items() if name in readers})
+        return kind(**{name: reader(data[key]) for key, (name, reader) in readers.items() if key in data})
 
     return read
 

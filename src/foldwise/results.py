@@ -47,6 +47,7 @@ class RowCounts:
     read: int
     used: int
     seen_in_training: int | None = optional()
+    sampled: int | None = optional()  # for a profile's relations
 
 
 @dataclass(frozen=True)

@@ -138,3 +138,12 @@ def test_the_report_draws_its_charts_and_shows_markup_as_text(found):
         assert page.locator(".js-plotly-plot").count() == 4
         assert page.locator("img").count() == 0
         assert MARKUP in page.inner_text("main")
+
+
+def test_a_description_gives_figures_that_show_the_difference_it_claims():
+    rng = np.random.default_rng(0)
+    side = np.arange(600) % 3 == 0
+    grade = np.where(side, rng.choice([1, 2, 3], 600, p=[0.3, 0.3, 0.4]), 3)
+    table = pl.DataFrame({"grade": grade, **{name: 8 * side + rng.normal(size=600) for name in "ab"}})
+    largest = foldwise.cluster(table, k=2).result["clusters"][0]["description"]
+    assert f"high grade (mean 3, {grade.mean():.4g} overall)" in largest

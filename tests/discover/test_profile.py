@@ -132,3 +132,14 @@ def test_the_command_writes_a_folder_and_overwrites_nothing(tmp_path, capsys):
 def test_a_mistyped_target_gets_a_suggestion():
     with pytest.raises(foldwise.InputError, match="Did you mean 'target'"):
         foldwise.explore(labelled(), "targt")
+
+
+def test_outliers_are_counted_where_the_quartiles_are_equal():
+    table = pl.DataFrame(
+        {
+            "spike": [5.0] * 199 + [900.0],
+            "claims": [0.0] * 170 + [1.0, 2.0, 3.0] * 9 + [2.0, 80.0, 90.0],
+            "flag": [0] * 180 + [1] * 20,
+        }
+    )
+    assert [each["outliers"] for each in foldwise.explore(table).result["columns"].values()] == [1, 2, 0]

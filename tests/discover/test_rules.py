@@ -93,6 +93,8 @@ def test_groceries():
     assert result["baskets"] == 9835
     assert (frozenset(["beef"]), "root vegetables") in by_items(result)
     assert_counted_directly(result, baskets)
+    confident = foldwise.rules(GROCERIES, min_support=0.01, min_confidence=0.5).result
+    assert (frozenset(["citrus fruit", "root vegetables"]), "other vegetables") in by_items(confident)
     assert sum(len(foldwise.rules(shuffled(baskets, seed)).result["rules"]) for seed in range(5)) <= 2
 
 
@@ -176,3 +178,15 @@ def test_dense_baskets_get_shorter_rules_rather_than_a_refusal(monkeypatch):
     result = foldwise.rules([list("abcdefghijkl"), ["m"]] * 150).result
     assert result["thresholds"]["length"] == 3
     assert any("limited to 3 items" in finding["message"] for finding in result["findings"])
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"min_confidence": 0.5, "min_support": 0.02}, {"confirm": False, "min_lift": 1.2}]
+)
+def test_every_candidate_is_accounted_for(options):
+    result = foldwise.rules(planted(), max_rules=10**6, **options).result
+    counts = result["search"]
+    assert counts["found"] == len(result["rules"]) > 0
+    assert counts["candidates"] == sum(
+        counts[name] for name in ("redundant", "below_thresholds", "unconfirmed", "found")
+    )

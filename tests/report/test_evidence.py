@@ -222,7 +222,7 @@ def test_a_huge_grid_gives_bounded_views():
 
 
 def test_a_forecast_is_drawn_against_its_own_baseline():
-    chart_data = trained("forecast").chart_data
+    chart_data = trained("forecast").contents.chart_data
     series = chart_data["timeline"]["series"]
     assert series["baseline"][1:] == series["actual"][:-1]
     assert chart_data["timeline"]["sealed_from"] in series["times"]
@@ -230,4 +230,4 @@ def test_a_forecast_is_drawn_against_its_own_baseline():
 
 
 def test_leave_one_out_still_gets_importance():
-    assert trained("loo").chart_data["importance"]["rows"] >= 6
+    assert trained("loo").contents.chart_data["importance"]["rows"] >= 6

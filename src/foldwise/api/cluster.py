@@ -12,6 +12,7 @@ from foldwise.api.signatures import Call, function_of, method_of
 from foldwise.arrays import Array
 from foldwise.discover.clusters.model import KIND
 from foldwise.discover.clusters.options import ClusterOptions
+from foldwise.discover.clusters.result import ClustersResult
 from foldwise.discover.clusters.search import Clustering, check_counts, find_clusters
 from foldwise.keywords import part_of
 from foldwise.options import OutputOptions
@@ -24,10 +25,9 @@ from foldwise.tables.writing.write import write_table
 
 
 @dataclass(repr=False)
-class Clusters(Discovery):
+class Clusters(Discovery[ClustersResult]):
     """What `cluster` found. `result` is the dictionary in result.json. It shows its report in a notebook."""
 
-    result: dict[str, Any]
     _found: Clustering
     _rows: pl.DataFrame
     _source: Any
@@ -50,7 +50,10 @@ class Clusters(Discovery):
     def report(self) -> str:
         from foldwise.report.cluster_page import render_clusters
 
-        return render_clusters(self.result, self._found.picture)
+        return render_clusters(self.record, self._found.picture)
+
+    def __repr__(self) -> str:
+        return f"<foldwise.Clusters: {self.record.verdict}>"
 
     def _files(self) -> dict[str, Content]:
         return {

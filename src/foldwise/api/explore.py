@@ -1,43 +1,33 @@
 """`foldwise.explore`."""
 
-import json
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
+from foldwise.api.discovery import Discovery
 from foldwise.api.signatures import Call, function_of
 from foldwise.discover.profile.options import ExploreOptions
 from foldwise.discover.profile.profile import profile_table
+from foldwise.discover.profile.result import ProfileResult
 from foldwise.keywords import part_of
 from foldwise.options import OutputOptions
-from foldwise.report.page import notebook_html
+from foldwise.records import Json
 from foldwise.report.profile_page import render_profile
-from foldwise.store.output import require_free, write_folder
+from foldwise.store.output import require_free
 from foldwise.tables.read import read_table
 from foldwise.tables.typing.labels import make_target
 
 
-@dataclass(frozen=True, repr=False)
-class Profile:
-    """A table's profile. It shows itself in a notebook."""
+@dataclass(repr=False)
+class Profile(Discovery[ProfileResult]):
+    """A table's profile. `result` is the dictionary in result.json. It shows its report in a notebook."""
 
-    result: dict[str, Any]
-    _charts: dict[str, Any] = field(compare=False)
+    _charts: Json
 
     def report(self) -> str:
-        """The report's HTML."""
-        return render_profile(self.result, self._charts)
-
-    def save(self, path: str | Path, overwrite: bool = False) -> None:
-        """Write `report.html` and `result.json` to this folder."""
-        result = json.dumps(self.result, indent=2, allow_nan=False)
-        write_folder(path, {"report.html": self.report(), "result.json": result}, overwrite)
-
-    def _repr_html_(self) -> str:
-        return notebook_html(self.report())
+        return render_profile(self.record, self._charts)
 
     def __repr__(self) -> str:
-        return f"<Profile of {self.result['rows']['used']:,} rows and {len(self.result['columns']):,} columns>"
+        return f"<Profile of {self.record.rows.used:,} rows and {len(self.record.columns):,} columns>"
 
 
 @dataclass

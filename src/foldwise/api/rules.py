@@ -8,6 +8,7 @@ from foldwise.api.discovery import Discovery
 from foldwise.api.signatures import Call, function_of
 from foldwise.discover.rules.baskets.reading import read_baskets, source_name
 from foldwise.discover.rules.options import RuleOptions
+from foldwise.discover.rules.result import RulesResult
 from foldwise.discover.rules.search import check_thresholds, find_rules, rules_frame
 from foldwise.keywords import part_of
 from foldwise.options import OutputOptions
@@ -16,16 +17,15 @@ from foldwise.tables.writing.write import write_table
 
 
 @dataclass(repr=False)
-class Rules(Discovery):
+class Rules(Discovery[RulesResult]):
     """What `rules` found. `result` is the dictionary in result.json. It shows its report in a notebook."""
 
-    result: dict[str, Any]
     _as_pandas: bool
 
     @property
     def table(self) -> Any:
         """The rules as in rules.csv: a pandas frame if one was given, and otherwise a polars frame."""
-        frame = rules_frame(self.result["rules"])
+        frame = rules_frame(self.record.rules)
         if not self._as_pandas:
             return frame
         import pandas
@@ -35,10 +35,13 @@ class Rules(Discovery):
     def report(self) -> str:
         from foldwise.report.rules_page import render_rules
 
-        return render_rules(self.result)
+        return render_rules(self.record)
+
+    def __repr__(self) -> str:
+        return f"<foldwise.Rules: {self.record.verdict}>"
 
     def _files(self) -> dict[str, Content]:
-        return {"rules.csv": partial(write_table, rules_frame(self.result["rules"]))}
+        return {"rules.csv": partial(write_table, rules_frame(self.record.rules))}
 
 
 @dataclass

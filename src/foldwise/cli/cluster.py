@@ -1,6 +1,6 @@
 """`foldwise cluster`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -9,8 +9,7 @@ from foldwise.cli.listing import print_files, print_listing, print_some_findings
 from foldwise.cli.terminal import out as console
 from foldwise.cli.terminal import plain, print_json
 from foldwise.discover.clusters.options import ClusterOptions
-from foldwise.findings import Finding
-from foldwise.records import from_json
+from foldwise.discover.clusters.result import ClustersResult
 
 
 def cluster(
@@ -26,7 +25,7 @@ def cluster(
     from foldwise.api import cluster as api
 
     folder = out or unused_folder("clusters")
-    result = api.cluster(data, out=folder, overwrite=overwrite, **given(options)).result
+    result = api.cluster(data, out=folder, overwrite=overwrite, **given(options)).record
     if as_json:
         print_json(result)
     else:
@@ -34,16 +33,16 @@ def cluster(
         print_files(folder, Report="report.html", Rows="clusters.csv", Model="model.foldwise")
 
 
-def _print_clusters(result: dict[str, Any]) -> None:
-    console.print(plain(result["verdict"], "bold"))
-    rows = [(each["cluster"], f"{each['rows']:,}", each["description"]) for each in result["clusters"]]
+def _print_clusters(result: ClustersResult) -> None:
+    console.print(plain(result.verdict, "bold"))
+    rows = [(each.cluster, f"{each.rows:,}", each.description) for each in result.clusters]
     print_listing(("cluster", "rows", "what sets it apart"), rows, words=["what sets it apart"])
-    if match := result["agreement"]:
+    if match := result.agreement:
         console.print()
         console.print(
             plain(
-                f"Agreement with {match['label']}: adjusted Rand index {match['adjusted_rand']:.2f} (0 is chance, "
-                f"1 is perfect); {match['purity']:.0%} of rows have their cluster's commonest label."
+                f"Agreement with {match.label}: adjusted Rand index {match.adjusted_rand:.2f} (0 is chance, "
+                f"1 is perfect); {match.purity:.0%} of rows have their cluster's commonest label."
             )
         )
-    print_some_findings(from_json(list[Finding], result["findings"]))
+    print_some_findings(result.findings)

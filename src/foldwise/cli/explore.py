@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -11,8 +11,7 @@ from foldwise.cli.listing import print_files, print_listing, print_some_findings
 from foldwise.cli.terminal import out as console
 from foldwise.cli.terminal import plain, print_json
 from foldwise.discover.profile.options import ExploreOptions
-from foldwise.findings import Finding
-from foldwise.records import from_json
+from foldwise.discover.profile.result import ProfileResult
 
 _MOST_COLUMNS = 30
 
@@ -37,33 +36,33 @@ def explore(
     from foldwise.api import explore as api
 
     folder = Path(out or unused_folder("explore"))
-    result = api.explore(data, target, out=folder, overwrite=overwrite, **given(options)).result
+    result = api.explore(data, target, out=folder, overwrite=overwrite, **given(options)).record
     if as_json:
         print_json(result)
     else:
         _print_profile(result, folder)
 
 
-def _print_profile(result: dict[str, Any], folder: Path) -> None:
+def _print_profile(result: ProfileResult, folder: Path) -> None:
     from foldwise.report.profile_page import summary
 
     console.print(plain(summary(result), "bold"))
     _print_columns(result)
-    print_some_findings(from_json(list[Finding], result["findings"]))
+    print_some_findings(result.findings)
     print_files(folder, Report="report.html")
 
 
-def _print_columns(result: dict[str, Any]) -> None:
+def _print_columns(result: ProfileResult) -> None:
     from foldwise.report.sections.profile_columns import gist
     from foldwise.report.wording import count, percent, shorten
 
-    size, columns = result["rows"]["used"], list(result["columns"].items())
+    size, columns = result.rows.used, list(result.columns.items())
     rows = [
         (
             shorten(name),
-            each["kind"],
-            percent(each["missing"] / size) if each["missing"] else "",
-            f"{each['distinct']:,}",
+            each.kind,
+            percent(each.missing / size) if each.missing else "",
+            f"{each.distinct:,}",
             gist(each, size),
         )
         for name, each in columns[:_MOST_COLUMNS]

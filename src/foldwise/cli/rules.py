@@ -1,6 +1,6 @@
 """`foldwise rules`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -9,8 +9,7 @@ from foldwise.cli.listing import print_files, print_listing, print_some_findings
 from foldwise.cli.terminal import out as console
 from foldwise.cli.terminal import plain, print_json
 from foldwise.discover.rules.options import RuleOptions
-from foldwise.findings import Finding
-from foldwise.records import from_json
+from foldwise.discover.rules.result import RulesResult
 
 _SHOWN = 12
 
@@ -28,7 +27,7 @@ def rules(
     from foldwise.api import rules as api
 
     folder = out or unused_folder("rules")
-    result = api.rules(data, out=folder, overwrite=overwrite, **given(options)).result
+    result = api.rules(data, out=folder, overwrite=overwrite, **given(options)).record
     if as_json:
         print_json(result)
     else:
@@ -36,20 +35,20 @@ def rules(
         print_files(folder, Report="report.html", Rules="rules.csv")
 
 
-def _print_rules(result: dict[str, Any]) -> None:
-    console.print(plain(result["verdict"], "bold"))
+def _print_rules(result: RulesResult) -> None:
+    console.print(plain(result.verdict, "bold"))
     rows = [
         (
-            ", ".join(each["if"]),
-            each["then"],
-            f"{each['support']:.2%}",
-            f"{each['confidence']:.0%}",
-            f"{each['lift']:.1f}",
+            ", ".join(each.if_),
+            each.then,
+            f"{each.support:.2%}",
+            f"{each.confidence:.0%}",
+            f"{each.lift:.1f}",
         )
-        for each in result["rules"][:_SHOWN]
+        for each in result.rules[:_SHOWN]
     ]
     if rows:
         print_listing(("if", "then", "support", "confidence", "lift"), rows, words=("if", "then"))
-    if len(result["rules"]) > _SHOWN:
-        console.print(plain(f"  and {len(result['rules']) - _SHOWN:,} more", "dim"))
-    print_some_findings(from_json(list[Finding], result["findings"]))
+    if len(result.rules) > _SHOWN:
+        console.print(plain(f"  and {len(result.rules) - _SHOWN:,} more", "dim"))
+    print_some_findings(result.findings)

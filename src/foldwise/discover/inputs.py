@@ -1,12 +1,12 @@
 """The columns that clusters and rules are made from."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from foldwise.errors import InputError, some
 from foldwise.findings import Finding
 from foldwise.leakage.screen import screen_columns
 from foldwise.options import ColumnOptions
+from foldwise.results import ColumnUse
 from foldwise.splits.layout import Dependence
 from foldwise.tables.table import Table
 
@@ -14,12 +14,12 @@ from foldwise.tables.table import Table
 @dataclass(frozen=True)
 class Inputs:
     used: list[str]
-    columns: dict[str, dict[str, Any]]  # as in result.json
+    columns: dict[str, ColumnUse]
     findings: list[Finding]
 
 
 def choose_inputs(table: Table, options: ColumnOptions, set_aside: dict[str, str]) -> Inputs:
-    """Leave out what the user dropped, identifiers, and the columns set aside for the given reasons."""
+    """The columns to use: all but those that the user dropped, identifiers, and those `set_aside` with a reason."""
     for name in (*options.feature, *options.drop, *options.keep):
         table.require(name)
     wanted = {*options.feature, *options.keep}
@@ -35,7 +35,6 @@ def choose_inputs(table: Table, options: ColumnOptions, set_aside: dict[str, str
         reasons = some(f"{name}: {reason}" for name, reason in unused.items())
         raise InputError(f"No column is left to use ({reasons}). Name the columns to use with --feature.")
     columns = {
-        name: {"kind": column.kind} | ({"used": False, "reason": unused[name]} if name in unused else {"used": True})
-        for name, column in table.columns.items()
+        name: ColumnUse(column.kind, name not in unused, unused.get(name)) for name, column in table.columns.items()
     }
     return Inputs(used, columns, [finding for finding in screening.findings if finding.level != "passed"])

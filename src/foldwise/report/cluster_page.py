@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise.discover.clusters.choice import STABLE
 from foldwise.discover.clusters.profile import trait_text
+from foldwise.discover.clusters.result import ClustersResult
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Grid, Json, Section, Tile
 from foldwise.report.page import render_page
@@ -16,17 +17,17 @@ MOST_TRAITS = 20
 MOST_LABELS = 30
 
 
-def render_clusters(result: Json, picture: dict[str, Any]) -> str:
+def render_clusters(result: ClustersResult, picture: dict[str, Any]) -> str:
     """`picture` holds a sample's `places` on two components, its `clusters`, and the components' `shares`."""
-    used = sum(column["used"] for column in result["columns"].values())
-    word = "cluster" if result["real_clusters"] else "group"
+    used = sum(column.used for column in result.columns.values())
+    word = "cluster" if result.real_clusters else "group"
     return render_page(
-        title=PurePath(result["source"]).name,
+        title=PurePath(result.source).name,
         kind="cluster report",
-        subtitle=f"{count(result['rows']['used'], 'row')}, {used:,} of {count(len(result['columns']), 'column')}",
-        summary=result["verdict"],
+        subtitle=f"{count(result.rows.used, 'row')}, {used:,} of {count(len(result.columns), 'column')}",
+        summary=result.verdict,
         tiles=_tiles(result, word),
-        findings=result["findings"],
+        findings=result.findings,
         sections=[
             Section("Clusters", f"What each {word} is like", [_overview(result), _map(picture), *_traits(result)]),
             Section("Choice", "How many there are", [_silhouettes(result), _stability(result)]),
@@ -35,22 +36,19 @@ def render_clusters(result: Json, picture: dict[str, Any]) -> str:
     )
 
 
-def _tiles(result: Json, word: str) -> list[Tile]:
+def _tiles(result: ClustersResult, word: str) -> list[Tile]:
     tiles = [
-        Tile(f"{word.title()}s", str(result["k"]), "real" if result["real_clusters"] else "not real clusters"),
-        Tile("Silhouette", f"{result['silhouette']:.2f}", f"{result['reference_silhouette']:.2f} with no clusters"),
-        Tile("Stability", f"{result['stability']:.2f}", "1 if resampled rows give the same groups"),
+        Tile(f"{word.title()}s", str(result.k), "real" if result.real_clusters else "not real clusters"),
+        Tile("Silhouette", f"{result.silhouette:.2f}", f"{result.reference_silhouette:.2f} with no clusters"),
+        Tile("Stability", f"{result.stability:.2f}", "1 if resampled rows give the same groups"),
     ]
-    if match := result["agreement"]:
-        tiles.append(Tile("Agreement", f"{match['adjusted_rand']:.2f}", f"with {shorten(match['label'])}; 0 is chance"))
+    if match := result.agreement:
+        tiles.append(Tile("Agreement", f"{match.adjusted_rand:.2f}", f"with {shorten(match.label)}; 0 is chance"))
     return tiles
 
 
-def _overview(result: Json) -> Card:
-    rows = [
-        (str(each["cluster"]), each["description"], f"{each['rows']:,}", percent(each["share"]))
-        for each in result["clusters"]
-    ]
+def _overview(result: ClustersResult) -> Card:
+    rows = [(str(each.cluster), each.description, f"{each.rows:,}", percent(each.share)) for each in result.clusters]
     return Card("In words", table=Grid(("Cluster", "What sets it apart", "Rows", "Share"), rows, 2), wide=True)
 
 
@@ -70,63 +68,69 @@ def _map(picture: dict[str, Any]) -> Card:
     return Card("Map", note, charts.figure(traces, titles[0], titles[1], height=420))
 
 
-def _traits(result: Json) -> list[Card]:
-    traits, names = result["traits"], [str(each["cluster"]) for each in result["clusters"]]
+def _traits(result: ClustersResult) -> list[Card]:
+    traits, names = result.traits, [str(each.cluster) for each in result.clusters]
     if not traits:
         return []
     shown = traits[:MOST_TRAITS]
     texts = [
         [
-            f"Cluster {name}\n{shorten(trait['name'], 60)}\n"
-            f"{trait_text(trait, value)} ({trait_text(trait, trait['overall'])} overall)"
-            for name, value in zip(names, trait["values"], strict=True)
+            f"Cluster {name}\n{shorten(trait.name, 60)}\n"
+            f"{trait_text(trait, value)} ({trait_text(trait, trait.overall)} overall)"
+            for name, value in zip(names, trait.values, strict=True)
         ]
         for trait in shown
     ]
     chart = charts.heat_map(
-        [trait["departures"] for trait in shown],
+        [trait.departures for trait in shown],
         charts.named_axis(names, "Cluster"),
-        charts.row_axis([trait["name"] for trait in shown]),
+        charts.row_axis([trait.name for trait in shown]),
         texts,
         max(260, 70 + 20 * len(shown)),
         colorscale=charts.DIVERGING,
         zmid=0,
     )
-    rows = [[trait["name"], *(trait_text(trait, v) for v in (*trait["values"], trait["overall"]))] for trait in traits]
+    rows = [
+        [
+            trait.name + " (mean)" * (trait.statistic == "mean"),
+            *(trait_text(trait, v) for v in (*trait.values, trait.overall)),
+        ]
+        for trait in traits
+    ]
     return [
         Card("What sets them apart", "Standard deviations above (blue) or below (red) the mean of all rows.", chart),
         Card(
             "In your own units",
-            "Medians of numbers and dates, and shares of rows for categories. The most telling columns come first.",
+            "Medians unless marked, and shares of rows for categories. The most telling columns come first.",
             table=Grid(["", *(f"Cluster {name}" for name in names), "All rows"], rows),
             wide=True,
         ),
     ]
 
 
-def _by_k(result: Json, key: str, name: str, position: int = 0) -> Json:
-    trials = result["choice"]["trials"]
-    counts, values = [trial["k"] for trial in trials], [round(trial[key], 3) for trial in trials]
+def _by_k(result: ClustersResult, key: str, name: str, position: int = 0) -> Json:
+    trials = result.choice.trials
+    counts, values = [trial.k for trial in trials], [round(getattr(trial, key), 3) for trial in trials]
     return charts.line(counts, values, name, position, mode="lines+markers", **charts.hover("Clusters", name))
 
 
-def _ring(result: Json, key: str) -> Json:
+def _ring(result: ClustersResult, key: str) -> Json:
     marker = {"size": 15, "symbol": "circle-open", "color": charts.INK, "line": {"width": 2}}
-    return charts.points([result["k"]], [result[key]], "Used", marker=marker, hoverinfo="skip")
+    return charts.points([result.k], [getattr(result, key)], "Used", marker=marker, hoverinfo="skip")
 
 
-def _k_axis(result: Json) -> Json:
-    return {"title": "Number of clusters", "tickvals": [trial["k"] for trial in result["choice"]["trials"]]}
+def _k_axis(result: ClustersResult) -> Json:
+    return {"title": "Number of clusters", "tickvals": [trial.k for trial in result.choice.trials]}
 
 
-def _silhouettes(result: Json) -> Card:
+def _silhouettes(result: ClustersResult) -> Card:
     traces = [
         _by_k(result, "silhouette", "This data"),
         _by_k(result, "reference_silhouette", "Data with no clusters", 1),
         _ring(result, "silhouette"),
     ]
     note = (
-        f"How much nearer a row is to its own cluster than to the next, on {count(result['choice']['rows'], 'row')}. "
+        f"How much nearer a row is to its own cluster than to the next, on {count(result.choice.rows, 'row')}. "
         "Real clusters lie well above made-up data of the same spread that has none."
     )
     return Card(
@@ -134,23 +138,23 @@ def _silhouettes(result: Json) -> Card:
     )
 
 
-def _stability(result: Json) -> Card:
-    counts = [trial["k"] for trial in result["choice"]["trials"]]
+def _stability(result: ClustersResult) -> Card:
+    counts = [trial.k for trial in result.choice.trials]
     needed = charts.guide([min(counts), max(counts)], [STABLE] * 2, "Needed")
     traces = [_by_k(result, "stability", "Stability"), needed, _ring(result, "stability")]
     note = "How well the clusters of resampled rows agree with these (adjusted Rand index)."
     return Card("Stability", note, charts.figure(traces, _k_axis(result), {"title": "Stability", "range": [0, 1.08]}))
 
 
-def _agreement(result: Json) -> list[Card]:
-    if not (match := result["agreement"]):
+def _agreement(result: ClustersResult) -> list[Card]:
+    if not (match := result.agreement):
         return []
-    counts = np.array(match["counts"])
+    counts = np.array(match.counts)
     shown = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:MOST_LABELS])
-    rows = [[match["labels"][at], *(f"{rows:,}" for rows in counts[:, at])] for at in shown]
+    rows = [[match.labels[at], *(f"{rows:,}" for rows in counts[:, at])] for at in shown]
     note = (
-        f"{match['label']} was not used to cluster. Adjusted Rand index {match['adjusted_rand']:.2f} (0 is chance, "
-        f"1 is the same grouping); {percent(match['purity'])} of rows have their cluster's commonest label."
+        f"{match.label} was not used to cluster. Adjusted Rand index {match.adjusted_rand:.2f} (0 is chance, "
+        f"1 is the same grouping); {percent(match.purity)} of rows have their cluster's commonest label."
     )
-    header = [match["label"], *(f"Cluster {each['cluster']}" for each in result["clusters"])]
+    header = [match.label, *(f"Cluster {each.cluster}" for each in result.clusters)]
     return [Card("Rows by label and cluster", note, table=Grid(header, rows), wide=True)]

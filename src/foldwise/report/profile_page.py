@@ -1,7 +1,6 @@
 """The page of `foldwise explore`."""
 
-from foldwise.findings import Finding
-from foldwise.records import from_json
+from foldwise.discover.profile.result import ProfileResult
 from foldwise.report.blocks import Json, Section, Tile
 from foldwise.report.page import render_page
 from foldwise.report.sections.audit import cleaning_card, findings_card
@@ -15,8 +14,8 @@ CLEAR_RELATION = 0.1
 _KINDS = {"number": "numbers", "category": "categories", "text": "texts", "date": "dates"}
 
 
-def render_profile(result: Json, charts: Json) -> str:
-    findings = from_json(list[Finding], result["findings"])
+def render_profile(result: ProfileResult, charts: Json) -> str:
+    findings = result.findings
     noticed = [each for each in findings if each.code != "cleaned" or each.level == "warning"]
     further = [findings_card("Further notes", noticed[MOST_FINDINGS:], "")] if noticed[MOST_FINDINGS:] else []
     sections = [
@@ -29,7 +28,7 @@ def render_profile(result: Json, charts: Json) -> str:
     ]
     return render_page(
         kind="table profile",
-        title=source_name(result["source"]),
+        title=source_name(result.source),
         summary=summary(result),
         tiles=_tiles(result),
         findings=noticed[:MOST_FINDINGS],
@@ -37,26 +36,26 @@ def render_profile(result: Json, charts: Json) -> str:
     )
 
 
-def summary(result: Json) -> str:
-    columns = result["columns"]
-    gapped = sum(column["missing"] > 0 for column in columns.values())
+def summary(result: ProfileResult) -> str:
+    columns = result.columns
+    gapped = sum(column.missing > 0 for column in columns.values())
     gaps = f"with missing values in {gapped:,} of them" if gapped else "with no missing values"
-    sentence = f"{count(result['rows']['used'], 'row')} and {count(len(columns), 'column')}, {gaps}."
-    if result["target"] is None:
+    sentence = f"{count(result.rows.used, 'row')} and {count(len(columns), 'column')}, {gaps}."
+    if result.target is None:
         return sentence
-    target = quoted(result["target"])
-    if leading := [quoted(each["column"]) for each in result["relations"][:3] if each["strength"] >= CLEAR_RELATION]:
+    target = quoted(result.target)
+    if leading := [quoted(each.column) for each in result.relations[:3] if each.strength >= CLEAR_RELATION]:
         return f"{sentence} {target} is most closely related to {listed(leading)}."
     return f"{sentence} No column on its own is clearly related to {target}."
 
 
-def _tiles(result: Json) -> list[Tile]:
-    rows, columns, copies = result["rows"], len(result["columns"]), result["duplicate_rows"]
-    kinds = ", ".join(count(amount, kind, _KINDS[kind]) for kind, amount in result["kinds"].items())
-    cells = rows["used"] * columns
+def _tiles(result: ProfileResult) -> list[Tile]:
+    rows, columns, copies = result.rows, len(result.columns), result.duplicate_rows
+    kinds = ", ".join(count(amount, kind, _KINDS[kind]) for kind, amount in result.kinds.items())
+    cells = rows.used * columns
     return [
-        Tile("Rows", f"{rows['used']:,}", f"of {rows['read']:,} read" if rows["read"] != rows["used"] else ""),
+        Tile("Rows", f"{rows.used:,}", f"of {rows.read:,} read" if rows.read != rows.used else ""),
         Tile("Columns", f"{columns:,}", kinds),
-        Tile("Missing cells", f"{result['missing_cells']:,}", f"{percent(result['missing_cells'] / cells)} of all"),
-        Tile("Repeated rows", f"{copies:,}", f"{percent(copies / rows['used'])} of all"),
+        Tile("Missing cells", f"{result.missing_cells:,}", f"{percent(result.missing_cells / cells)} of all"),
+        Tile("Repeated rows", f"{copies:,}", f"{percent(copies / rows.used)} of all"),
     ]

@@ -11,6 +11,7 @@ from foldwise.discover.clusters.model import ClusterModel
 from foldwise.discover.clusters.options import ClusterOptions
 from foldwise.discover.clusters.profile import agreement, describe, known_labels, trait_table
 from foldwise.discover.clusters.reference import Parts
+from foldwise.discover.clusters.result import ClustersResult, ClusterSummary, CountChoice, TriedCount
 from foldwise.discover.inputs import choose_inputs
 from foldwise.errors import InputError
 from foldwise.findings import Finding, ranked
@@ -21,7 +22,7 @@ from foldwise.recipe.fit import check_options, fit_recipe
 from foldwise.recipe.kmeans import fit_centres, nearest
 from foldwise.recipe.novelty import describe_inputs
 from foldwise.recipe.reduction import Components
-from foldwise.records import to_json
+from foldwise.results import RowCounts
 from foldwise.tables.sampling import sample_rows
 from foldwise.tables.table import Table
 
@@ -36,7 +37,7 @@ ABOVE_NOISE = 2.0  # times their median variance
 class Clustering:
     model: ClusterModel
     labels: Array  # from 1
-    result: dict[str, Any]
+    result: ClustersResult
     picture: dict[str, Any]  # the sample on its first two principal components
 
 
@@ -71,24 +72,27 @@ def find_clusters(table: Table, options: ClusterOptions) -> Clustering:
     )
     traits = trait_table(features, recipe.encoding, prepared, labels)
     findings = [*_judgement(trials, best, chosen, options), *inputs.findings, *table.findings]
-    result = {
-        "format": 1,
-        "source": table.name,
-        "rows": {"read": table.rows_read, "used": len(table)},
-        "columns": inputs.columns,
-        "k": len(centres),
-        "real_clusters": chosen.real,
-        "verdict": _verdict(trials, chosen),
-        **_scores(chosen),
-        "choice": {"rows": len(rows), "trials": [{"k": t.k, "real": t.real, **_scores(t)} for t in trials]},
-        "clusters": [
-            {"cluster": at + 1, "rows": size, "share": size / len(labels), "description": describe(traits, at)}
+    result = ClustersResult(
+        source=table.name,
+        rows=RowCounts(table.rows_read, len(table)),
+        columns=inputs.columns,
+        k=len(centres),
+        real_clusters=chosen.real,
+        verdict=_verdict(trials, chosen),
+        silhouette=chosen.silhouette,
+        reference_silhouette=chosen.reference,
+        stability=chosen.stability,
+        choice=CountChoice(
+            len(rows), [TriedCount(t.k, t.real, t.silhouette, t.reference, t.stability) for t in trials]
+        ),
+        clusters=[
+            ClusterSummary(at + 1, size, size / len(labels), describe(traits, at))
             for at, size in enumerate(np.bincount(labels).tolist())
         ],
-        "traits": traits,
-        "agreement": None if known is None else agreement(known, labels),
-        "findings": to_json(ranked(findings)),
-    }
+        traits=traits,
+        agreement=None if known is None else agreement(known, labels),
+        findings=ranked(findings),
+    )
     return Clustering(model, labels + 1, result, _picture(x[rows], labels[rows] + 1, options.seed))
 
 
@@ -123,10 +127,6 @@ def _fit_all(x: Array, rows: Array, chosen: Trial, seed: int) -> tuple[Array, Ar
     sizes = np.bincount(nearest(centres, x))
     centres = centres[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]]
     return centres, nearest(centres, x)
-
-
-def _scores(trial: Trial) -> dict[str, float]:
-    return {"silhouette": trial.silhouette, "reference_silhouette": trial.reference, "stability": trial.stability}
 
 
 def _verdict(trials: list[Trial], chosen: Trial) -> str:

@@ -1,6 +1,7 @@
 """A table's profile. Counts and statistics cover every row; relations and the PCA view use a sample."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,12 +10,13 @@ from foldwise.assess.chart_data.summaries import Json, plain, sampled
 from foldwise.discover.profile.columns import describe_columns
 from foldwise.discover.profile.findings import profile_findings
 from foldwise.discover.profile.relations import associations, target_by_band
+from foldwise.discover.profile.result import ColumnProfile, MissingPattern, ProfileResult, TargetRelation
 from foldwise.findings import ranked
 from foldwise.options import PrepareOptions
 from foldwise.recipe.features import Features
 from foldwise.recipe.fit import fit_recipe
 from foldwise.recipe.reduction import Components
-from foldwise.records import to_json
+from foldwise.results import RowCounts
 from foldwise.tables.table import Table
 from foldwise.target import Target
 
@@ -24,7 +26,7 @@ SAMPLE_CELLS, SAMPLE_ROWS = 1_000_000, (200, 10_000)
 VIEW_ROWS, VIEW_COLUMNS = 2000, 300
 
 
-def profile_table(table: Table, target: Target | None) -> tuple[Json, Json]:
+def profile_table(table: Table, target: Target | None) -> tuple[ProfileResult, Json]:
     """What result.json holds, and what only the charts need."""
     names = list(table.columns)
     rows = sampled(len(table), int(np.clip(SAMPLE_CELLS // len(names), *SAMPLE_ROWS)))
@@ -40,7 +42,7 @@ def profile_table(table: Table, target: Target | None) -> tuple[Json, Json]:
         order = np.argsort(-strengths, kind="stable")
         inputs, coded = [inputs[at] for at in order], coded.take(order)
         relations = [
-            {"column": name, "strength": value} for name, value in zip(inputs, plain(strengths[order], 4), strict=True)
+            TargetRelation(name, value) for name, value in zip(inputs, plain(strengths[order], 4), strict=True)
         ]
         bands = {
             name: target_by_band(series[name], coded.codes[at], goal) for at, name in enumerate(inputs[:MOST_BANDED])
@@ -52,44 +54,42 @@ def profile_table(table: Table, target: Target | None) -> tuple[Json, Json]:
         else list(dict.fromkeys([*([target.name] if target else []), *inputs, *names]))[:MOST_CHARTED]
     )
     columns, histograms = describe_columns(table, set(charted))
-    related = associations(inputs, coded) or {"pairs": [], "map": None, "compared": 0}
-    result = {
-        "format": 1,
-        "source": table.name,
-        "rows": {"read": table.rows_read, "used": len(table), "sampled": len(sample)},
-        "columns": columns,
-        "kinds": dict(Counter(column["kind"] for column in columns.values())),
-        "missing_cells": sum(column["missing"] for column in columns.values()),
-        "missing_patterns": _missing_patterns(table, columns),
-        "duplicate_rows": len(table) - table.values.hash_rows().n_unique(),
-        "associations": related["pairs"],
-        "target": target and target.name,
-        "task": target and target.task,
-        "relations": relations,
-    }
+    pairs, related = associations(inputs, coded)
+    result = ProfileResult(
+        source=table.name,
+        rows=RowCounts(table.rows_read, len(table), sampled=len(sample)),
+        columns=columns,
+        kinds=dict(Counter(column.kind for column in columns.values())),
+        missing_cells=sum(column.missing for column in columns.values()),
+        missing_patterns=_missing_patterns(table, columns),
+        duplicate_rows=len(table) - table.values.hash_rows().n_unique(),
+        associations=pairs,
+        target=target.name if target else None,
+        task=target.task if target else None,
+        relations=relations,
+        findings=[],
+    )
     read = [finding for finding in table.findings if finding.code != "outliers"]  # the profile has its own count
-    result["findings"] = to_json(ranked([*profile_findings(result), *read]))
     charts = {
         "charted": charted,
         "histograms": histograms,
-        "map": related["map"],
-        "compared": related["compared"],
+        **related,
         "bands": bands,
         "view": _pca_view(sample, inputs[:VIEW_COLUMNS], goal),
     }
-    return result, charts
+    return replace(result, findings=ranked([*profile_findings(result), *read])), charts
 
 
-def _missing_patterns(table: Table, columns: dict[str, Json]) -> list[Json]:
+def _missing_patterns(table: Table, columns: dict[str, ColumnProfile]) -> list[MissingPattern]:
     """The commonest sets of columns that are missing together, among those with the most gaps."""
-    gapped = [name for name, column in columns.items() if 0 < column["missing"] < len(table)]
-    names = sorted(gapped, key=lambda name: -columns[name]["missing"])[:MOST_PATTERN_COLUMNS]
+    gapped = [name for name, column in columns.items() if 0 < column.missing < len(table)]
+    names = sorted(gapped, key=lambda name: -columns[name].missing)[:MOST_PATTERN_COLUMNS]
     codes = np.zeros(len(table), np.uint32)
     for bit, name in enumerate(names):
         codes |= table.values[name].is_null().to_numpy().astype(np.uint32) << bit
     patterns, rows = np.unique(codes[codes > 0], return_counts=True)
     return [
-        {"columns": [name for bit, name in enumerate(names) if patterns[at] >> bit & 1], "rows": int(rows[at])}
+        MissingPattern([name for bit, name in enumerate(names) if patterns[at] >> bit & 1], int(rows[at]))
         for at in np.argsort(-rows, kind="stable")[:MOST_PATTERNS]
     ]
 

@@ -6,6 +6,7 @@ import polars as pl
 from foldwise.arrays import Array
 from foldwise.assess.chart_data.relations import LEVELS, Coded, correlation_ratio, cramers_v
 from foldwise.assess.chart_data.summaries import FEWEST_ROWS_SHOWN, Json, moments, plain
+from foldwise.discover.profile.result import Association
 from foldwise.target import Target
 
 MOST_PAIRED, MOST_PAIRED_CATEGORIES = 500, 50
@@ -14,13 +15,13 @@ MOST_BANDS, MOST_CLASSES = 12, 6
 _FEWEST_SHARED = 8  # rows in which both columns have a value
 
 
-def associations(names: list[str], coded: Coded) -> Json | None:
-    """The strongest pairs, and a matrix of the most related columns. Only pairs of numbers have a sign."""
+def associations(names: list[str], coded: Coded) -> tuple[list[Association], Json]:
+    """The strongest pairs, and chart data of the most related columns. Only pairs of numbers have a sign."""
     categories = np.flatnonzero(~coded.numeric)[:MOST_PAIRED_CATEGORIES]
     numbers = np.flatnonzero(coded.numeric)[: MOST_PAIRED - len(categories)]
     paired = np.concatenate([numbers, categories])
     if len(paired) < 2:
-        return None
+        return [], {"map": None, "compared": 0}
     matrix = _matrix(coded.ranks[numbers], coded.codes[categories])
     np.fill_diagonal(matrix, 0)
     strength = np.abs(matrix)
@@ -28,18 +29,18 @@ def associations(names: list[str], coded: Coded) -> Json | None:
     strongest = np.argsort(-strength[first, second], kind="stable")[:MOST_PAIRS]
     measures = ("Spearman correlation", "correlation ratio", "Cramér's V")
     pairs = [
-        {
-            "columns": [names[paired[a]], names[paired[b]]],
-            "value": plain(matrix[a, b], 4),
-            "measure": measures[(a >= len(numbers)) + (b >= len(numbers))],
-        }
+        Association(
+            [names[paired[a]], names[paired[b]]],
+            plain(matrix[a, b], 4),
+            measures[(a >= len(numbers)) + (b >= len(numbers))],
+        )
         for a, b in zip(first[strongest].tolist(), second[strongest].tolist(), strict=True)
         if strength[a, b] > 0
     ]
     mapped = _neighbourly(strength, np.argsort(-strength.max(axis=1), kind="stable")[:MOST_MAPPED].tolist())
     np.fill_diagonal(matrix, np.nan)
     heat_map = {"columns": [names[paired[at]] for at in mapped], "values": plain(matrix[np.ix_(mapped, mapped)], 3)}
-    return {"pairs": pairs, "map": heat_map, "compared": len(paired)}
+    return pairs, {"map": heat_map, "compared": len(paired)}
 
 
 def _matrix(ranks: Array, codes: Array) -> Array:

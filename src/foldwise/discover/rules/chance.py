@@ -1,4 +1,5 @@
-"""Whether a rule could be chance. Each of its `if` items must raise the confidence (Webb, 2007).
+"""Whether a rule could be chance. It must hold by more than basket size explains, and each of its `if` items must
+raise the confidence (Webb, 2007).
 
 Tails are bounded by a geometric series, which is never below the exact p-value and is close to it where it is small.
 """
@@ -10,29 +11,36 @@ from foldwise.discover.rules.itemsets import Index
 
 
 def p_values(index: Index, conditions: Array, outcomes: Array, hopeless: float) -> Array:
-    """For each rule, the largest p-value among its `if` items, each tested given the others.
+    """For each rule, the largest p-value of the whole against basket size, and of each `if` item given the others.
 
     Once one of them is above `hopeless`, the rest are not worked out.
     """
     logs = np.append(0.0, np.log(np.arange(1, index.baskets + 1)).cumsum())
-    worst = np.zeros(len(outcomes))
-    counts = np.array([index.count(np.column_stack([conditions, outcomes])), index.count(conditions)])
+    hits, covered = index.count(np.column_stack([conditions, outcomes])), index.count(conditions)
+    everywhere = index.count(outcomes[:, None]), np.full(len(outcomes), index.baskets)
+    by_size = _explained_by_size(index, conditions, covered, conditions[:, :0], *everywhere)
+    worst = np.where(by_size > 0, binomial_tail(hits, covered, by_size, logs), 0.0)
     for item in range(conditions.shape[1]):
         live = np.flatnonzero(worst <= hopeless)
         rest = np.delete(conditions[live], item, axis=1)
-        hits, covered = counts[:, live]
-        rest_hits, rest_covered = index.count(np.column_stack([rest, outcomes[live]])), index.count(rest)
-        worst[live] = np.maximum(worst[live], fisher_tail(hits, covered, rest_hits, rest_covered, logs))
-        if len(index.size_bits):
-            # Baskets with one more given item are larger, and a large basket holds more of everything.
-            left = worst[live] <= hopeless
-            live, rest, rest_hits, rest_covered = live[left], rest[left], rest_hits[left], rest_covered[left]
-            hits, covered = counts[:, live]
-            growth = _room(index, conditions[live], covered) / np.maximum(_room(index, rest, rest_covered), 1e-9)
-            expected = 1 - (1 - rest_hits / np.maximum(rest_covered, 1)) ** growth
-            by_size = np.where(growth > 1, binomial_tail(hits, covered, expected, logs), 0.0)
-            worst[live] = np.maximum(worst[live], by_size)
+        rest_counts = index.count(np.column_stack([rest, outcomes[live]])), index.count(rest)
+        p = fisher_tail(hits[live], covered[live], *rest_counts, logs)
+        by_size = _explained_by_size(index, conditions[live], covered[live], rest, *rest_counts)
+        worst[live] = np.maximum(worst[live], np.where(hits[live] > by_size * covered[live], p, 1.0))
     return worst
+
+
+def _explained_by_size(
+    index: Index, conditions: Array, covered: Array, rest: Array, rest_hits: Array, rest_covered: Array
+) -> Array:
+    """The confidence that the rule from `rest` would have in baskets as large as those with `conditions`.
+
+    A large basket holds more of everything. It is 0 where those baskets are no larger.
+    """
+    if not len(index.size_bits):
+        return np.zeros(len(covered))
+    growth = _room(index, conditions, covered) / np.maximum(_room(index, rest, rest_covered), 1e-9)
+    return np.where(growth > 1, 1 - (1 - rest_hits / np.maximum(rest_covered, 1)) ** growth, 0.0)
 
 
 def _room(index: Index, itemsets: Array, covered: Array) -> Array:

@@ -11,6 +11,7 @@ from foldwise.discover.rules.baskets.baskets import Baskets
 from foldwise.discover.rules.chance import discoveries, p_values
 from foldwise.discover.rules.itemsets import Index, Lattice, TooMany, frequent_sets, require_few_items
 from foldwise.discover.rules.options import MiningOptions
+from foldwise.discover.rules.result import RuleCounts, RuleThresholds
 from foldwise.errors import InputError
 from foldwise.limits import MAX_RULE_ITEMS
 
@@ -52,17 +53,12 @@ class Batch:
 @dataclass(frozen=True)
 class Mined:
     batches: list[Batch]  # counted on all baskets; items are positions in `Baskets.names`
-    support: float
-    confidence: float
-    length: int
-    searched: int  # baskets
-    candidates: int  # rules that met the search's thresholds
-    redundant: int
-    unconfirmed: int
+    thresholds: RuleThresholds
+    counts: RuleCounts
 
 
 def mine(baskets: Baskets, options: MiningOptions, wanted: Array) -> Mined:
-    """`wanted` marks the items that may follow `then`."""
+    """The rules that meet the thresholds. `wanted` marks the items that may follow `then`."""
     slack = SLACK if options.confirm else 1.0
     supports = [options.min_support] if options.min_support else _supports(baskets, options.confirm)
     try:
@@ -78,16 +74,28 @@ def mine(baskets: Baskets, options: MiningOptions, wanted: Array) -> Mined:
         raise InputError(f"The search is too large: {error}. {remedy}") from None
     confidences = [options.min_confidence] if options.min_confidence is not None else CONFIDENCES
     batches, candidates = _rules(lattice, slack * confidences[-1], wanted[items], options.redundant)
-    distinct = _total(batches)
-    if options.confirm:
-        batches = _confirmed(batches, index, baskets.index(~searched, items))
-    unconfirmed = distinct - _total(batches)
-    batches = [replace(batch, conditions=items[batch.conditions], outcomes=items[batch.outcomes]) for batch in batches]
-    batches = [batch.only(_strong(batch, baskets, support, options.min_lift or 0.0)) for batch in batches]
-    enough = (c for c in confidences if sum((batch.confidence >= c).sum() for batch in batches) >= ENOUGH_RULES)
-    confidence = next(enough, confidences[-1])
-    batches = [batch.only(batch.confidence >= confidence) for batch in batches]
-    return Mined(batches, support, confidence, length, index.baskets, candidates, candidates - distinct, unconfirmed)
+    distinct, held_out = _total(batches), baskets.index(~searched, items) if options.confirm else None
+    passed = _confirmed(batches, index, held_out) if held_out else [np.ones(len(batch), bool) for batch in batches]
+    counted = [batch.counted_also_in(held_out) if held_out else batch for batch in batches]
+    counted = [replace(batch, conditions=items[batch.conditions], outcomes=items[batch.outcomes]) for batch in counted]
+    strong = [_strong(batch, baskets, support, options.min_lift or 0.0) for batch in counted]
+
+    def meeting(confidence: float, masks: list[Array]) -> list[Batch]:
+        return [batch.only(mask & (batch.confidence >= confidence)) for batch, mask in zip(counted, masks, strict=True)]
+
+    sound = [first & second for first, second in zip(strong, passed, strict=True)]
+    confidence = next((each for each in confidences if _total(meeting(each, sound)) >= ENOUGH_RULES), confidences[-1])
+    found, met = meeting(confidence, sound), _total(meeting(confidence, strong))
+    counts = RuleCounts(
+        searched_baskets=index.baskets,
+        held_out_baskets=baskets.count - index.baskets,
+        candidates=candidates,
+        redundant=candidates - distinct,
+        below_thresholds=distinct - met,
+        unconfirmed=met - _total(found),
+        found=_total(found),
+    )
+    return Mined(found, RuleThresholds(support, confidence, options.min_lift, length), counts)
 
 
 def lift(batch: Batch, baskets: Baskets) -> Array:
@@ -122,8 +130,10 @@ def _searched(count: int, support: float, options: MiningOptions) -> Array:
 
 
 def _search(index: Index, supports: list[float], slack: float, options: MiningOptions) -> tuple[float, int, Lattice]:
-    """Lower the support until there is enough to choose from, or a limit is met. Where even the highest support of
-    our own choosing gives too much, as in a table of mostly zeros, shorten the rules."""
+    """The support, the length and the frequent sets. The support is lowered until there is enough to choose from.
+
+    Where even the highest gives too much, as in a table of mostly zeros, the rules are shortened.
+    """
 
     def sets(support: float, length: int) -> Lattice:
         return frequent_sets(index, _fewest(slack * support, index.baskets), length)
@@ -167,14 +177,16 @@ def _rules(lattice: Lattice, confidence: float, wanted: Array, redundant: bool) 
     return batches, candidates
 
 
-def _confirmed(batches: list[Batch], searched: Index, held_out: Index) -> list[Batch]:
-    """The held-out baskets have had no say in which rules are tested, so only those tests need correcting for."""
-    batches = [
-        batch.only(p_values(searched, batch.conditions, batch.outcomes, PROMISING) <= PROMISING) for batch in batches
+def _confirmed(batches: list[Batch], searched: Index, held_out: Index) -> list[Array]:
+    """Which rules of each batch hold beyond chance.
+
+    The held-out baskets have had no say in which rules are tested, so only those tests need correcting for.
+    """
+    tested = [p_values(searched, batch.conditions, batch.outcomes, PROMISING) <= PROMISING for batch in batches]
+    p = [
+        p_values(held_out, batch.conditions[mask], batch.outcomes[mask], FALSE_SHARE)
+        for batch, mask in zip(batches, tested, strict=True)
     ]
-    p = [p_values(held_out, batch.conditions, batch.outcomes, FALSE_SHARE) for batch in batches]
-    passed = np.split(
-        discoveries(np.concatenate([np.empty(0), *p]), FALSE_SHARE),
-        np.cumsum([len(batch) for batch in batches], 0, int),
-    )
-    return [batch.only(kept).counted_also_in(held_out) for batch, kept in zip(batches, passed, strict=False)]
+    passed = np.concatenate([np.empty(0, bool), *tested])
+    passed[passed.copy()] = discoveries(np.concatenate([np.empty(0), *p]), FALSE_SHARE)
+    return np.split(passed, np.cumsum([len(batch) for batch in batches], 0, int))[:-1]

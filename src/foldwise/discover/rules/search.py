@@ -1,7 +1,5 @@
 """From baskets to the rules that users read."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
@@ -9,17 +7,15 @@ from foldwise.arrays import Array
 from foldwise.discover.rules.baskets.baskets import Baskets
 from foldwise.discover.rules.mining import Mined, lift, mine
 from foldwise.discover.rules.options import RuleOptions
+from foldwise.discover.rules.result import AssociationRule, ItemSupport, RulesResult
 from foldwise.errors import InputError, unknown
 from foldwise.findings import Finding, ranked
 from foldwise.limits import MAX_RULE_LENGTH, MAX_RULES
-from foldwise.records import to_json
 from foldwise.tables.changes import counted
 
 FEW_BASKETS = 200
 MOST_BINS = 100
 COMMON_ITEMS = 20
-
-Json = dict[str, Any]
 
 
 def check_thresholds(options: RuleOptions) -> None:
@@ -41,8 +37,7 @@ def check_thresholds(options: RuleOptions) -> None:
         raise InputError("A redundant rule is never confirmed, so --redundant needs --no-confirm too.")
 
 
-def find_rules(baskets: Baskets, options: RuleOptions, source: str) -> Json:
-    """The contents of result.json."""
+def find_rules(baskets: Baskets, options: RuleOptions, source: str) -> RulesResult:
     if len(baskets.items) <= baskets.count and np.bincount(baskets.holders).max(initial=0) < 2:
         raise InputError(
             f"No basket in {source} has two items, so there can be no rule. Give one basket a line with commas "
@@ -51,46 +46,28 @@ def find_rules(baskets: Baskets, options: RuleOptions, source: str) -> Json:
     if baskets.count < 2:
         raise InputError(f"{source} holds one basket, and rules need many. Give one basket a line.")
     mined = mine(baskets, options, _wanted(baskets, options.then))
-    rules, total = _listed(mined, baskets, options.max_rules), sum(map(len, mined.batches))
-    findings = [*_remarks(mined, baskets, total, options), *baskets.findings]
     commonest = np.argsort(-baskets.item_counts, kind="stable")[:COMMON_ITEMS]
-    return {
-        "format": 1,
-        "source": source,
-        "layout": baskets.layout,
-        "baskets": baskets.count,
-        "items": len(baskets.names),
-        "columns": baskets.columns,
-        "verdict": _verdict(total, baskets.count, mined, options.confirm),
-        "thresholds": {
-            "support": mined.support,
-            "confidence": mined.confidence,
-            "lift": options.min_lift,
-            "length": mined.length,
-        },
-        "confirmed": options.confirm,
-        "search": {
-            "searched_baskets": mined.searched,
-            "held_out_baskets": baskets.count - mined.searched,
-            "candidates": mined.candidates,
-            "redundant": mined.redundant,
-            "unconfirmed": mined.unconfirmed,
-            "found": total,
-        },
-        "common_items": [
-            {"item": baskets.names[item], "support": int(baskets.item_counts[item]) / baskets.count}
-            for item in commonest
-        ],
-        "rules": rules,
-        "findings": to_json(ranked(findings)),
-    }
+    return RulesResult(
+        source=source,
+        layout=baskets.layout,
+        baskets=baskets.count,
+        items=len(baskets.names),
+        columns=baskets.columns,
+        verdict=_verdict(mined, baskets.count, options.confirm),
+        thresholds=mined.thresholds,
+        confirmed=options.confirm,
+        search=mined.counts,
+        common_items=[ItemSupport(baskets.names[at], int(baskets.item_counts[at]) / baskets.count) for at in commonest],
+        rules=_listed(mined, baskets, options.max_rules),
+        findings=ranked([*_remarks(mined, baskets, options), *baskets.findings]),
+    )
 
 
-def rules_frame(rules: list[Json]) -> pl.DataFrame:
+def rules_frame(rules: list[AssociationRule]) -> pl.DataFrame:
     """The contents of rules.csv."""
     kinds = {"if": pl.String, "then": pl.String, "support": float, "confidence": float, "lift": float, "baskets": int}
-    columns = {name: [rule[name] for rule in rules] for name in kinds}
-    return pl.DataFrame(columns | {"if": [", ".join(items) for items in columns["if"]]}, kinds)
+    rows = [(", ".join(rule.if_), rule.then, rule.support, rule.confidence, rule.lift, rule.baskets) for rule in rules]
+    return pl.DataFrame(rows, kinds, orient="row")
 
 
 def _wanted(baskets: Baskets, then: str | None) -> Array:
@@ -109,7 +86,7 @@ def _wanted(baskets: Baskets, then: str | None) -> Array:
     return wanted
 
 
-def _listed(mined: Mined, baskets: Baskets, most: int) -> list[Json]:
+def _listed(mined: Mined, baskets: Baskets, most: int) -> list[AssociationRule]:
     """Highest lift first; then the more confident, and the shorter."""
     batches = [batch for batch in mined.batches if len(batch)]
     if not batches:
@@ -124,28 +101,26 @@ def _listed(mined: Mined, baskets: Baskets, most: int) -> list[Json]:
     for at, batch in enumerate(batches):
         conditions[at] = names[batch.conditions]
     return [
-        {
-            "if": conditions[at][place].tolist(),
-            "then": baskets.names[outcome],
-            "support": hits / baskets.count,
-            "confidence": confidence,
-            "lift": gain,
-            "baskets": hits,
-        }
+        AssociationRule(
+            conditions[at][place].tolist(), baskets.names[outcome], hits / baskets.count, confidence, gain, hits
+        )
         for outcome, hits, confidence, gain, at, place in zip(*(c[order].tolist() for c in columns), strict=True)
     ]
 
 
-def _verdict(total: int, baskets: int, mined: Mined, confirm: bool) -> str:
-    limits = f"support of at least {100 * mined.support:g}% and confidence of at least {100 * mined.confidence:g}%"
+def _verdict(mined: Mined, baskets: int, confirm: bool) -> str:
+    total, least = mined.counts.found, mined.thresholds
+    limits = f"support of at least {100 * least.support:g}% and confidence of at least {100 * least.confidence:g}%"
+    if not total and (unconfirmed := mined.counts.unconfirmed):
+        return f"No rule could be confirmed in {baskets:,} baskets, of the {unconfirmed:,} found with {limits}."
     if not total:
-        return f"No rule with {limits} {'holds beyond chance' if confirm else 'was found'} in {baskets:,} baskets."
+        return f"No rule with {limits} was found in {baskets:,} baskets."
     how = "each confirmed on held-out baskets" if confirm else "not tested against chance"
     return f"{counted(total, 'rule')} in {baskets:,} baskets, {how}, with {limits}."
 
 
-def _remarks(mined: Mined, baskets: Baskets, total: int, options: RuleOptions) -> list[Finding]:
-    findings = []
+def _remarks(mined: Mined, baskets: Baskets, options: RuleOptions) -> list[Finding]:
+    findings, counts, total, length = [], mined.counts, mined.counts.found, mined.thresholds.length
     if total > options.max_rules:
         message = (
             f"Only the {options.max_rules:,} rules of highest lift are listed, of {total:,}. "
@@ -158,20 +133,18 @@ def _remarks(mined: Mined, baskets: Baskets, total: int, options: RuleOptions) -
             "--no-confirm lists every rule that meets the thresholds."
         )
         findings.append(Finding("few_baskets", "warning", message))
-    elif options.confirm and mined.unconfirmed:
+    elif options.confirm and counts.unconfirmed:
         message = (
-            f"Of {counted(mined.candidates, 'candidate')} from {mined.searched:,} baskets, {mined.redundant:,} added "
-            f"nothing to a shorter rule and {mined.unconfirmed:,} could be chance, judged on the other "
-            f"{baskets.count - mined.searched:,}. --no-confirm skips that test."
+            f"Of {counted(counts.candidates, 'candidate')}, {counts.redundant:,} added nothing to a shorter rule, "
+            f"{counts.below_thresholds:,} fell short of the thresholds on all baskets, {total:,} held, and for "
+            f"{counts.unconfirmed:,} it could not be shown that every item counts. --no-confirm lists those too."
         )
         findings.append(Finding("unconfirmed", "info", message))
-    if not total and not mined.candidates:
+    if not total and not counts.unconfirmed:
         message = "Nothing reached the thresholds. Lower --min-support or --min-confidence."
         findings.append(Finding("no_rules", "info", message))
-    if mined.length < options.max_length:
-        message = (
-            f"Rules were limited to {mined.length} items, as longer ones are too many. Raise --min-support for them."
-        )
+    if length < options.max_length:
+        message = f"Rules were limited to {length} items, as longer ones are too many. Raise --min-support for them."
         findings.append(Finding("rule_length", "info", message))
     elif any(len(batch) and batch.conditions.shape[1] + 1 == options.max_length for batch in mined.batches):
         message = f"Rules were limited to {options.max_length} items, and some have that many. --max-length sets this."

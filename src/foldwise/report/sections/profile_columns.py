@@ -1,6 +1,14 @@
 """A profile's columns, one by one."""
 
 from foldwise.assess.chart_data.summaries import moments
+from foldwise.discover.profile.result import (
+    ColumnProfile,
+    DateProfile,
+    LevelCount,
+    LevelsProfile,
+    NumberProfile,
+    ProfileResult,
+)
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Figure, Grid, Json, Section
 from foldwise.report.wording import amount, count, listed, number, percent, shorten
@@ -9,66 +17,75 @@ MOST_ROWS, MOST_OPEN, MOST_BARS = 2000, 24, 20
 HEIGHT = 190
 
 
-def gist(column: Json, rows: int) -> str:
+def gist(column: ColumnProfile, rows: int) -> str:
     """A column's values in a few words."""
-    if column["missing"] == rows:
+    if column.missing == rows:
         return "empty"
-    if column["kind"] == "date":
-        return f"{column['min']} to {column['max']}"
-    if column["kind"] == "number":
-        least, median, most = (amount(column[key]) for key in ("min", "median", "max"))
-        return f"{least} to {most}, median {median}" if column["distinct"] > 1 else f"always {least}"
-    shares = [f"{shorten(each['value'])} ({percent(each['rows'] / rows)})" for each in column["commonest"][:2]]
+    if isinstance(column, DateProfile):
+        return f"{column.min} to {column.max}"
+    if isinstance(column, NumberProfile):
+        least, median, most = map(amount, (column.min, column.median, column.max))
+        return f"{least} to {most}, median {median}" if column.distinct > 1 else f"always {least}"
+    shares = [f"{shorten(each.value)} ({percent(each.rows / rows)})" for each in _commonest(column)[:2]]
     return ", ".join(shares) or "no common value"
 
 
-def overview_section(result: Json) -> Section:
-    size, columns = result["rows"]["used"], list(result["columns"].items())
+def _commonest(column: ColumnProfile) -> list[LevelCount]:
+    return column.commonest if isinstance(column, LevelsProfile) else []
+
+
+def overview_section(result: ProfileResult) -> Section:
+    size, columns = result.rows.used, list(result.columns.items())
     rows = [
         [
             shorten(name, 60),
-            column["kind"],
+            column.kind,
             gist(column, size),
-            *(number(column.get(key)) for key in ("distinct", "missing", "outliers")),
+            number(column.distinct),
+            number(column.missing),
+            number(column.outliers if isinstance(column, NumberProfile) else None),
         ]
         for name, column in columns[:MOST_ROWS]
     ]
     table = Grid(["Column", "Kind", "Values", "Distinct", "Missing", "Outliers"], rows, 3, searchable=len(rows) > 12)
-    note = "An outlier lies more than three interquartile ranges beyond the quartiles."
+    note = (
+        "An outlier lies more than three interquartile ranges beyond the quartiles. Where those are equal, the range "
+        "is the other values' median distance from them."
+    )
     if len(columns) > MOST_ROWS:
         note += f" These are the first {MOST_ROWS:,} columns; result.json has all."
     return Section("Overview", "What the table holds", [Card("Every column", note, table=table, wide=True)])
 
 
-def distributions_section(result: Json, drawn: Json) -> Section:
-    size, columns = result["rows"]["used"], result["columns"]
+def distributions_section(result: ProfileResult, drawn: Json) -> Section:
+    size, columns = result.rows.used, result.columns
     offered = (_distribution(name, columns[name], drawn["histograms"].get(name), size) for name in drawn["charted"])
     cards = [card for card in offered if card]
     lead = ""
     if len(drawn["charted"]) < len(columns):
-        which = "most related to the target" if result["target"] else "first"
+        which = "most related to the target" if result.target else "first"
         lead = f"The {which} {len(drawn['charted'])} of {len(columns):,} columns."
     folded = {count(len(cards[MOST_OPEN:]), "more column"): cards[MOST_OPEN:]}
     return Section("Distributions", "How the values are spread", cards[:MOST_OPEN], lead, folded)
 
 
-def _distribution(name: str, column: Json, histogram: Json | None, size: int) -> Card | None:
+def _distribution(name: str, column: ColumnProfile, histogram: Json | None, size: int) -> Card | None:
     if histogram:
         note = gist(column, size)
-        if column["kind"] == "number":
-            note = f"Mean {amount(column['mean'])}, standard deviation {amount(column['std'])}."
+        if isinstance(column, NumberProfile):
+            note = f"Mean {amount(column.mean)}, standard deviation {amount(column.std)}."
         if histogram["outside"]:
             note += f" {count(histogram['outside'], 'extreme value')} not drawn."
-        draw = _dates if column["kind"] == "date" else charts.histogram
+        draw = _dates if column.kind == "date" else charts.histogram
         return Card(shorten(name, 60), note, draw(histogram["edges"], histogram["counts"], height=HEIGHT))
-    levels = column.get("commonest")
-    if not levels or column["distinct"] < 2:
+    levels = _commonest(column)
+    if not levels or column.distinct < 2:
         return None
-    texts = [f"{count(level['rows'], 'row')} ({percent(level['rows'] / size)})" for level in levels]
-    chart = charts.bars([level["value"] for level in levels], [level["rows"] for level in levels], "Rows", texts)
+    texts = [f"{count(level.rows, 'row')} ({percent(level.rows / size)})" for level in levels]
+    chart = charts.bars([level.value for level in levels], [level.rows for level in levels], "Rows", texts)
     chart["layout"]["height"] = max(HEIGHT, 60 + 18 * len(levels))
-    note = f"The {len(levels)} commonest of " if len(levels) < column["distinct"] else ""
-    return Card(shorten(name, 60), f"{note}{column['distinct']:,} values.", chart)
+    note = f"The {len(levels)} commonest of " if len(levels) < column.distinct else ""
+    return Card(shorten(name, 60), f"{note}{column.distinct:,} values.", chart)
 
 
 def _dates(edges: list[float], counts: list[int], height: int) -> Figure:
@@ -78,9 +95,9 @@ def _dates(edges: list[float], counts: list[int], height: int) -> Figure:
     return charts.figure([bar | {"marker": {"color": charts.BLUE}} | charts.tips(texts)], "", "Rows", height)
 
 
-def missing_section(result: Json) -> Section:
-    size = result["rows"]["used"]
-    gaps = {name: column["missing"] for name, column in result["columns"].items() if column["missing"]}
+def missing_section(result: ProfileResult) -> Section:
+    size = result.rows.used
+    gaps = {name: column.missing for name, column in result.columns.items() if column.missing}
     if not gaps:
         return Section("Missing", "")
     names = sorted(gaps, key=lambda name: -gaps[name])[:MOST_BARS]
@@ -88,8 +105,8 @@ def missing_section(result: Json) -> Section:
     note = f"The {len(names)} with the most, of {len(gaps):,}." if len(names) < len(gaps) else ""
     cards = [Card("Missing cells by column", note, charts.bars(names, [gaps[name] for name in names], "Rows", texts))]
     rows = [
-        [listed([shorten(name) for name in each["columns"]], 8), f"{each['rows']:,}", percent(each["rows"] / size)]
-        for each in result["missing_patterns"]
+        [listed([shorten(name) for name in each.columns], 8), f"{each.rows:,}", percent(each.rows / size)]
+        for each in result.missing_patterns
     ]
     if rows:
         note = "The commonest patterns. Columns that go missing together often share a cause."

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from foldwise.discover.profile.result import ProfileResult
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Figure, Grid, Json, Section
 from foldwise.report.sections.names import quoted
@@ -10,18 +11,18 @@ from foldwise.report.wording import amount, count, listed, number, percent, shor
 MOST_BARS = 15
 
 
-def _sample_note(result: Json) -> str:
-    rows = result["rows"]
-    return f"Measured on a random sample of {rows['sampled']:,} rows." if rows["sampled"] < rows["used"] else ""
+def _sample_note(result: ProfileResult) -> str:
+    rows = result.rows
+    return f"Measured on a random sample of {rows.sampled:,} rows." if rows.sampled != rows.used else ""
 
 
-def target_section(result: Json, drawn: Json) -> Section:
-    relations = result["relations"][:MOST_BARS]
+def target_section(result: ProfileResult, drawn: Json) -> Section:
+    relations = result.relations[:MOST_BARS]
     if not relations:
         return Section("Target", "")
-    target = quoted(result["target"])
-    names, strengths = ([each[key] for each in relations] for key in ("column", "strength"))
-    measure = "Cramér's V" if result["task"] == "classification" else "Correlation ratio"
+    target = quoted(result.target)
+    names, strengths = [each.column for each in relations], [each.strength for each in relations]
+    measure = "Cramér's V" if result.task == "classification" else "Correlation ratio"
     note = (
         "Each column on its own, from 0 (unrelated) to 1 (tells everything). The relation need not be a straight line."
     )
@@ -33,12 +34,12 @@ def target_section(result: Json, drawn: Json) -> Section:
     return Section("Target", f"What goes with {target}", cards, _sample_note(result))
 
 
-def _by_band(name: str, bands: Json, result: Json) -> Figure:
+def _by_band(name: str, bands: Json, result: ProfileResult) -> Figure:
     labels = [
         " to ".join(end if isinstance(end, str) else amount(end) for end in band) or "(missing)"
         for band in bands["bands"]
     ]
-    shares, traces = result["task"] == "classification", []
+    shares, traces = result.task == "classification", []
     for position, (label, means) in enumerate(bands["means"].items()):
         texts = [
             f"{shorten(band, 60)} ({count(rows, 'row')})\n{shorten(label)}: {percent(mean) if shares else number(mean)}"
@@ -60,16 +61,13 @@ def _by_band(name: str, bands: Json, result: Json) -> Figure:
     return charts.figure(traces, x, charts.row_axis(labels, name), height, barmode="stack", bargap=0.3)
 
 
-def associations_section(result: Json, drawn: Json) -> Section:
+def associations_section(result: ProfileResult, drawn: Json) -> Section:
     cards = [_heat_map(drawn["map"], drawn["compared"])] if drawn["map"] else []
-    if pairs := result["associations"]:
-        rows = [
-            [*(shorten(name, 40) for name in pair["columns"]), pair["measure"], f"{pair['value']:.2f}"]
-            for pair in pairs
-        ]
+    if pairs := result.associations:
+        rows = [[*(shorten(name, 40) for name in pair.columns), pair.measure, f"{pair.value:.2f}"] for pair in pairs]
         cards.append(Card("The strongest pairs", table=Grid(["Column", "And", "Measure", "Strength"], rows, 3)))
     if view := drawn["view"]:
-        cards.append(_pca(view, result["target"]))
+        cards.append(_pca(view, result.target))
     return Section("Associations", "How the columns relate", cards, _sample_note(result) if cards else "")
 
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -15,6 +14,7 @@ from foldwise.errors import some
 from foldwise.findings import Finding
 from foldwise.recipe.blocks import blocks
 from foldwise.recipe.levels import factorise
+from foldwise.results import ColumnUse
 
 NO_ITEM = ("", "na", "n/a", "#n/a", "nan", "null")  # what programs pad short baskets with
 
@@ -30,7 +30,7 @@ class Baskets:
     layout: str
     findings: list[Finding]
     owners: list[str] = field(default_factory=list)  # each item's column, when items are the values of a table
-    columns: dict[str, dict[str, Any]] = field(default_factory=dict)  # as in result.json
+    columns: dict[str, ColumnUse] = field(default_factory=dict)
 
     @classmethod
     def from_pairs(cls, holders: Array, texts: pl.Series, layout: str, missing: list[str]) -> "Baskets":

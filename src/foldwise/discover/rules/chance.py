@@ -15,32 +15,43 @@ def p_values(index: Index, conditions: Array, outcomes: Array, hopeless: float) 
 
     Once one of them is above `hopeless`, the rest are not worked out.
     """
-    logs = np.append(0.0, np.log(np.arange(1, index.baskets + 1)).cumsum())
-    hits, covered = index.count(np.column_stack([conditions, outcomes])), index.count(conditions)
-    everywhere = index.count(outcomes[:, None]), np.full(len(outcomes), index.baskets)
-    by_size = _explained_by_size(index, conditions, covered, conditions[:, :0], *everywhere)
-    worst = np.where(by_size > 0, binomial_tail(hits, covered, by_size, logs), 0.0)
+    logs = _log_factorials(index)
+    hits, covered = _counts(index, conditions, outcomes)
+    worst = _beyond_size(index, conditions, conditions[:, :0], outcomes, logs)
     for item in range(conditions.shape[1]):
         live = np.flatnonzero(worst <= hopeless)
-        rest = np.delete(conditions[live], item, axis=1)
-        rest_counts = index.count(np.column_stack([rest, outcomes[live]])), index.count(rest)
-        p = fisher_tail(hits[live], covered[live], *rest_counts, logs)
-        by_size = _explained_by_size(index, conditions[live], covered[live], rest, *rest_counts)
-        worst[live] = np.maximum(worst[live], np.where(hits[live] > by_size * covered[live], p, 1.0))
+        rest_counts = _counts(index, np.delete(conditions[live], item, axis=1), outcomes[live])
+        worst[live] = np.maximum(worst[live], fisher_tail(hits[live], covered[live], *rest_counts, logs))
     return worst
 
 
-def _explained_by_size(
-    index: Index, conditions: Array, covered: Array, rest: Array, rest_hits: Array, rest_covered: Array
-) -> Array:
-    """The confidence that the rule from `rest` would have in baskets as large as those with `conditions`.
+def items_beyond_size(index: Index, conditions: Array, outcomes: Array) -> Array:
+    """For each rule, the largest p-value of an `if` item adding more than the larger baskets that hold it would."""
+    logs = _log_factorials(index)
+    rests = (np.delete(conditions, item, axis=1) for item in range(conditions.shape[1]))
+    return np.max([_beyond_size(index, conditions, rest, outcomes, logs) for rest in rests], axis=0)
 
-    A large basket holds more of everything. It is 0 where those baskets are no larger.
+
+def _beyond_size(index: Index, conditions: Array, rest: Array, outcomes: Array, logs: Array) -> Array:
+    """The p-value of each rule against the one from `rest`, in baskets as large as its own; 0 if they are no larger.
+
+    A large basket holds more of everything.
     """
     if not len(index.size_bits):
-        return np.zeros(len(covered))
+        return np.zeros(len(outcomes))
+    (hits, covered), (rest_hits, rest_covered) = (_counts(index, each, outcomes) for each in (conditions, rest))
     growth = _room(index, conditions, covered) / np.maximum(_room(index, rest, rest_covered), 1e-9)
-    return np.where(growth > 1, 1 - (1 - rest_hits / np.maximum(rest_covered, 1)) ** growth, 0.0)
+    expected = 1 - (1 - rest_hits / np.maximum(rest_covered, 1)) ** growth
+    return np.where(growth > 1, binomial_tail(hits, covered, expected, logs), 0.0)
+
+
+def _counts(index: Index, conditions: Array, outcomes: Array) -> tuple[Array, Array]:
+    """The baskets that hold each whole rule, and those that hold its `if` items."""
+    return index.count(np.column_stack([conditions, outcomes])), index.count(conditions)
+
+
+def _log_factorials(index: Index) -> Array:
+    return np.append(0.0, np.log(np.arange(1, index.baskets + 1)).cumsum())
 
 
 def _room(index: Index, itemsets: Array, covered: Array) -> Array:

@@ -9,15 +9,17 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.discover.rules.itemsets import Index
 
+_SIZE_ALLOWANCE = 1.2  # size accounts only roughly for what a basket holds, and the error grows with each item
+
 
 def p_values(index: Index, conditions: Array, outcomes: Array, hopeless: float) -> Array:
     """For each rule, the largest p-value of the whole against basket size, and of each `if` item given the others.
 
     Once one of them is above `hopeless`, the rest are not worked out.
     """
-    logs = _log_factorials(index)
+    logs = np.append(0.0, np.log(np.arange(1, index.baskets + 1)).cumsum())
     hits, covered = _counts(index, conditions, outcomes)
-    worst = _beyond_size(index, conditions, conditions[:, :0], outcomes, logs)
+    worst = _beyond_size(index, conditions, outcomes, logs)
     for item in range(conditions.shape[1]):
         live = np.flatnonzero(worst <= hopeless)
         rest_counts = _counts(index, np.delete(conditions[live], item, axis=1), outcomes[live])
@@ -25,33 +27,21 @@ def p_values(index: Index, conditions: Array, outcomes: Array, hopeless: float) 
     return worst
 
 
-def items_beyond_size(index: Index, conditions: Array, outcomes: Array) -> Array:
-    """For each rule, the largest p-value of an `if` item adding more than the larger baskets that hold it would."""
-    logs = _log_factorials(index)
-    rests = (np.delete(conditions, item, axis=1) for item in range(conditions.shape[1]))
-    return np.max([_beyond_size(index, conditions, rest, outcomes, logs) for rest in rests], axis=0)
-
-
-def _beyond_size(index: Index, conditions: Array, rest: Array, outcomes: Array, logs: Array) -> Array:
-    """The p-value of each rule against the one from `rest`, in baskets as large as its own; 0 if they are no larger.
-
-    A large basket holds more of everything.
-    """
+def _beyond_size(index: Index, conditions: Array, outcomes: Array, logs: Array) -> Array:
+    """The p-value of each rule against baskets as large as its own, which hold more of everything."""
     if not len(index.size_bits):
         return np.zeros(len(outcomes))
-    (hits, covered), (rest_hits, rest_covered) = (_counts(index, each, outcomes) for each in (conditions, rest))
-    growth = _room(index, conditions, covered) / np.maximum(_room(index, rest, rest_covered), 1e-9)
-    expected = 1 - (1 - rest_hits / np.maximum(rest_covered, 1)) ** growth
+    none = conditions[:, :0]
+    (hits, covered), (all_hits, everything) = (_counts(index, each, outcomes) for each in (conditions, none))
+    growth = _room(index, conditions, covered) / np.maximum(_room(index, none, everything), 1e-9)
+    growth *= _SIZE_ALLOWANCE ** (conditions.shape[1] - 1)
+    expected = 1 - (1 - all_hits / np.maximum(everything, 1)) ** growth
     return np.where(growth > 1, binomial_tail(hits, covered, expected, logs), 0.0)
 
 
 def _counts(index: Index, conditions: Array, outcomes: Array) -> tuple[Array, Array]:
     """The baskets that hold each whole rule, and those that hold its `if` items."""
     return index.count(np.column_stack([conditions, outcomes])), index.count(conditions)
-
-
-def _log_factorials(index: Index) -> Array:
-    return np.append(0.0, np.log(np.arange(1, index.baskets + 1)).cumsum())
 
 
 def _room(index: Index, itemsets: Array, covered: Array) -> Array:

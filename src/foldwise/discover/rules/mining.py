@@ -8,7 +8,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.discover.rules.baskets.baskets import Baskets
-from foldwise.discover.rules.chance import discoveries, items_beyond_size, p_values
+from foldwise.discover.rules.chance import discoveries, p_values
 from foldwise.discover.rules.itemsets import Index, Lattice, TooMany, frequent_sets, require_few_items
 from foldwise.discover.rules.options import MiningOptions
 from foldwise.discover.rules.result import RuleCounts, RuleThresholds
@@ -77,10 +77,6 @@ def mine(baskets: Baskets, options: MiningOptions, wanted: Array) -> Mined:
     distinct, held_out = _total(batches), baskets.index(~searched, items) if options.confirm else None
     passed = _confirmed(batches, index, held_out) if held_out else [np.ones(len(batch), bool) for batch in batches]
     counted = [batch.counted_also_in(held_out) if held_out else batch for batch in batches]
-    if held_out and any(mask.any() for mask in passed[1:]):
-        whole = baskets.index(np.ones(baskets.count, bool), items)
-        for batch, mask in zip(batches[1:], passed[1:], strict=True):
-            mask[mask.copy()] = items_beyond_size(whole, batch.conditions[mask], batch.outcomes[mask]) <= PROMISING
     counted = [replace(batch, conditions=items[batch.conditions], outcomes=items[batch.outcomes]) for batch in counted]
     strong = [_strong(batch, baskets, support, options.min_lift or 0.0) for batch in counted]
 

@@ -147,3 +147,24 @@ def test_the_report_shows_the_estimate_and_is_not_overwritten(case, tmp_path):
     assert f"{nested.estimate.value:#.3g}" in page and "What each fold chose" in page and "<b>outcome" not in page
     with pytest.raises(foldwise.InputError, match="overwrite"):
         nested.report(tmp_path / "report.html")
+
+
+def test_the_report_says_which_score_is_a_mean_and_which_is_pooled():
+    page = foldwise.nested_cv(Ridge(), ALPHAS, X, QUANTITY, cv=3, n_jobs=1).report()
+    assert "(the mean of the folds; 95% interval" in page and "Scores of all folds pooled" in page
+
+
+@pytest.mark.parametrize("scoring", ["f1_weighted", lambda model, x, y: model.score(x, y)])
+def test_the_report_has_its_charts_for_any_scorer(scoring):
+    grid = {"n_neighbors": [1, 5, 9]}
+    page = foldwise.nested_cv(KNeighborsClassifier(), grid, X, Y, cv=3, scoring=scoring, n_jobs=1).report()
+    assert "Score against n_neighbors" in page and "Where to draw the line" in page
+    assert "f1 score (average=weighted) to be" in page or callable(scoring)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_report_names_every_estimator_and_every_failure():
+    grid = [{"last__C": [-1, 1, 10]}, {"last": [KNeighborsClassifier()], "last__n_neighbors": [3, 9]}]
+    page = foldwise.nested_cv(scaled(SVC()), grid, X, Y, cv=3, n_jobs=1).report()
+    assert "Tuning SVC and KNeighborsClassifier" in page and "KNeighborsClassifier: 2 candidates" in page
+    assert "1 failed." in page and "parameter of SVC must be" in page and "dropped early" not in page

@@ -76,6 +76,17 @@ class NestedScores:
         return [np.array([[cell["test_scores"] for cell in own] for own in fold], dtype=float) for fold in self._inner]
 
     @cached_property
+    def failures(self) -> dict[int, str]:
+        """The cause, by position, for each candidate that could not be fitted or scored on some inner split."""
+        return {
+            position: (cell["fit_error"] or "The score is undefined.").strip().splitlines()[-1]
+            for fold in self._inner
+            for position, cells in enumerate(fold)
+            for cell in cells
+            if cell["fit_error"] or np.isnan(cell["test_scores"])
+        }
+
+    @cached_property
     def cv_results(self) -> list[dict[str, Any]]:
         """For each outer fold, its search's results as in `GridSearchCV.cv_results_`."""
         if private.format_results is None:

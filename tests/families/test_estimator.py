@@ -1,5 +1,6 @@
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from skops import io
@@ -22,6 +23,7 @@ import foldwise
 from foldwise.errors import InputError
 from foldwise.families.base import Shape, TrainingSet
 from foldwise.families.estimator.family import EstimatorFamily
+from foldwise.families.estimator.state import estimator_of
 
 X = np.random.default_rng(0).normal(size=(60, 3))
 CLASSES = TrainingSet(X, np.digitize(X[:, 0], [-0.5, 0.5]), 3)
@@ -85,6 +87,55 @@ def test_a_damaged_tree_is_refused(field):
         RESTORED.predict({"skops": np.frombuffer(io.dumps(tree), np.uint8)}, X)
 
 
+def test_a_model_that_another_release_would_predict_differently_is_refused():
+    state = dict(EstimatorFamily("own", Forest(2), {}).fit(CLASSES, {}))
+    expected, check = RESTORED.predict(state, X), state["check"] | {"release": "1.0.0"}
+    assert np.array_equal(RESTORED.predict(state | {"check": check}, X), expected)
+    with pytest.raises(InputError, match=r"saved with scikit-learn 1\.0\.0"):
+        RESTORED.predict(state | {"check": check | {"raw": check["raw"] + 0.1}}, X)
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.InconsistentVersionWarning")
+def test_estimators_saved_by_scikit_learn_1_9_predict_as_they_did():
+    path = Path(__file__).with_name("saved") / "1.9.skops"
+    asked, saved = estimator_of({"skops": np.frombuffer(path.read_bytes(), np.uint8)})
+    assert len(saved) > 10
+    for estimator, expected in saved:
+        found = getattr(estimator, "predict_proba", estimator.predict)(asked)
+        np.testing.assert_allclose(found, expected, rtol=1e-10, atol=1e-12, err_msg=repr(estimator))
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+@pytest.mark.parametrize(
+    ("library", "stem", "mark"), [("xgboost", "XGB", b"learner"), ("catboost", "CatBoost", b"CBM1")]
+)
+def test_boosters_are_stored_in_their_own_formats(library, stem, mark, n_classes, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    booster = getattr(pytest.importorskip(library), stem + ("Classifier" if n_classes else "Regressor"))(n_estimators=3)
+    train = TrainingSet(X, CLASSES.y % n_classes if n_classes else X[:, 0], n_classes)
+    wrapped = CalibratedClassifierCV(booster, cv=2) if n_classes == 2 else make_pipeline(MinMaxScaler(), booster)
+    for estimator in (booster, wrapped):
+        family = EstimatorFamily("own", estimator, {})
+        family.require_storable()
+        live = family.fit(train, {})
+        assert mark in live["skops"].tobytes()
+        assert np.array_equal(RESTORED.predict(dict(live), X), family.predict(live, X))
+    assert not list(tmp_path.iterdir()) and not capfd.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("estimator", "grid"),
+    [
+        (Own(), {}),
+        (make_pipeline(StandardScaler(), Ridge()), {"ridge": [Ridge(), Own()]}),
+        (make_pipeline(FunctionTransformer(lambda x: x), Ridge()), {}),
+    ],
+)
+def test_what_cannot_be_saved_is_known_without_the_data(estimator, grid):
+    with pytest.raises(InputError, match="cannot be saved"):
+        EstimatorFamily("own", estimator, grid).require_storable()
+
+
 def test_mistakes_are_named():
     with pytest.raises(InputError, match="Did you mean 'alpha'"):
         EstimatorFamily("Ridge", Ridge(), {"alpah": [1]})
@@ -103,3 +154,6 @@ def test_train_takes_an_estimator_with_its_grid(tmp_path):
     assert len(own.predict(table)) == 60
     with pytest.raises(InputError, match="Own cannot be saved"):
         own.save(tmp_path / "own")
+    with pytest.raises(InputError, match="Own cannot be saved"):
+        foldwise.train(tmp_path / "never read.csv", target="target", models=[(Own(), {})], out=tmp_path / "own")
+    assert not (tmp_path / "own").exists()

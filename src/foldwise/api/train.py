@@ -49,6 +49,9 @@ def train_with(call: TrainCall, progress: Progress | None = None, started: float
         require_free(call.out, call.overwrite or (Path(call.out) / WORK).exists())
     with workspace(options, call.out, progress, started) as work:
         space = search_space(options.models, options.grid)
+        for family in space.families.values():
+            if call.out is not None and hasattr(family, "require_storable"):  # only a user's estimator may not be
+                family.require_storable()
         table = read_table(call.data, options, target=target)
         options = replace(options, weight=options.weight or table.weight)
         rows = with_test_rows(table, target, options)

@@ -4,10 +4,13 @@ The raw output is the prediction, or a logit for each class.
 """
 
 import math
+import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import sklearn
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
@@ -16,9 +19,11 @@ from sklearn.utils.validation import has_fit_parameter
 from foldwise.arrays import Array
 from foldwise.errors import InputError, unknown
 from foldwise.families.base import Effort, Family, Params, Shape, State, TrainingSet
-from foldwise.families.estimator.state import estimator_of, state_of
+from foldwise.families.estimator import boosters
+from foldwise.families.estimator.state import dumped, estimator_of, state_of
 
 _LEAST_PROBABILITY = 1e-15
+_TRIAL_ROWS = 40
 
 
 class EstimatorFamily(Family):
@@ -64,10 +69,35 @@ class EstimatorFamily(Family):
             yield position, _raw(self._fitted(train, params), x)
 
     def fit(self, train: TrainingSet, params: Params) -> State:
-        return state_of(self._fitted(train, params))
+        estimator = self._fitted(train, params)
+        state = state_of(estimator)
+        with suppress(Exception):  # it may refuse made-up rows
+            state["check"] = {"release": sklearn.__version__, "raw": _raw(estimator, _made_up(train.x.shape[1]))}
+        return state
 
     def predict(self, state: State, x: Array) -> Array:
-        return _raw(estimator_of(state), x)
+        estimator, check = estimator_of(state), state.get("check")
+        if check and check["release"] != sklearn.__version__:
+            found = _raw(estimator, _made_up(x.shape[1]))
+            if found.shape != check["raw"].shape or not np.allclose(found, check["raw"], 1e-4, 1e-6, equal_nan=True):
+                raise InputError(
+                    f"This model's {type(estimator).__name__} was saved with scikit-learn {check['release']}, and "
+                    f"would predict differently with {sklearn.__version__}. Install that release, or train anew."
+                )
+        return _raw(estimator, x)
+
+    def require_storable(self) -> None:
+        """Much of an estimator exists only after a fit, so each kind of candidate is tried on a few made-up rows."""
+        x = _made_up(4)
+        n_classes = 2 if is_classifier(self.estimator) else 0
+        trial = TrainingSet(x, np.arange(len(x)) % 2 if n_classes else x.sum(axis=1), n_classes)
+        kinds = {repr([value for value in params.values() if isinstance(value, str)]): params for params in self._grid}
+        for params in kinds.values():
+            estimator = self._configured(params)
+            dumped(estimator)
+            with suppress(Exception), warnings.catch_warnings(action="ignore"):  # it may need the real columns
+                estimator = self._fitted(trial, params)
+            dumped(estimator)
 
     def _named(self, params: dict[str, Any]) -> Params:
         return {key: self._plain(key, value) for key, value in params.items()}
@@ -98,6 +128,8 @@ class EstimatorFamily(Family):
                 estimator.set_params(**{key: train.seed % 2**31})
             elif key.rpartition("__")[2] == "n_jobs" and value is not None:
                 estimator.set_params(**{key: 1})
+        for part in (estimator, *estimator.get_params().values()):
+            boosters.make_quiet(part)
         weighting = {}
         if train.weights is not None:
             if name := weight_parameter(estimator):
@@ -114,6 +146,11 @@ def weight_parameter(estimator: Any) -> str | None:
     while isinstance(estimator, Pipeline):
         prefix, estimator = f"{prefix}{estimator.steps[-1][0]}__", estimator.steps[-1][1]
     return f"{prefix}sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+def _made_up(columns: int) -> Array:
+    """Rows of numbers from 0 to 1 that are the same everywhere, and say nothing of the user's data."""
+    return (np.arange(_TRIAL_ROWS * columns) ** 2 % 997 / 997).reshape(_TRIAL_ROWS, columns).astype(np.float32)
 
 
 def _raw(estimator: Any, x: Array) -> Array:

@@ -21,6 +21,15 @@ def labelled(rows=240, seed=0, kind="binary"):
     return pl.DataFrame({"x1": x1, "x2": x2, "colour": colour, "target": target})
 
 
+def priced(rows=240, seed=0, noise=0.3):
+    """`target` is a price with a long upper tail, whose errors grow with it."""
+    rng = np.random.default_rng(seed)
+    x1, x2 = rng.normal(size=(2, rows)).round(5)
+    colour = rng.choice(["red", "green", "blue"], rows)
+    logs = 9 + 0.7 * x1 - 0.4 * x2 + 0.5 * (colour == "red") + rng.normal(0, noise, rows)
+    return pl.DataFrame({"x1": x1, "x2": x2, "colour": colour, "target": np.exp(logs).round(2)})
+
+
 def walk(days=500, seed=0):
     """A daily random walk."""
     rng = np.random.default_rng(seed)

@@ -15,6 +15,14 @@ CASES = [(name, classes) for name in METRICS if name not in ("mase", "rmsse") fo
 CASES = [(name, classes) for name, classes in CASES if (METRICS[name].response == "quantities") == (classes == 0)]
 
 
+def suitable(metric, *arguments, **options):
+    """Simulated predictions, all positive for a metric that needs them so."""
+    held_out = simulated(*arguments, **options)
+    if not METRICS[metric].needs:
+        return held_out
+    return held_out_of(replace(held_out.target, values=np.exp(held_out.target.values)), np.exp(held_out.predicted))
+
+
 def two_classes(codes, chances):
     chances = np.array(chances, float)
     return Target("y", np.array(codes), ("no", "yes"), 1), np.column_stack([1 - chances, chances])
@@ -35,6 +43,8 @@ def scikit_learn(metric, held_out):
         return getattr(reference, f"{metric}_score")(actual[:, columns], probabilities[:, columns], **weighted)
     names = {"log_loss": "log_loss", "brier": "brier_score_loss", "mcc": "matthews_corrcoef"}
     names |= {"rmse": "root_mean_squared_error", "mae": "mean_absolute_error"}
+    names |= {"mape": "mean_absolute_percentage_error", "rmsle": "root_mean_squared_log_error"}
+    names |= {"poisson_deviance": "mean_poisson_deviance"}
     given = probabilities if METRICS[metric].response == "probabilities" else held_out.predicted
     return getattr(reference, names.get(metric, f"{metric}_score"))(target.values, given, **weighted)
 
@@ -43,7 +53,7 @@ def scikit_learn(metric, held_out):
 @pytest.mark.parametrize(("metric", "n_classes"), CASES)
 def test_scores_match_scikit_learn_alone_and_in_a_grid(metric, n_classes, weighted):
     rng = np.random.default_rng(0)
-    first = simulated(rng, 150, n_classes, weighted=weighted)
+    first = suitable(metric, rng, 150, n_classes, weighted=weighted)
     grid = np.array([first.outputs, rng.permutation(first.outputs), first.outputs[::-1]])
     expected = [scikit_learn(metric, held_out_of(first.target, values)) for values in grid]
     together = score_many(metric, first.target, grid)
@@ -54,7 +64,7 @@ def test_scores_match_scikit_learn_alone_and_in_a_grid(metric, n_classes, weight
 
 @pytest.mark.parametrize(("metric", "n_classes"), CASES)
 def test_influence_is_the_effect_of_a_rows_weight(metric, n_classes):
-    held_out = simulated(np.random.default_rng(1), 60, n_classes, weighted=True)
+    held_out = suitable(metric, np.random.default_rng(1), 60, n_classes, weighted=True)
     value, step = score(metric, held_out), 1e-6
     influence = METRICS[metric].influence(held_out, value)
 
@@ -62,7 +72,7 @@ def test_influence_is_the_effect_of_a_rows_weight(metric, n_classes):
         weights = held_out.target.weights * (1 + step * (np.arange(60) == row))
         return score(metric, replace(held_out, target=replace(held_out.target, weights=weights)))
 
-    assert influence == pytest.approx([(nudged(row) - value) / step for row in range(60)], abs=1e-6)
+    assert influence == pytest.approx([(nudged(row) - value) / step for row in range(60)], rel=1e-5, abs=1e-6)
 
 
 def test_undefined_scores_are_not_numbers():
@@ -74,7 +84,7 @@ def test_undefined_scores_are_not_numbers():
 
 @pytest.mark.parametrize(("metric", "n_classes"), CASES)
 def test_a_failed_candidate_scores_nothing_and_spoils_no_other(metric, n_classes):
-    held_out = simulated(np.random.default_rng(2), 40, n_classes)
+    held_out = suitable(metric, np.random.default_rng(2), 40, n_classes)
     grid = np.array([held_out.outputs] * 2)
     grid[0, 5] = np.nan
     assert list(np.isnan(score_many(metric, held_out.target, grid))) == [True, False]
@@ -124,6 +134,28 @@ def test_recall_and_precision_lean_their_way_without_flagging_all_or_nothing():
         for metric in ("precision", "f1", "recall")
     ]
     assert 0.2 < flagged[0] < flagged[1] < flagged[2] < 0.8
+
+
+@pytest.mark.parametrize("metric", ["rmse", "mae", "mape", "rmsle", "poisson_deviance"])
+def test_no_constant_beats_the_best(metric):
+    target = suitable("mape", np.random.default_rng(3), 101, 0, weighted=True).target
+    constants = np.append(METRICS[metric].best_constant(target), np.geomspace(0.001, 100, 2000))
+    assert score_many(metric, target, np.repeat(constants[:, None], 101, axis=1)).argmin() == 0
+
+
+@pytest.mark.parametrize("metric", ["mae", "mape", "poisson_deviance"])
+def test_no_factor_beats_the_best(metric):
+    held_out = suitable("mape", np.random.default_rng(3), 101, 0, weighted=True)
+    factors = np.append(METRICS[metric].best_factor(held_out.target, held_out.predicted), np.geomspace(0.1, 10, 2000))
+    assert score_many(metric, held_out.target, factors[:, None] * held_out.predicted).argmin() == 0
+
+
+@pytest.mark.parametrize(("metric", "value"), [("mape", 0), ("rmsle", -0.5), ("poisson_deviance", -1)])
+def test_a_metric_is_refused_where_a_value_leaves_it_undefined(metric, value):
+    target = Target("y", np.array([1.0, 2.0, value]))
+    assert metric not in applicable(target)
+    with pytest.raises(InputError, match=r"needs values .* some rows of 'y'"):
+        choose_metric(metric, target)
 
 
 def test_choosing_a_metric():

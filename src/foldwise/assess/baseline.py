@@ -9,6 +9,7 @@ from foldwise.arrays import Array, Rows
 from foldwise.metrics.base import Measured, Metric
 from foldwise.metrics.decisions import row_weights
 from foldwise.metrics.heldout import HeldOut
+from foldwise.metrics.registry import RMSE
 from foldwise.metrics.sampling import Sampling
 from foldwise.results import BaselineScores
 from foldwise.splits.layout import Layout
@@ -25,10 +26,12 @@ class Baseline:
     phrase: str  # completes "The model beats ..."
     target: Target
     naive: Array | None = None  # a forecast's prediction for every row of the table
+    metric: Metric = RMSE  # whose best constant is predicted otherwise
 
     @classmethod
     def constant(cls, target: Target, metric: Metric) -> "Baseline":
-        return cls("class shares" if target.classes else metric.typical, metric.baseline_phrase(target), target)
+        name = "class shares" if target.classes else metric.typical
+        return cls(name, metric.baseline_phrase(target), target, metric=metric)
 
     def predict(self, like: HeldOut, train: Rows) -> HeldOut:
         """The rule's answers for the entries of `like`, with whatever it needs learned from `train`."""
@@ -38,12 +41,7 @@ class Baseline:
             return replace(like, predicted=codes, probabilities=probabilities)
         if self.naive is not None:
             return replace(like, predicted=self.naive[like.rows])
-        known = self.target.take(train)
-        if self.name == "median":
-            typical = np.quantile(known.values, 0.5, weights=row_weights(known), method="inverted_cdf")
-        else:
-            typical = np.average(known.values, weights=known.weights)
-        return replace(like, predicted=np.full(len(like.rows), typical))
+        return replace(like, predicted=np.full(len(like.rows), self.metric.best_constant(self.target.take(train))))
 
     def predict_folds(self, like: HeldOut, layout: Layout) -> HeldOut:
         if layout.dependence.times is None and len(layout.outer) > 1:

@@ -10,7 +10,9 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.ensemble.calibration import as_outputs, calibrated
 from foldwise.ensemble.conformal import ConformalBands
-from foldwise.ensemble.training_data import PreparedSplit, TargetTransform, family_part, preparation_part
+from foldwise.ensemble.target_range import TargetRange
+from foldwise.ensemble.target_transform import TargetTransform
+from foldwise.ensemble.training_data import PreparedSplit, family_part, recipe_part
 from foldwise.families.base import Family, Params, State
 from foldwise.recipe.features import Features
 from foldwise.recipe.fit import Recipe
@@ -31,11 +33,14 @@ class PostProcessor:
     recalibration: Array | None = None  # of a blend's average
     threshold: float | None = None
     bands: ConformalBands | None = None
+    factors: Array | None = None  # for each member's quantities: one that learned logarithms aims at the median
+    limits: TargetRange = TargetRange()  # noqa: RUF009 (it is frozen)
 
     def values(self, outputs: Sequence[Array]) -> Array:
         """Quantities, or (rows, classes) probabilities, from each member's decoded output."""
         if self.calibrations is None or self.prior is None:
-            return np.einsum("m,mr->r", self.weights, np.stack(outputs))
+            weights = self.weights if self.factors is None else self.weights * self.factors
+            return self.limits.clip(np.einsum("m,mr->r", weights, np.stack(outputs)))
         if self.recalibration is None:
             return calibrated(np.stack(outputs), self.calibrations, self.prior)[0]
         return calibrated(self.mixed(outputs), self.recalibration, self.prior)[0]
@@ -99,7 +104,7 @@ class Ensemble:
         matrices: dict[str, Array] = {}
         outputs = []
         for member in self.members:
-            preparation = f"{member.family.form} {preparation_part(member.params)}"
+            preparation = f"{member.family.form} {recipe_part(member.params)}"
             if preparation not in matrices:
                 matrices[preparation] = member.recipe.transform(features)
             raw = member.family.predict(member.state, matrices[preparation])
@@ -112,5 +117,7 @@ class Ensemble:
     @classmethod
     def from_state(cls, saved: Mapping[str, Any], families: Mapping[str, Family]) -> "Ensemble":
         members = [Member.from_state(member, families[member["family"]]) for member in saved["members"]]
-        bands = saved["rule"]["bands"]
-        return cls(members, PostProcessor(**{**saved["rule"], "bands": bands and ConformalBands(**bands)}))
+        rule = dict(saved["rule"])
+        rule["bands"] = rule["bands"] and ConformalBands(**rule["bands"])
+        rule["limits"] = TargetRange(**rule.get("limits", {}))
+        return cls(members, PostProcessor(**rule))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array, Rows
+from foldwise.ensemble.target_transform import POWERS, TARGET_FORM, TargetTransform, transformed
 from foldwise.families import classical
 from foldwise.families.base import Family, Params, TrainingSet
 from foldwise.options import PrepareOptions
@@ -35,40 +36,20 @@ def digest(*parts: Any) -> str:
 @dataclass(frozen=True)
 class Candidate:
     family: str
-    params: Params  # the family's parameters, and select, pca or cluster_features where they are tuned
+    params: Params  # the family's parameters, and those of the preparation and the target's form where they are tuned
 
 
 def family_part(params: Params) -> Params:
-    return {name: value for name, value in params.items() if name not in PREPARATION_AXES}
+    return {name: value for name, value in params.items() if name not in PREPARATION_AXES and name != TARGET_FORM}
 
 
-def preparation_part(params: Params) -> Params:
+def recipe_part(params: Params) -> Params:
     return {name: params[name] for name in PREPARATION_AXES if name in params}
 
 
-@dataclass(frozen=True)
-class TargetTransform:
-    """How one training set's target was standardised or renumbered for a family, and the way back."""
-
-    n_classes: int
-    present: list[int]  # the classes that the training set holds
-    centre: float = 0.0
-    scale: float = 1.0
-
-    def decode(self, family: Family, raw: Array) -> Array:
-        """Quantities; for two classes the second one's log odds; for more, (rows, classes) log probabilities."""
-        if not self.n_classes:
-            return np.asarray(raw, np.float64) * self.scale + self.centre
-        known = family.logits(raw, len(self.present)) if len(self.present) > 1 else np.zeros((len(raw), 1))
-        if self.n_classes == len(self.present) == 2:
-            return known[:, 1] - known[:, 0]
-        logits = np.full((len(raw), self.n_classes), _UNSEEN_CLASS)
-        logits[:, self.present] = np.maximum(known - known.max(axis=1, keepdims=True), _LEAST_LOGIT)
-        return logits[:, 1] - logits[:, 0] if self.n_classes == 2 else logits
-
-
-_UNSEEN_CLASS = -8.0
-_LEAST_LOGIT = -40.0
+def preparation_part(params: Params) -> Params:
+    """The parameters that are not the family's: those of the recipe, and the target's form."""
+    return {name: params[name] for name in (*PREPARATION_AXES, TARGET_FORM) if name in params}
 
 
 @dataclass(frozen=True)
@@ -110,7 +91,17 @@ class TrainingData:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_kept"}
 
-    def prepared(self, split: Split, form: str, axes: Params) -> PreparedSplit:
+    def prepared(self, split: Split, family: Family, params: Params) -> PreparedSplit:
+        """The split with its inputs and target as this candidate takes them."""
+        prepared, form = self._shared(split, family.form, recipe_part(params)), params.get(TARGET_FORM)
+        if not form and not family.own_target:
+            return prepared
+        target = self.target.take(self._thinned(split.train, self._seed(split)))
+        target_transform, y = transformed(target, form, standardise=not family.own_target)
+        train = replace(prepared.train, y=y, power=POWERS.get(form or "", 0.0))
+        return replace(prepared, target_transform=target_transform, train=train)
+
+    def _shared(self, split: Split, form: str, axes: Params) -> PreparedSplit:
         """The split as matrices of this form. Recent ones are kept, so that families can share them."""
         key = digest(split.train, split.test, form, axes)
         found = self._kept.get(key)
@@ -128,16 +119,19 @@ class TrainingData:
             recipe = as_given(list(classical.INPUTS.values()))
             x = recipe.transform(self.features.take(split.test))
             return PreparedSplit(recipe, TargetTransform(0, []), TrainingSet(x[:0], np.empty(0), 0), x)
-        seed = int(digest(split.train, self.seed)[:7], 16)
+        seed = self._seed(split)
         rows = self._thinned(split.train, seed)
         features, target, dependence = self.features.take(rows), self.target.take(rows), self.dependence.take(rows)
         options = replace(self.prepare, **axes)
         recipe, x = fit_recipe(features, target, form, options, seed, groups=dependence.groups, times=dependence.times)
-        target_transform, y = _coded(target)
+        target_transform, y = transformed(target)
         weights = None if target.weights is None else target.weights / target.weights.mean()
         train = TrainingSet(x, y, len(target_transform.present), weights, recipe.categorical, seed, self.fit_memory)
         test_x = recipe.transform(self.features.take(split.test)) if len(split.test) else x[:0]
         return PreparedSplit(recipe, target_transform, train, test_x)
+
+    def _seed(self, split: Split) -> int:
+        return int(digest(split.train, self.seed)[:7], 16)
 
     def _thinned(self, rows: Rows, seed: int) -> Rows:
         if self.target.weights is not None:
@@ -148,14 +142,3 @@ class TrainingData:
 
 
 _KEEPING = threading.Lock()
-
-
-def _coded(target: Target) -> tuple[TargetTransform, Array]:
-    if target.n_classes:
-        present, codes = np.unique(target.values, return_inverse=True)
-        return TargetTransform(target.n_classes, present.tolist()), codes
-    # Standardised, so that one default grid suits targets of any size; by way of `size`, so that squares stay finite.
-    size = float(np.abs(target.learned).max()) or 1.0
-    small = target.learned / size
-    centre, scale = float(small.mean()), float(small.std()) or 1.0
-    return TargetTransform(0, [], centre * size, scale * size), (small - centre) / scale

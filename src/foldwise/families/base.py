@@ -28,7 +28,10 @@ class Shape:
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Prepared rows to fit on. Quantities in `y` are standardised, and a family predicts in the same units."""
+    """Prepared rows to fit on. Quantities in `y` are standardised, and a family predicts in the same units.
+
+    With a `power`, they are instead divided by their mean, and a family predicts the logarithm of the expected value.
+    """
 
     x: Array  # C-ordered, float32 or float64
     y: Array  # float64 quantities, or intp codes in range(n_classes) with every code present
@@ -39,6 +42,7 @@ class TrainingSet:
     memory: int = 2**31  # bytes of working memory that one call may take
     checkpoint: Callable[[], None] = _never  # call at least twice a second; it raises to cancel the work
     warn: Callable[[str], None] = lambda message: None  # for a fit that hit its iteration cap
+    power: float = 0.0  # of the Tweedie deviance to minimise, 1 for Poisson's; only for a family with a `link_cost`
 
 
 class Family(ABC):
@@ -59,6 +63,9 @@ class Family(ABC):
     memorises = False  # whether it recalls its training rows by design, so that a high training score is no warning
     prediction_cost = 0.3  # of predicting a split's test rows, as a share of `seconds`
     user_grid = False  # whether `grid` is the user's own, and so is tried in full and never changed
+    own_target = False  # whether it gets a quantity as it is, neither standardised nor in another form
+    skewed_forms: tuple[str | None, ...] = (None,)  # for a skewed quantity, the forms that its paths take in turn
+    extra_forms: tuple[str, ...] = ()  # and those in which its first path is tried as well
 
     @abstractmethod
     def grid(self, shape: Shape, effort: Effort) -> list[Params]:
@@ -78,6 +85,10 @@ class Family(ABC):
     def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
         """A rough, deterministic guess at one core's time to fit one path and predict `shape.rows // 2` rows."""
         return 0.01 + 2e-6 * shape.rows * shape.columns
+
+    def link_cost(self, params: Params) -> float | None:
+        """How many times longer the path takes with a `TrainingSet.power`; None if it cannot be fitted so."""
+        return None
 
     @abstractmethod
     def predict_grid(self, train: TrainingSet, x: Array, candidates: Sequence[Params]) -> Iterator[tuple[int, Array]]:

@@ -14,6 +14,7 @@ from foldwise.families.base import Effort, Family, Params, Shape, State, Trainin
 from foldwise.families.parameters import by_path, check_class_weight, require, require_number, row_weights
 from foldwise.solvers.linear.design import DesignMatrix, slices
 from foldwise.solvers.linear.ridge import ridge_path
+from foldwise.solvers.linear.tweedie import tweedie_path
 
 _MOST_SPARSE_MULTICLASS = 150  # coefficients; past this an L1 penalty is too slow to try by default
 _LBFGS_TOLERANCE, _LBFGS_STEPS = 1e-6, 1000
@@ -26,6 +27,7 @@ class Linear(Family):
     form = "scaled"
     label = "linear model"
     queue, guaranteed, prediction_cost = (0.0, 6.0), "always", 0.02
+    skewed_forms, extra_forms = (None, "log"), ("log", "poisson")
 
     def __init__(self) -> None:
         self.defaults = {"alpha": 1.0, "C": 1.0, "l1_ratio": 0.0, "class_weight": None, "fit_intercept": True}
@@ -91,6 +93,9 @@ class Linear(Family):
             solving = decomposing + (25 + min(outputs, 15) + min(50, 150 * rank / rows)) * step
         return reading + decomposing * (columns > rows) + solving
 
+    def link_cost(self, params: Params) -> float | None:
+        return None if self.path(params)["l1_ratio"] else 15.0
+
     def predict_grid(self, train: TrainingSet, x: Array, candidates: Sequence[Params]) -> Iterator[tuple[int, Array]]:
         for positions in by_path(self, candidates):
             models = self._solve(train, [candidates[position] for position in positions])
@@ -128,6 +133,8 @@ class Linear(Family):
         penalties = np.array([(self.defaults | params)[name] for params in candidates], dtype=np.float64)
         if train.n_classes:
             models, converged = _logistic_path(design, train, penalties, path["l1_ratio"])
+        elif train.power:
+            models, converged = tweedie_path(design, train.y, penalties, train.power)
         elif path["l1_ratio"]:
             from foldwise.solvers.linear.lasso import elastic_net_path
 

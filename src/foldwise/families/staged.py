@@ -45,6 +45,7 @@ class StagedFamily(Family):
 
     axes: tuple[str, ...]  # the parameters that one fit serves; the first is its length
     longest: int  # `beyond` goes no further
+    skewed_forms: tuple[str | None, ...] = (None, "log")
 
     def __init__(self, parameters: Mapping[str, tuple[Any, Allowed]]) -> None:
         self.defaults = {name: default for name, (default, _) in parameters.items()} | {"class_weight": None}

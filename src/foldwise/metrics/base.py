@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.metrics.decisions import decide
+from foldwise.metrics.decisions import decide, row_weights
 from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.sampling import Sampling
 from foldwise.results import Interval, Response
@@ -37,8 +37,12 @@ class Metric(ABC):
     claim = "its {label} to be {value} {interval}"  # completes "On new data, expect ..."
     as_percent = False  # whether the claim gives it as a percentage
     plain_baseline = ""  # the class shares' best guess in everyday words, where `baseline_phrase` is not
-    typical: Literal["mean", "median"] = "mean"  # the constant quantity that scores best
-    blend_loss: Literal["squared", "absolute"] = "squared"  # the smooth loss that blends of quantities minimise
+    typical = "mean"  # what `best_constant` is called
+    # The loss that blends of quantities minimise; "own" is a MeanLoss's `losses`.
+    blend_loss: Literal["squared", "absolute", "own"] = "squared"
+    target_form: str | None = None  # the form in which candidates learn a quantity, if the metric has one of its own
+    least_prediction = 0.0  # as a share of the mean, where a prediction of 0 can score infinitely badly
+    needs = ""  # what `applies_to` asks of a quantity, in words
     balances_classes = False  # whether each of many classes counts equally, so that fits should be weighted so
 
     @abstractmethod
@@ -97,6 +101,19 @@ class Metric(ABC):
         with np.errstate(all="ignore"):
             return float(self.score_outputs(held_out.target, held_out.predicted[None])[0])
 
+    def best_constant(self, target: Target) -> float:
+        """The one quantity that scores best on these rows."""
+        if self.typical == "median":
+            return weighted_median(target.values, row_weights(target))
+        return float(np.average(target.values, weights=target.weights))
+
+    def best_factor(self, target: Target, predicted: Array) -> float:
+        """What to multiply positive predictions by, so that they aim at the value that the metric rewards."""
+        weights = row_weights(target)
+        if self.typical == "median":
+            return weighted_median(target.values / predicted, weights * predicted)
+        return float(weights @ target.values / (weights @ predicted))
+
     def best_thresholds(self, target: Target, probabilities: Array) -> Array:
         """A threshold for each candidate's calibrated (rows, 2) probabilities. Here all share that of their mean."""
         mean = probabilities.mean(axis=0)
@@ -150,6 +167,12 @@ class Metric(ABC):
 
     def __repr__(self) -> str:
         return f"<metric {self.name}>"
+
+
+def weighted_median(values: Array, weights: Array) -> float:
+    order = np.argsort(values)
+    totals = np.cumsum(weights[order])
+    return float(values[order[min(np.searchsorted(totals, totals[-1] / 2), len(order) - 1)]])
 
 
 def ordered(value: float, low: float, high: float) -> Interval:

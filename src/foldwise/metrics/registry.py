@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.errors import InputError, unknown
-from foldwise.metrics import labels, losses, ranking, scaled
+from foldwise.metrics import labels, losses, ranking, relative, scaled
 from foldwise.metrics.base import Metric
 from foldwise.results import CustomMetric, TaskSummary
 from foldwise.target import Target
@@ -34,6 +34,9 @@ METRICS: dict[str, Metric] = {
         losses.R2(),
         MASE,
         RMSSE,
+        relative.Mape(),
+        relative.Rmsle(),
+        relative.PoissonDeviance(),
     )
 }
 
@@ -79,6 +82,11 @@ def choose_metric(given: Any, target: Target) -> Metric:
         raise InputError(f"A metric of your own cannot be named {metric.name!r}, like a built-in one. Rename it.")
     if isinstance(metric, scaled.ScaledError) and not metric.applies_to(target):
         raise InputError(f"The metric {metric.name!r} scores forecasts of a quantity, so it needs one, and --horizon.")
+    if metric.needs and not target.classes and not metric.applies_to(target):
+        raise InputError(
+            f"The metric {metric.name!r} needs {metric.needs}, which some rows of {target.name!r} do not have. "
+            f"Choose from {', '.join(each.name for each in applicable(target))}."
+        )
     if not metric.applies_to(target):
         raise InputError(
             f"The metric {metric.name!r} does not apply to {target.task}, which is the task for {target.name!r}. "

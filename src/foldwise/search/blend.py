@@ -9,6 +9,7 @@ import numpy as np
 
 from foldwise.arrays import Array, Rows
 from foldwise.metrics.base import Metric
+from foldwise.metrics.losses import MeanLoss
 from foldwise.target import Target
 
 _STEPS, _HALVINGS = 12, 4
@@ -21,10 +22,11 @@ _MOST_ROWS = 40_000
 class BlendLoss:
     """Several candidates' errors on the same rows, in a form that is linear in the blend weights."""
 
-    signal: Array  # (candidates, rows): the residual, or the probability given to the right class; both blend linearly
+    signal: Array  # (candidates, rows): the residual, the prediction, or the probability given to the right class
     weights: Array
     kind: str
     rows: Rows  # those of the target that are judged
+    own: tuple[MeanLoss, Target] | None = None  # the metric that judges predictions, and the actual values of `rows`
 
     @classmethod
     def of(cls, values: list[Array], target: Target, metric: Metric) -> "BlendLoss":
@@ -33,20 +35,23 @@ class BlendLoss:
         if target.n_classes:
             right = np.array([each[rows, target.values[rows]] for each in values], np.float32)
             return cls(np.maximum(right, 1e-7), weights, "log", rows)
+        if metric.blend_loss == "own" and isinstance(metric, MeanLoss):
+            return cls(np.array([each[rows] for each in values]), weights, "own", rows, (metric, target.take(rows)))
         residuals = np.array([each[rows] for each in values]) - target.values[rows]
         residuals /= np.abs(residuals).mean(axis=1).min() or 1.0
         return cls(residuals.clip(-1e12, 1e12).astype(np.float32), weights, metric.blend_loss, rows)
 
     def by_row(self, signal: Array) -> Array:
+        if self.own:
+            return self.own[0].losses(self.own[1], signal)
         return -np.log(signal) if self.kind == "log" else np.abs(signal) if self.kind == "absolute" else signal**2
 
     def total(self, signal: Array) -> Array:
         return self.by_row(signal) @ self.weights
 
     def take(self, rows: Rows) -> "BlendLoss":
-        return replace(
-            self, signal=np.ascontiguousarray(self.signal[:, rows]), weights=self.weights[rows], rows=self.rows[rows]
-        )
+        signal, own = np.ascontiguousarray(self.signal[:, rows]), self.own and (self.own[0], self.own[1].take(rows))
+        return replace(self, signal=signal, weights=self.weights[rows], rows=self.rows[rows], own=own)
 
 
 def greedy_weights(losses: BlendLoss) -> Array:

@@ -1,17 +1,21 @@
 """An inner search: it chooses a model from its own splits' predictions, and from nothing else."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, Rows
 from foldwise.ensemble.calibration import calibrated, fit_calibrations, log_shares
 from foldwise.ensemble.conformal import fit_bands
 from foldwise.ensemble.ensemble import PostProcessor
+from foldwise.ensemble.target_range import TargetRange
+from foldwise.ensemble.target_transform import POWERS, TARGET_FORM, allows
 from foldwise.metrics.base import Metric
 from foldwise.search.blend import BlendLoss, blend_weights
 from foldwise.search.fit_cache import FitCache, FitKey
 from foldwise.search.plan import CandidatePath, simplicity
+from foldwise.search.target_forms import suited_forms
 from foldwise.splits.layout import Split
 from foldwise.target import Target
 
@@ -61,6 +65,33 @@ class InnerSearch:
         self._calibrations: dict[CandidateRef, Array] = {}
         self._parts = [(rows, self.target.take(rows)) for rows in np.split(np.arange(self.ends[-1]), self.ends[:-1])]
 
+    @cached_property
+    def known(self) -> Rows:
+        """The rows whose labels this search may read."""
+        used = np.zeros(len(self.cache.data.target.values), bool)
+        for split in self.splits:
+            used[split.train] = used[split.test] = True
+        weights = self.cache.data.target.weights
+        return np.flatnonzero(used if weights is None else used & (weights > 0))
+
+    @cached_property
+    def _forms(self) -> frozenset[str]:
+        return suited_forms(self.cache.data.target.values[self.known], self.objective.metric)
+
+    @cached_property
+    def _limits(self) -> TargetRange:
+        """The range of the predictions."""
+        target, share = self.cache.data.target.take(self.known), self.objective.metric.least_prediction
+        limits = TargetRange.of_target(target)
+        return replace(limits, low=share * float(target.values.mean())) if share and limits.low == 0 else limits
+
+    def admits(self, path: CandidatePath) -> bool:
+        """Whether the path's form of the target is one for this search's rows."""
+        if path.needs or path.unless:
+            return path.needs in self._forms if path.needs else path.unless not in self._forms
+        form = path.candidates[0].get(TARGET_FORM)
+        return not (form and path.final_only) or allows(form, self.cache.data.target.values[self.known])
+
     def keys(self, path: CandidatePath) -> list[FitKey]:
         return [(path, position) for position in self.sets]
 
@@ -104,7 +135,10 @@ class InnerSearch:
         return [pick for path in self.path_scores if (pick := self.best([path]))]
 
     def losses(self, picks: list[CandidateRef]) -> BlendLoss:
-        return BlendLoss.of([self._values(pick) for pick in picks], self._as_learned(), self.objective.metric)
+        values, metric = [self._values(pick) for pick in picks], self.objective.metric
+        if metric.blend_loss == "own":
+            return BlendLoss.of([self.target.restored(each) for each in values], self.target, metric)
+        return BlendLoss.of(values, self._as_learned(), metric)
 
     def select(self) -> Selection | None:
         best = self.best(list(self.path_scores))
@@ -132,9 +166,9 @@ class InnerSearch:
         if not self.target.n_classes:
             dependence = self.cache.data.dependence
             blocks = [rows for rows, _ in self._parts] if dependence.group or dependence.time else None
-            return PostProcessor(
-                weights, bands=fit_bands(PostProcessor(weights).values(outputs), self.target.learned, blocks)
-            )
+            factors = np.array([self._factor(path, each) for (path, _), each in zip(picks, outputs, strict=True)])
+            blend = PostProcessor(weights, factors=factors, limits=self._limits)
+            return replace(blend, bands=fit_bands(blend.values(outputs), self.target.learned, blocks))
         calibrations = np.array([self._calibration(pick) for pick in picks])
         postprocessor = PostProcessor(weights, calibrations, self.prior)
         if len(picks) > 1:
@@ -160,15 +194,31 @@ class InnerSearch:
 
     def _values(self, pick: CandidateRef) -> Array:
         outputs = self._outputs(pick[0])[pick[1], None]
-        return (calibrated(outputs, self._calibration(pick)[None], self.prior) if self.target.n_classes else outputs)[0]
+        if not self.target.n_classes:
+            return self._quantities(pick[0], outputs)[0]
+        return calibrated(outputs, self._calibration(pick)[None], self.prior)[0]
 
     def _as_learned(self) -> Target:
         return replace(self.target, values=self.target.learned, offset=None)
 
+    def _quantities(self, path: CandidatePath, outputs: Array) -> Array:
+        """What each candidate would predict alone."""
+        factors = np.array([self._factor(path, each) for each in outputs])
+        return self._limits.clip(outputs * factors[:, None])
+
+    def _factor(self, path: CandidatePath, outputs: Array) -> float:
+        """The correction of a candidate that was fitted on the log scale, from its held-out predictions."""
+        form, metric = path.candidates[0].get(TARGET_FORM), self.objective.metric
+        if not form or (form in POWERS and metric.typical == "mean") or self.target.offset is not None:
+            return 1.0
+        positive = np.flatnonzero(outputs > 0)
+        factor = metric.best_factor(self.target.take(positive), outputs[positive]) if len(positive) else 1.0
+        return factor if 0 < factor < np.inf else 1.0
+
     def _scorable(self, path: CandidatePath, outputs: Array, sound: Array) -> Array:
         outputs = outputs[sound]
         if not self.target.n_classes:
-            return self.target.restored(outputs)
+            return self.target.restored(self._quantities(path, outputs))
         if self.target.n_classes == 2 and self.objective.metric.response == "ranking":
             # Only the order of the rows matters, so any rising curve serves.
             slopes = 1 / np.maximum(np.abs(outputs).max(axis=1).astype(np.float64), 1e-9)

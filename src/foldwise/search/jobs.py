@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.ensemble.ensemble import Member
-from foldwise.ensemble.training_data import PreparedSplit, TrainingData, family_part, preparation_part
+from foldwise.ensemble.training_data import PreparedSplit, TrainingData, family_part
 from foldwise.families.base import Family, Params
 from foldwise.search.executor import Checkpoint
 from foldwise.splits.layout import Split
@@ -51,7 +51,7 @@ def _attempt(
     family, start, warnings = data.families[job.family], time.perf_counter(), list[str]()
     try:
         check()
-        prepared = data.prepared(job.split, family.form, preparation_part(job.paths[0][0]))
+        prepared = data.prepared(job.split, family, job.paths[0][0])
         train = replace(prepared.train, checkpoint=check, warn=warnings.append)
         try:
             with np.errstate(all="ignore"):

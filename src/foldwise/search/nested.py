@@ -21,6 +21,7 @@ from foldwise.search.outcome import LeadingCandidate, SearchOutcome
 from foldwise.search.plan import CandidatePath, SearchPlan
 from foldwise.search.racing import RacingSearch
 from foldwise.search.summary import CandidateList, on_edge, search_findings
+from foldwise.search.target_forms import with_target_forms
 from foldwise.splits.layout import Layout
 from foldwise.splits.sets import distinct_training_sets
 from foldwise.target import Target
@@ -39,7 +40,7 @@ class FittedSearch:
 def run_search(
     data: TrainingData, layout: Layout, plan: SearchPlan, objective: Objective, context: SearchContext
 ) -> FittedSearch:
-    race = _racing_search(data, layout, plan, objective, context)
+    race = _racing_search(data, layout, with_target_forms(plan, data.target, objective.metric), objective, context)
     cache = race.cache
     race.run()
     selections, members = _select_and_refit(race)

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from foldwise.arrays import Rows
+from foldwise.ensemble.target_transform import POWERS, TARGET_FORM
 from foldwise.ensemble.training_data import Candidate, TrainingData, family_part, preparation_part
+from foldwise.errors import InputError
 from foldwise.families.base import Effort, Family, Params, Shape
 from foldwise.options import SearchOptions
 from foldwise.recipe.fit import fit_recipe
@@ -33,6 +35,8 @@ class CandidatePath:
     raced: bool = False
     fixed: frozenset[str] = frozenset()  # parameters whose values the user gave
     final_only: bool = False  # chosen with knowledge of these rows, so kept out of the estimate
+    needs: str | None = None  # it is tried only by the inner searches whose target this form suits
+    unless: str | None = None  # and this by all the others
 
     @property
     def key(self) -> str:
@@ -54,6 +58,8 @@ class SearchPlan:
         width = min(filter(None, [shape.columns, path.candidates[0].get("select"), path.candidates[0].get("pca")]))
         candidates = [family_part(params) for params in path.candidates]
         fitting = self.families[path.family].seconds(replace(shape, rows=rows, columns=width), candidates)
+        if path.candidates[0].get(TARGET_FORM) in POWERS:
+            fitting *= self.families[path.family].link_cost(candidates[0]) or 1.0
         return fitting + 1e-3 + 2e-8 * rows * shape.columns
 
     def guaranteed_paths(self) -> list[CandidatePath]:
@@ -95,6 +101,8 @@ def make_plan(
         paths = _family_paths(data, space, name, shapes[name], options, effort)
         queue += [(start + step * rank, path) for rank, path in enumerate(paths)]
     ordered = [path for _, path in sorted(queue, key=lambda item: item[0])]
+    if not ordered:
+        raise InputError(f"Only ridge and boosting take a {TARGET_FORM} of {' or '.join(POWERS)}. Add one to --models.")
     require_few(sum(len(path.candidates) for path in ordered))
     plan = SearchPlan(ordered, shapes, space.families, effort)
     return plan if space.named else _within_budget(plan, space)
@@ -118,6 +126,8 @@ def _family_paths(
     family, axes = space.families[name], space.axes[name]
     balanced = {"class_weight": ["balanced"]} if space.balanced and "class_weight" in family.defaults else {}
     candidates = crossed(family.grid(shape, effort), ({} if family.user_grid else balanced) | axes | space.preparation)
+    if TARGET_FORM in space.preparation:
+        candidates = _able_to_take_their_form(family, candidates, shape)
     for params in candidates:
         family.check(family_part(params), shape.n_classes)
     if options.search == "random" and len(candidates) > RANDOM_CANDIDATES[effort]:
@@ -127,6 +137,16 @@ def _family_paths(
     raced = options.search == "race" or (options.search is None and not asked)
     fixed = frozenset(family.defaults if family.user_grid else axes)
     return [replace(path, raced=raced, fixed=fixed) for path in paths_of(name, family, candidates)]
+
+
+def _able_to_take_their_form(family: Family, candidates: list[Params], shape: Shape) -> list[Params]:
+    if shape.n_classes:
+        raise InputError(f"--grid {TARGET_FORM} is for quantities, but the target holds classes. Leave it out.")
+    return [
+        params
+        for params in candidates
+        if params[TARGET_FORM] not in POWERS or family.link_cost(family_part(params)) is not None
+    ]
 
 
 def _within_budget(plan: SearchPlan, space: SearchSpace) -> SearchPlan:

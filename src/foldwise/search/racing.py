@@ -53,7 +53,7 @@ class RacingSearch:
             entries = self._race(wave)
             self._expect(entries | self._eligible([*waiting, *later]))
             self._complete(entries)
-        self.cut += waiting
+        self.cut += [path for path in waiting if any(search.admits(path) for search in self.searches)]
 
     def _eligible(self, paths: Iterable[CandidatePath]) -> dict[CandidatePath, list[InnerSearch]]:
         """The searches that may try each path. One that dropped all of a family's pilot paths tries no more of it."""
@@ -66,7 +66,7 @@ class RacingSearch:
             path: [
                 search
                 for search in ([self.final] if path.final_only else self.searches)
-                if not (path.raced and path.family in given_up[search])
+                if search.admits(path) and not (path.raced and path.family in given_up[search])
             ]
             for path in paths
         }
@@ -158,7 +158,7 @@ def _after_pilots(paths: list[CandidatePath]) -> list[CandidatePath]:
     seen: Counter[str] = Counter()
     later = []
     for path in paths:
-        seen[path.family] += path.raced
+        seen[path.family] += path.raced and not path.needs  # another form of a path shares its place
         if path.raced and seen[path.family] > _PILOT_PATHS:
             later.append(path)
     return later

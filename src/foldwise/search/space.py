@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.ensemble.target_transform import FORMS, TARGET_FORM
 from foldwise.ensemble.training_data import PREPARATION_AXES
 from foldwise.errors import InputError, unknown
 from foldwise.families.base import Family, Params
@@ -40,6 +41,11 @@ def search_space(models: Any, grid: Any) -> SearchSpace:
         if name in ("", "prepare") and parameter.replace("-", "_") in PREPARATION_AXES:
             _check_preparation(parameter, values)
             preparation[parameter.replace("-", "_")] = values
+        elif not name and parameter.replace("-", "_") == TARGET_FORM:
+            for value in values:
+                if value is not None and value not in FORMS:
+                    raise unknown("target form", value, ["none", *FORMS])
+            preparation[TARGET_FORM] = values
         elif name in families:
             if parameter not in families[name].defaults:
                 raise unknown(f"{name} parameter", parameter, families[name].defaults)

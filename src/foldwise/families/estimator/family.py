@@ -30,7 +30,7 @@ class EstimatorFamily(Family):
     """One that only predicts from a saved state needs no `estimator`."""
 
     form = "scaled"
-    user_grid = True
+    user_grid = own_target = True
 
     def __init__(self, name: str, estimator: Any, grid: Any) -> None:
         self.name, self.estimator = name, estimator

@@ -62,6 +62,7 @@ class Boost(staged.StagedFamily):
     queue, guaranteed, prediction_cost = (1.0, 2.0), "tall", 0.05
     axes = ("rounds",)
     longest = 10_000
+    skewed_forms = (None, "tweedie", "log")
 
     def grid(self, shape: Shape, effort: Effort) -> list[Params]:
         count, pace = {
@@ -85,6 +86,9 @@ class Boost(staged.StagedFamily):
 
     def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
         return _binning_seconds(shape) + self.length(candidates) * _round_seconds(shape, self.defaults | candidates[0])
+
+    def link_cost(self, params: Params) -> float:
+        return 1.1
 
     def predict_paths(
         self, train: TrainingSet, x: Array, paths: Sequence[dict[int, Params]]
@@ -190,7 +194,10 @@ def _boost(
     """The trees, and how many there were after each round in `stops`: a round that finds no split adds none."""
     from lightgbm import Booster
 
-    booster = Booster(_settings(params, train.n_classes, train.seed), binned)
+    settings = _settings(params, train.n_classes, train.seed)
+    if train.power:
+        settings |= {"objective": "tweedie", "tweedie_variance_power": train.power}  # at 1 it is Poisson's deviance
+    booster = Booster(settings, binned)
     ends = {}
     for done in range(1, params["rounds"] + 1):
         train.checkpoint()

@@ -11,6 +11,7 @@ RESULT_FORMAT = 1  # keys may be added; none changes its meaning
 Task: TypeAlias = Literal["classification", "regression"]
 SplitKind: TypeAlias = Literal["random", "stratified", "grouped", "time", "grouped_time"]
 Response: TypeAlias = Literal["labels", "ranking", "probabilities", "quantities"]  # what a metric scores
+Skill: TypeAlias = Literal["proven", "unproven", "none"]  # whether a model is better than its baseline
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class SplitSummary:
     repeats: int
     horizon: int | None
     sealed: SealedRows | None
+    scored_rows: int | None = optional()  # that the estimate rests on, each counted once
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +92,7 @@ class BaselineResult(BaselineScores):
     name: str
     phrase: str  # completes "The model beats ..."
     test: BaselineScores | None = None  # on the sealed rows
+    phrases: dict[str, str] = field(default_factory=dict)  # by metric: the rule that its entry in `scores` is of
 
 
 @dataclass(frozen=True)
@@ -128,6 +131,7 @@ class WeakSubgroup:
     metric: str
     score: float
     others: float
+    label: Any = optional()  # the class whose recall is meant; `rows` then counts that class alone
 
 
 @dataclass(frozen=True)
@@ -158,6 +162,7 @@ class Reproduction:
     seed: int
     fingerprint: str
     versions: dict[str, str]
+    settings: dict[str, Any] = field(default_factory=dict)  # the options that differ from their defaults
 
 
 @dataclass(frozen=True)
@@ -226,6 +231,7 @@ class Assessment(Evaluation):
     folds: list[float | None]
     training_score: float | None
     weak_subgroups: list[WeakSubgroup]
+    skill: Skill | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -252,6 +258,12 @@ class RunResult(Assessment, RunRecord):
     threshold: float | None
     prediction_interval: IntervalCoverage | None
     side_scores: list[SideScore]
+    subset: str | None = optional()  # with `--by`, the value whose rows these are
+
+    @property
+    def trained_rows(self) -> int:
+        """How many rows the saved model learned from."""
+        return self.rows.used - (self.split.sealed.rows if self.split.sealed else 0)
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def assessed(target, values, metric=None, *, columns=None, dependence=None, spli
         family_seconds={},
         planned_seconds=0,
         on_edge=more.get("on_edge", []),
-        leader=None,
+        saved=None,
     )
     table = typed_table(**columns or {"x": X, "other": OTHER, "region": REGION})
     result, findings = assess(outcome, table, target, list(table.columns), more.get("naive"))

@@ -23,7 +23,7 @@ from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.registry import RMSE, ROC_AUC
 from foldwise.options import ReadOptions, SplitOptions
 from foldwise.recipe.features import Features
-from foldwise.search.outcome import LeadingCandidate, SearchOutcome, TuningScores
+from foldwise.search.outcome import SavedModel, SearchOutcome, TuningScores
 from foldwise.splits.design import make_layout
 from foldwise.splits.layout import Dependence
 from foldwise.tables.read import read_table
@@ -87,16 +87,19 @@ def test_a_histogram_accounts_for_every_value(seed):
 
 
 def known_model(planned_seconds=10.0, fit_seconds=0.001, fits=None):
-    """A search whose leading candidate is always y = 3a + b, and which ignores c."""
+    """A search whose saved model is always y = 3a + b, and which ignores c."""
     x = np.random.default_rng(0).normal(size=(1000, 3))
     table = read_table(pl.DataFrame(x, schema=["a", "b", "c"]), ReadOptions())
     features, target = Features.from_table(table, ["a", "b", "c"]), Target("y", x @ [3, 1, 0])
     layout = make_layout(target, Dependence(), SplitOptions())
 
+    def exact(some):
+        return [3, 1, 0] @ some.values_at(some.lines_of(["a", "b", "c"]))
+
     def fit(rows):
         if fits is not None:
             fits.append(len(rows))
-        return lambda some: [3, 1, 0] @ some.values_at(some.lines_of(["a", "b", "c"])) + 100 / len(rows)
+        return lambda some: exact(some) + 100 / len(rows)
 
     rows = np.concatenate([split.test for split in layout.outer])
     held_out = HeldOut(rows, np.arange(1000) // 200, target.take(rows), target.values[rows] + 100 / 800)
@@ -115,7 +118,7 @@ def known_model(planned_seconds=10.0, fit_seconds=0.001, fits=None):
         family_seconds={},
         on_edge=[],
         planned_seconds=planned_seconds,
-        leader=LeadingCandidate(candidate, layout.outer[0], fit, fit_seconds),
+        saved=SavedModel(exact, fit, fit_seconds / 800, fit_seconds / 20_000),
     )
     return outcome, table, features, target
 
@@ -161,7 +164,7 @@ def test_a_model_that_cannot_be_refitted_costs_only_its_charts():
         raise ValueError("too few rows")
 
     outcome, *rest = known_model()
-    chart_data = gather_chart_data(replace(outcome, leader=replace(outcome.leader, fit=refuse)), *rest)
+    chart_data = gather_chart_data(replace(outcome, saved=replace(outcome.saved, refit=refuse)), *rest)
     assert "importance" not in chart_data
     assert "column importance" in chart_data["skipped"]["parts"]
 

@@ -32,6 +32,17 @@ def repeats_are_natural(codes: Array) -> bool:
     return len(np.unique(codes)) < len(codes) / 2
 
 
+def repeats_are_ordinary(repeats: int, rows: int, known: Array) -> bool:
+    """Whether no more of `rows` new rows repeat `known` ones, given as hashes or codes, than those repeat each other.
+
+    The share of known rows that have a twin is the Good-Turing estimate of the chance that a new row has one.
+    """
+    sizes = np.unique(known, return_counts=True)[1]
+    share = sizes[sizes > 1].sum() / len(known)
+    error = np.sqrt(share * (1 - share) * (1 / rows + 2 / len(known)))  # twins come in pairs
+    return bool(repeats / rows <= share + 3 * error)
+
+
 def _number_bits(cells: pl.Series) -> Array:
     values = cells.cast(pl.Float64).to_numpy() + 0.0  # adding 0 turns -0 into 0
     return np.where(np.isnan(values), _MISSING, values.view(np.uint64))

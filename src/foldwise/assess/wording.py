@@ -1,29 +1,62 @@
 """The headline and the verdict, in sentences that need no statistics to read."""
 
+from collections.abc import Callable, Sequence
 from math import floor, log10
+from typing import TypeAlias
 
 from foldwise.metrics.base import Metric
 from foldwise.results import BaselineResult, Interval
 from foldwise.splits.layout import Layout
 from foldwise.tables.changes import counted
 
+Writer: TypeAlias = Callable[..., str]  # takes a number, and optionally how many digits to give
 
-def figure(value: float) -> str:
-    """Three significant digits, or all the digits of a whole part."""
+
+def figure(value: float, digits: int = 3) -> str:
+    """This many significant digits, or all the digits of a whole part."""
     size = abs(value)
-    if size < 1e-12:
-        return "0" if size == 0 else f"{value:.3g}"
+    if size == 0:
+        return "0"
     if not 1e-4 <= size < 1e12:
-        return f"{value:.3g}"
-    return f"{value:,.{max(0, 2 - floor(log10(size)))}f}"
+        return f"{value:.{digits}g}"
+    return f"{value:,.{max(0, digits - 1 - floor(log10(size)))}f}"
 
 
-def percent(share: float) -> str:
-    return f"{share:.0%}" if share == 0 or 0.0995 <= share < 0.995 or share == 1 else f"{share:.1%}"
+def percent(share: float, digits: int = 2) -> str:
+    """Never 0% or 100% unless it is exactly that."""
+    if share in (0, 1):
+        return f"{share:.0%}"
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.{digits - (2 if 0.0995 <= share < 0.995 else 1)}%}"
 
 
-def with_interval(found: Interval) -> str:
-    return f"{figure(found.value)} (95% interval {figure(found.low)} to {figure(found.high)})"
+def apart(values: Sequence[float], write: Writer = figure) -> list[str]:
+    """The values as text, with as many further digits as it takes for different ones to read differently."""
+    texts = [write(value) for value in values]
+    for digits in range(3, 13):
+        if len(set(texts)) >= len(set(values)):
+            return texts
+        longer = [write(value, digits) for value in values]
+        if len(set(longer)) > len(set(texts)):
+            texts = longer
+    return texts
+
+
+def between(low: float, high: float, write: Writer = figure) -> str:
+    """A range whose ends read differently, or one value where they are the same."""
+    return " to ".join(dict.fromkeys(apart([low, high], write)))
+
+
+def with_interval(found: Interval, write: Writer = figure) -> str:
+    return "{} (95% interval {})".format(*interval_texts(found, write))
+
+
+def interval_texts(found: Interval, write: Writer = figure) -> tuple[str, str]:
+    """The value and its range, with enough digits that the ends differ."""
+    digits = next((each for each in range(3, 13) if write(found.low, each) != write(found.high, each)), 0)
+    more = (digits,) if digits and write(found.low) == write(found.high) else ()
+    return write(found.value, *more), f"{write(found.low, *more)} to {write(found.high, *more)}"
 
 
 def headline(metric: Metric, found: Interval | None, baseline_score: float | None, phrase: str, layout: Layout) -> str:

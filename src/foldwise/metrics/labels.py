@@ -136,7 +136,7 @@ class ClassRatio(LabelMetric):
 class BalancedAccuracy(ClassRatio):
     name = "balanced_accuracy"
     meaning = "The share that get the right label, with every class counting equally."
-    claim = "the right answer for {value} of a typical class {interval}"
+    claim = "the right answer {value} of the time, averaged over the classes {interval}"
     plain_baseline = "blind guessing"
     predicted_share, as_percent, balances_classes = 0.0, True, True
 

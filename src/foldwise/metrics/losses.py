@@ -111,8 +111,8 @@ class SquaredError(MeanLoss):
 
 class Rmse(SquaredError):
     name, label = "rmse", "RMSE"
-    meaning = "The typical error in the target's units, with large misses counting more."
-    claim = "a typical error of {value} {interval}"
+    meaning = "The root of the mean squared error, in the target's units. Large misses count most."
+    claim = "a root-mean-square error of {value} {interval}"
 
     def score_outputs(self, target: Target, outputs: Array) -> Array:
         return np.sqrt(super().score_outputs(target, outputs)) * unit_of(target)

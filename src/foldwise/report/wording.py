@@ -22,10 +22,7 @@ def amount(value: float | None) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Never 0% or 100% unless it is exactly that."""
-    if share is None:
-        return ABSENT
-    return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else wording.percent(share)
+    return ABSENT if share is None else wording.percent(share)
 
 
 def count(size: int, noun: str, plural: str = "") -> str:

@@ -1,14 +1,13 @@
 """Nested validation of the whole procedure, and then the final model."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from foldwise.arrays import Array, Rows
 from foldwise.ensemble.ensemble import Ensemble, Member, PostProcessor
-from foldwise.ensemble.refit import fitted_members
-from foldwise.ensemble.training_data import Candidate, TrainingData
+from foldwise.ensemble.refit import refitted
+from foldwise.ensemble.training_data import TrainingData
 from foldwise.errors import InputError
 from foldwise.findings import Finding
 from foldwise.metrics.decisions import decide
@@ -17,7 +16,7 @@ from foldwise.recipe.features import Features
 from foldwise.search.context import SearchContext
 from foldwise.search.fit_cache import FitCache, FitKey
 from foldwise.search.inner import CandidateRef, InnerSearch, Objective, Selection
-from foldwise.search.outcome import LeadingCandidate, SearchOutcome
+from foldwise.search.outcome import SavedModel, SearchOutcome
 from foldwise.search.plan import CandidatePath, SearchPlan
 from foldwise.search.racing import RacingSearch
 from foldwise.search.summary import CandidateList, on_edge, search_findings
@@ -67,7 +66,7 @@ def run_search(
         family_seconds=seconds,
         planned_seconds=sum(map(cache.guess, cache.fits)),
         on_edge=on_edge(race, final.best),
-        leader=_leading_candidate(race, layout, outer),
+        saved=_saved_model(race, layout, final.picks, ensemble),
     )
     return FittedSearch(outcome, ensemble, _coverage(held_out, outer), search_findings(race))
 
@@ -186,15 +185,12 @@ def _coverage(held_out: HeldOut, selections: list[Selection]) -> float | None:
     return float(np.concatenate(inside).mean())
 
 
-def _leading_candidate(race: RacingSearch, layout: Layout, selections: list[Selection]) -> LeadingCandidate:
-    """The best candidate of the first outer fold or, forward in time, of the one with the longest past."""
-    fold = len(layout.outer) - 1 if layout.dependence.time else 0
-    cache, search, split, selection = race.cache, race.searches[fold], layout.outer[fold], selections[fold]
-    path, at = selection.best
-    params, postprocessor = path.candidates[at], search.alone(selection.best).postprocessor
-
-    def fit(rows: Rows) -> Callable[[Features], Array]:
-        return Ensemble(fitted_members([Candidate(path.family, params)], cache.data, rows), postprocessor).values
-
-    seconds = cache.guess((CandidatePath(path.family, (params,)), race.refit_set[search]))
-    return LeadingCandidate(Candidate(path.family, params), split, fit, seconds)
+def _saved_model(race: RacingSearch, layout: Layout, picks: list[CandidateRef], ensemble: Ensemble) -> SavedModel:
+    """Its costs are guessed for the last outer fold, which forward in time has the longest past."""
+    cache, split, position = race.cache, layout.outer[-1], race.refit_set[race.searches[len(layout.outer) - 1]]
+    fitting = predicting = 0.0
+    for path, at in picks:
+        seconds = cache.guess((CandidatePath(path.family, (path.candidates[at],)), position))
+        fitting += seconds / len(split.train)
+        predicting += cache.plan.families[path.family].prediction_cost * seconds / len(split.test)
+    return SavedModel(ensemble.values, lambda rows: refitted(ensemble, cache.data, rows).values, fitting, predicting)

@@ -9,7 +9,7 @@ from foldwise.ensemble.training_data import Candidate
 from foldwise.families.base import Family
 from foldwise.metrics.base import Metric
 from foldwise.metrics.heldout import HeldOut
-from foldwise.splits.layout import Layout, Split
+from foldwise.splits.layout import Layout
 
 if TYPE_CHECKING:
     from foldwise.recipe.features import Features
@@ -26,16 +26,16 @@ class TuningScores:
 
 
 @dataclass(frozen=True)
-class LeadingCandidate:
-    """One outer fold's leading candidate, for importance, effects and learning curves on held-out rows.
+class SavedModel:
+    """The final model with all its members, for importance, effects and learning curves.
 
     Predictions are quantities, or (rows, classes) probabilities. In a forecast they are like `Target.learned`.
     """
 
-    candidate: Candidate
-    split: Split
-    fit: Callable[[Rows], Callable[["Features"], Array]]  # train on these rows; thread-safe
-    fit_seconds: float  # deterministic guess at one core's time to fit on `split.train` and predict `split.test`
+    predict: Callable[["Features"], Array]
+    refit: Callable[[Rows], Callable[["Features"], Array]]  # the same members and weights on these rows; thread-safe
+    fit_seconds: float  # deterministic guesses at one core's time: to fit, for each training row,
+    predict_seconds: float  # and to predict one row
 
 
 @dataclass(frozen=True)
@@ -55,4 +55,4 @@ class SearchOutcome:
     family_seconds: dict[str, float]  # measured core time
     planned_seconds: float  # deterministic guess at the whole search's core time
     on_edge: list[str]  # parameters such as "svm.C" whose best value is still on the grid's edge
-    leader: LeadingCandidate
+    saved: SavedModel

@@ -35,7 +35,8 @@ class Provenance:
     cores: int
 
     def reproduction(self) -> Reproduction:
-        return Reproduction(self._command(), self.options.seed, self.fingerprint, versions())
+        settings = saved_settings(self.options)
+        return Reproduction(self._command(), self.options.seed, self.fingerprint, versions(), settings)
 
     def identity(self) -> str:
         """A digest that is the same only for runs whose finished fits are interchangeable."""

@@ -23,6 +23,7 @@ from foldwise.search.nested import FittedSearch
 from foldwise.search.outcome import SearchOutcome
 from foldwise.search.space import canonical
 from foldwise.serve.model import label_columns
+from foldwise.serve.subsets import subsets_of
 from foldwise.training.provenance import Provenance, fingerprint
 from foldwise.training.task import LearningTask
 
@@ -55,11 +56,13 @@ def result_of(
             repeats=layout.repeats,
             horizon=task.options.horizon,
             sealed=_sealed(task),
+            scored_rows=int(np.count_nonzero(np.bincount(searched.outcome.held_out.rows))),
         ),
         model=_model(searched.outcome),
         threshold=searched.ensemble.postprocessor.threshold,
         prediction_interval=None if coverage is None else IntervalCoverage(LEVEL, coverage),
         side_scores=side_scores,
+        subset=next(iter(subsets_of(task.source, task.source.require(task.options.by)))) if task.options.by else None,
         findings=noticed(findings),
         passed=passed(findings),
         reproduce=provenance.reproduction(),

@@ -86,9 +86,7 @@ def _refitted_charts(refits: DiagnosticRefits, table: Table) -> Json:
         stage = refit_at_size(refits, refits.share)
         if stage is None:
             return {"skipped": {"parts": list(_PROBED.values()), "why": "there are too few rows for further fits"}}
-        family = refits.outcome.leader.candidate.family
         found["refitted"] = {
-            "family": family,
             "metric": refits.metric.name,
             "rows": stage.rows,
             "held_out": len(refits.rows),

@@ -1,4 +1,4 @@
-"""The learning curve: the leading candidate's score as its training set grows."""
+"""The learning curve: the saved model's score as its training set grows."""
 
 from dataclasses import dataclass, replace
 
@@ -59,7 +59,7 @@ def refit_at_size(refits: DiagnosticRefits, share: float) -> TrainingSize | None
             return None
         seen = rows[to_score(rows, int(np.clip(affordable, *TRAINING_SAMPLE)), refits.target, refits.metric)]
         try:
-            model = refits.outcome.leader.fit(rows)
+            model = refits.outcome.saved.refit(rows)
             outputs = model(refits.features.take(np.concatenate([split.test, seen])))
         except Exception:  # a user's estimator may refuse a small set in any way, and a chart must not cost the run
             return None
@@ -103,8 +103,10 @@ def learning_curve(refits: DiagnosticRefits, largest: TrainingSize) -> Json | No
 
 
 def _searched_stage(refits: DiagnosticRefits) -> TrainingSize | None:
-    """The full size, from the search's own fit of this family, where another would cost too much."""
-    searched = refits.outcome.by_family.get(refits.outcome.leader.candidate.family)
+    """The full size, from the search's own fits, where another would cost too much."""
+    outcome = refits.outcome
+    first_member, *others = outcome.final.members
+    searched = outcome.held_out if others else outcome.by_family.get(outcome.candidates[first_member].family)
     if searched is None or not np.isin(refits.rows, searched.rows).all():
         return None
     rows, first = np.unique(searched.rows, return_index=True)

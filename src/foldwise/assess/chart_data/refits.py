@@ -1,4 +1,4 @@
-"""Extra fits of the leading candidate, on which held-out rows can be scored, shuffled and varied."""
+"""Extra fits of the saved model's members, on which held-out rows can be scored, shuffled and varied."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -38,7 +38,7 @@ class NoTimeForChart(Exception):
 
 @dataclass(frozen=True)
 class DiagnosticRefits:
-    """The splits and budget for refitting the leading candidate for charts.
+    """The splits and budget for refitting the saved model for charts.
 
     All sizes follow from the plan, never from the clock, so that the same run gives the same charts.
     """
@@ -58,12 +58,12 @@ class DiagnosticRefits:
     def plan(
         cls, outcome: SearchOutcome, features: Features, target: Target, workers: int, deadline: float | None
     ) -> "DiagnosticRefits":
-        leader, budget = outcome.leader, BUDGET_SHARE * outcome.planned_seconds + BUDGET_FLOOR
+        members, budget = len(outcome.final.members), BUDGET_SHARE * outcome.planned_seconds + BUDGET_FLOOR
         offered = _merged_splits(outcome.layout)
-        fit_seconds = leader.fit_seconds * len(offered[0].train) / len(leader.split.train) + 4 * _CALL_SECONDS
+        fit_seconds = outcome.saved.fit_seconds * len(offered[0].train) + 4 * members * _CALL_SECONDS
         affordable = FITTING_SHARE * budget / (CURVE_COST * fit_seconds)
         # Further splits make a small table's charts steadier, but each repeats every fit and every call.
-        calls = (1 - FITTING_SHARE) * budget / (2 * _CALL_SECONDS * min(len(features.names), ALL_COLUMNS))
+        calls = (1 - FITTING_SHARE) * budget / (2 * members * _CALL_SECONDS * min(len(features.names), ALL_COLUMNS))
         taken = offered[: max(1, int(min(affordable, calls, round(MOST_ROWS / 2 / len(offered[0].test)))))]
         metric = _steady_metric(outcome.metric, target)
         splits = [Split(split.train, split.test[to_score(split.test, MOST_ROWS, target, metric)]) for split in taken]
@@ -76,15 +76,11 @@ class DiagnosticRefits:
 
     @property
     def call_seconds(self) -> float:
-        return _CALL_SECONDS * len(self.splits)
+        return _CALL_SECONDS * len(self.outcome.final.members) * len(self.splits)
 
     @property
     def row_seconds(self) -> float:
-        leader = self.outcome.leader
-        predicting = (
-            self.outcome.families[leader.candidate.family].prediction_cost * leader.fit_seconds / len(leader.split.test)
-        )
-        return predicting + _CELL_SECONDS * len(self.features.names)
+        return self.outcome.saved.predict_seconds + _CELL_SECONDS * len(self.features.names)
 
     def run(self, work: Callable[[Job], Result], jobs: Sequence[Job], seconds_each: float) -> list[Result]:
         def guarded(_: None, position: int, checkpoint: Checkpoint) -> Result:

@@ -31,8 +31,8 @@ def drivers_section(result: RunResult, chart_data: Json) -> Section:
         cards.append(Card("Effect of the top columns", note + "model does, not what causes what.", views=views))
     if refitted := chart_data.get("refitted"):
         sentences.append(
-            f"This is measured on {count(refitted['held_out'], 'held-out row')}, with one fold's best single candidate "
-            f"({names.family_name(refitted['family'])}), trained on {refitted['rows']:,} rows at a time."
+            f"This is measured on {count(refitted['held_out'], 'held-out row')}, with the saved model refitted on "
+            f"{refitted['rows']:,} other rows at a time."
         )
     if skipped := chart_data.get("skipped"):
         sentences.append(f"Left out because {skipped['why']}: {listed(skipped['parts'])}.")

@@ -1,5 +1,8 @@
 """Small runs that the report's tests share. Each is trained once in a process."""
 
+import base64
+import re
+import zlib
 from functools import cache
 
 import numpy as np
@@ -37,3 +40,8 @@ def trained(kind):
         "markup": (marked_up(), "<u>t</u>", {"positive": YES}),
     }[kind]
     return foldwise.train(data, target, **{"models": "linear", "effort": "quick", "jobs": 1} | options)
+
+
+def subset_pages(page):
+    """The HTML of each subset in a page."""
+    return [zlib.decompress(base64.b64decode(each)).decode() for each in re.findall('data-page="([^"]+)"', page)]

@@ -64,7 +64,7 @@ def test_the_slider_menu_legend_and_zoom_work(browser):
             return [int(page.inner_text(f"output[name={name}]")) for name in ("passed", "alarms", "missed", "caught")]
 
         assert counts() == [cell for row in run.result["confusion"] for cell in row]
-        page.locator("input[type=range]").fill("20")
+        page.locator("input[type=range]").fill("19")
         flagged = held_out["probability_yes"].to_numpy() >= 0.2
         assert page.inner_text("output[name=threshold]") == "20%"
         assert counts() == [

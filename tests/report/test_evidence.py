@@ -44,7 +44,7 @@ def classified(rows, classes=2, weighted=False):
 def test_curves_and_slider_match_scikit_learn(weighted):
     held_out = classified(150, weighted=weighted)
     actual, scores, weights = held_out.target.values, held_out.probabilities[:, 1], held_out.target.weights
-    chart_data = prediction_charts(held_out, threshold=0.333)
+    chart_data = prediction_charts(replace(held_out, predicted=(scores >= 0.333).astype(int)), threshold=0.333)
     (curve,), slider = chart_data["curves"], chart_data["slider"]
     alarms, recall, _ = metrics.roc_curve(actual, scores, sample_weight=weights, drop_intermediate=False)
     precision = metrics.precision_recall_curve(actual, scores, sample_weight=weights)[0]
@@ -54,7 +54,9 @@ def test_curves_and_slider_match_scikit_learn(weighted):
     assert slider["thresholds"][slider["start"]] == 0.333
     for at in (0, 17, slider["start"], 90):
         counts = metrics.confusion_matrix(actual, scores >= slider["thresholds"][at], sample_weight=weights)
-        assert [slider["alarms"][at], slider["caught"][at]] == pytest.approx(counts[:, 1])
+        shown = slider["weighted"] or slider["rows"]
+        assert [shown["alarms"][at], shown["caught"][at]] == pytest.approx(counts[:, 1])
+    assert slider["rows"]["positives"] == actual.sum()
 
 
 def test_calibration_matches_scikit_learn():

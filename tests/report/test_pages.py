@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 import pytest
 from made import labelled
-from report_runs import trained
+from report_runs import subset_pages, trained
 
 import foldwise
+from foldwise import Run
 from foldwise.findings import Finding
 from foldwise.metrics.registry import ROC_AUC
 from foldwise.report.run_page import render_run
@@ -117,11 +118,18 @@ def test_rendering_imports_no_plotly():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
-def test_the_comparison_links_to_each_subset(tmp_path):
-    trained("by").save(tmp_path / "run")
-    links = re.findall('href="(\\./[^"]+)"', (tmp_path / "run" / "report.html").read_text(encoding="utf-8"))
-    assert len(links) == 3
-    assert all((tmp_path / "run" / link).is_file() for link in links)
+def test_subsets_share_one_page(tmp_path):
+    folder = tmp_path / "run"
+    Run(trained("by").contents).save(folder)
+    (folder / "2-blue" / "report.html").write_text("as release 0.1.0 left one")
+    Run(trained("by").contents).save(folder, overwrite=True)
+    assert list(folder.rglob("*.html")) == [folder / "report.html"]
+    pages = subset_pages((folder / "report.html").read_text(encoding="utf-8"))
+    assert len(pages) == 3
+    for page, (value, run) in zip(pages, trained("by").subsets.items(), strict=True):
+        assert f"where colour is {value}" in words(page, "header")
+        assert run.result["verdict"] in words(page, "header")
+    assert '<body data-start="subset-3">' in foldwise.load(folder).subsets["green"].report()
 
 
 @pytest.mark.parametrize(

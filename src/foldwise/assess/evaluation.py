@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from foldwise.arrays import Array
 from foldwise.assess.baseline import BaselineComparison
 from foldwise.metrics.base import Metric
 from foldwise.metrics.decisions import ClassCounts
@@ -46,23 +47,30 @@ def evaluate(
 
 
 def confusion_matrix(held_out: HeldOut) -> list[list[int]] | None:
-    """Counts of entries, with a row for each actual class; None for quantities."""
+    """Counts of rows, with a line for each actual class; None for quantities.
+
+    With repeats they are the mean of the repeats, rounded so that each line adds up to its class's rows.
+    """
     target = held_out.target
     if not target.classes:
         return None
     cells = target.values * target.n_classes + held_out.predicted
-    return list(np.bincount(cells, minlength=target.n_classes**2).reshape(target.n_classes, -1).tolist())
+    means = np.bincount(cells, _row_shares(held_out), target.n_classes**2).reshape(target.n_classes, -1)
+    return list(np.diff(np.round(means.cumsum(axis=1)), prepend=0).astype(int).tolist())
+
+
+def _row_shares(held_out: HeldOut) -> Array:
+    """Each entry's share of its row."""
+    return 1 / np.bincount(held_out.rows)[held_out.rows]
 
 
 def class_rates(held_out: HeldOut) -> list[ClassRates] | None:
-    """The rates use the rows' weights, and `support` counts entries; None for quantities."""
+    """The rates use the rows' weights, and `support` counts each row once; None for quantities."""
     target = held_out.target
     if not target.classes:
         return None
-    counts, support = (
-        ClassCounts.of(target, held_out.predicted[None]),
-        np.bincount(target.values, None, target.n_classes),
-    )
+    counts = ClassCounts.of(target, held_out.predicted[None])
+    support = np.round(np.bincount(target.values, _row_shares(held_out), target.n_classes)).astype(int)
     precision, recall, f1 = (
         [finite(rate) for rate in np.where(metric.denominator(counts) > 0, metric.by_class(counts), np.nan)[0]]
         for metric in (PRECISION, RECALL, F1)

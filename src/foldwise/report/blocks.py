@@ -47,6 +47,7 @@ class Card:
     code: str = ""  # the same, in fixed width
     slider: Json | None = None  # counts at each decision threshold
     wide: bool = False
+    anchor: str = ""  # where a Link to "#anchor" leads
 
 
 @dataclass(frozen=True)

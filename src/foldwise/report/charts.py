@@ -5,35 +5,46 @@ break lines with a newline.
 """
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from foldwise.assess.wording import apart, interval_texts
 from foldwise.report.blocks import Figure, Json
-from foldwise.report.wording import amount, count, number, shorten
+from foldwise.report.wording import amount, count, distinct_labels, number, shorten
 from foldwise.results import Interval
 
+
+class _Verbatim(str):
+    """A colour or a hover template, which must not be escaped."""
+
+
+def _themed(name: str) -> str:
+    """A colour of report.css, which differs between the light theme and the dark."""
+    return _Verbatim(f"var(--{name})")
+
+
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
-INK, GREY = "#1b2733", "#8793a0"
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = _themed("blue"), "#e69f00", "#009e73", "#d55e00", "#cc79a7", _themed("sky")
+INK, GREY, FAINT, PALE_BLUE, CARD = _themed("ink"), "#8793a0", _themed("faint"), _themed("pale-blue"), _themed("card")
 COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, INK, GREY)
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross")
 DASHES = ("solid", "dash", "dot")
-BLUES = [[0, "#f4f8fb"], [0.5, "#7db9de"], [1, "#004c7a"]]
-DIVERGING = [[0, RED], [0.5, "#f7f7f7"], [1, BLUE]]
+BLUES = [[0, _themed("least")], [0.5, _themed("middling")], [1, _themed("most")]]
+DIVERGING = [[0, RED], [0.5, _themed("grid")], [1, BLUE]]
 
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": "<br>"})
-
-
-class _Template(str):
-    """A hover template, whose parts are already escaped."""
+_SIDE_WIDTH, _NARROW_SIDE_WIDTH = 36, 20  # letters in a line of a label beside a chart
 
 
 def figure(traces: Sequence[Json], x: str | Json = "", y: str | Json = "", height: int = 300, **layout: Any) -> Figure:
     """`x` and `y` are axis titles, or plotly axes whose `title` is a text."""
-    layout = {"height": height, "xaxis": _axis(x), "yaxis": _axis(y)} | layout
-    layout.setdefault("showlegend", sum("name" in trace for trace in traces) > 1)
+    names = [trace["name"] for trace in traces if "name" in trace]
+    legend = dict(zip(names, distinct_labels(names, 34), strict=True))
+    traces = [trace | {"name": legend[trace["name"]]} if "name" in trace else trace for trace in traces]
+    layout = {"height": height, "xaxis": _axis(x), "yaxis": _axis(y), "showlegend": len(names) > 1} | layout
     return {"data": _plain(traces), "layout": _plain(layout)}
 
 
@@ -44,7 +55,7 @@ def colour(position: int) -> str:
 def hover(x: str, y: str, name: str = "") -> Json:
     """Trace settings for a tooltip that gives a point's two values under these titles."""
     heading = f"{_escape(name)}<br>" if name else ""
-    return {"hovertemplate": _Template(f"{heading}{_escape(x)}: %{{x}}<br>{_escape(y)}: %{{y}}<extra></extra>")}
+    return {"hovertemplate": _Verbatim(f"{heading}{_escape(x)}: %{{x}}<br>{_escape(y)}: %{{y}}<extra></extra>")}
 
 
 def tips(texts: Sequence[Any]) -> Json:
@@ -52,22 +63,45 @@ def tips(texts: Sequence[Any]) -> Json:
     return {"hovertext": texts, "hoverinfo": "text"}
 
 
-def named_axis(labels: Sequence[Any], title: str = "", most: int = 24, **axis: Any) -> Json:
+def tip_label(label: Any) -> str:
+    """A name in full, in lines that fit a phone."""
+    return textwrap.fill(shorten(label, 200), 44)
+
+
+def named_axis(labels: Sequence[Any], title: str = "", most: int = 24, lines: int = 1, **axis: Any) -> Json:
     """An axis whose positions 0, 1, ... carry these labels, which plotly would otherwise merge or read as numbers."""
-    ticks = {"tickvals": list(range(len(labels))), "ticktext": [shorten(label, most) for label in labels]}
+    ticks = {"tickvals": list(range(len(labels))), "ticktext": tick_labels(labels, most, lines)}
     return {"title": title, "showgrid": False, **ticks, **axis}
 
 
-def row_axis(labels: Sequence[Any], title: str = "") -> Json:
+def tick_labels(labels: Sequence[Any], width: int, lines: int = 1) -> list[str]:
+    """Distinct labels in up to this many lines of `width` letters, broken between words where that fits."""
+    ticks = []
+    for label in distinct_labels(labels, width * lines):
+        parts = textwrap.wrap(label, width) if lines > 1 else [label]
+        if len(parts) > lines:
+            parts = [label[start : start + width] for start in range(0, len(label), width)]
+        ticks.append("\n".join(parts))
+    return ticks
+
+
+def row_axis(labels: Sequence[Any], title: str = "", lines: int = 1) -> Json:
     """Labels down the side. The page's script takes `narrow`, with its shorter labels, for a narrow chart."""
-    narrow = {"ticktext": [shorten(label, 22) for label in labels]}
-    return named_axis(labels, title, 36, range=[len(labels) - 0.5, -0.5], fixedrange=True, narrow=narrow)
+    narrow = {"ticktext": tick_labels(labels, _NARROW_SIDE_WIDTH, lines)}
+    return named_axis(
+        labels, title, _SIDE_WIDTH, lines, range=[len(labels) - 0.5, -0.5], fixedrange=True, narrow=narrow
+    )
+
+
+def row_height(labels: Sequence[Any], least: int = 24) -> int:
+    """Pixels for each row of a `row_axis` with two lines."""
+    return max(least, 32) if any(len(str(label)) > _NARROW_SIDE_WIDTH for label in labels) else least
 
 
 def line(x: Any, y: Any, name: str = "", position: int = 0, **trace: Any) -> Json:
     """A line in the colour and dash of its `position` among the chart's series."""
     style = {"color": colour(position), "width": 2, "dash": DASHES[position // len(COLOURS) % len(DASHES)]}
-    named = {"name": shorten(name)} if name else {"showlegend": False}
+    named = {"name": str(name)} if name else {"showlegend": False}
     return {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": style, **named, **trace}
 
 
@@ -94,20 +128,26 @@ def bars(
     """Horizontal bars, the first on top. `texts` are the values as tooltips give them."""
     texts = texts or [number(value) for value in values]
     bar = {"type": "bar", "orientation": "h", "x": values, "y": list(range(len(labels))), "marker": {"color": BLUE}}
-    tooltips = tips([f"{shorten(label, 60)}\n{text}" for label, text in zip(labels, texts, strict=True)])
+    tooltips = tips([f"{tip_label(label)}\n{text}" for label, text in zip(labels, texts, strict=True)])
     x = {"title": title, "zeroline": True, **(axis or {})}
-    return figure([bar | tooltips | trace], x, row_axis(labels), 64 + 24 * max(len(labels), 3), bargap=0.3)
+    return figure(
+        [bar | tooltips | trace],
+        x,
+        row_axis(labels, lines=2),
+        64 + row_height(labels) * max(len(labels), 3),
+        bargap=0.3,
+    )
 
 
 def intervals(labels: Sequence[Any], spans: Sequence[Interval], title: str, over: Sequence[Json] = ()) -> Figure:
     """A dot and whiskers for each interval, the first on top, with the traces `over` beside them."""
     texts = [
-        f"{shorten(label, 60)}\n{number(span.value)} ({number(span.low)} to {number(span.high)})"
+        "{}\n{} ({})".format(tip_label(label), *interval_texts(span, number))
         for label, span in zip(labels, spans, strict=True)
     ]
     values, rows = [span.value for span in spans], list(range(len(spans)))
     traces = [points(values, rows, marker={"color": BLUE, "size": 10}, error_x=whiskers(spans, BLUE), **tips(texts))]
-    return figure([*over, *traces], title, row_axis(labels), 70 + 32 * max(len(labels), 2))
+    return figure([*over, *traces], title, row_axis(labels, lines=2), 70 + 32 * max(len(labels), 2))
 
 
 def whiskers(spans: Sequence[Interval], shade: str = INK) -> Json:
@@ -118,7 +158,8 @@ def whiskers(spans: Sequence[Interval], shade: str = INK) -> Json:
 def histogram(edges: Sequence[float], counts: Sequence[int], title: str = "", height: int = 300) -> Figure:
     low, high = np.array(edges[:-1]), np.array(edges[1:])
     inset = 0.5 if (low % 1 == 0.5).all() else 0  # bars of whole numbers start and end between them
-    ranges = (dict.fromkeys([amount(a + inset), amount(b - inset)]) for a, b in zip(low, high, strict=True))
+    written = apart([*(low + inset), *(high - inset)], amount)
+    ranges = (dict.fromkeys(ends) for ends in zip(written[: len(low)], written[len(low) :], strict=True))
     texts = [f"{' to '.join(ends)}\n{count(rows, 'row')}" for ends, rows in zip(ranges, counts, strict=True)]
     ticks = {"dtick": 1} if inset and high[-1] - low[0] < 8 else {}
     bar = {"type": "bar", "x": low / 2 + high / 2, "y": counts, "width": (high - low) * 0.92, "marker": {"color": BLUE}}
@@ -136,17 +177,19 @@ def heat_map(
 
 def cell_labels(labels: Sequence[Sequence[str]]) -> Json:
     """Trace settings that write a label in each cell of a heat map."""
-    return {"text": labels, "texttemplate": _Template("%{text}")}
+    return {"text": labels, "texttemplate": _Verbatim("%{text}")}
 
 
 def _axis(axis: str | Json) -> Json:
     settings = {"title": axis} if isinstance(axis, str) else axis
     title = settings.get("title")
-    return settings | {"title": {"text": shorten(title, 44)} if title else {"standoff": 0, "font": {"size": 1}}}
+    return settings | {
+        "title": {"text": tick_labels([title], 40, 2)[0]} if title else {"standoff": 0, "font": {"size": 1}}
+    }
 
 
 def _escape(text: str) -> str:
-    return text.translate(_ESCAPES).replace("%{", "%&#123;")
+    return text.translate(_ESCAPES).replace("%{", "%&#123;").replace("var(--", "var&#40;--")
 
 
 def _plain(value: Any) -> Any:
@@ -154,7 +197,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return float(f"{value:.12g}") if math.isfinite(value) else None
     if isinstance(value, str):
-        return value if isinstance(value, _Template) else _escape(value)
+        return value if isinstance(value, _Verbatim) else _escape(value)
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

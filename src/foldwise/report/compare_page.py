@@ -1,14 +1,14 @@
-"""The report of a `--by` run: its subsets side by side."""
+"""The report of a `--by` run: its subsets side by side, and each one's own page, all in one file."""
 
 from collections import Counter
 from collections.abc import Mapping
-from urllib.parse import quote
 
 from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import metric_of
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Grid, Json, Link, Section, Tile
-from foldwise.report.page import render_page
+from foldwise.report.page import render_page, subset_anchor
+from foldwise.report.run_page import run_content
 from foldwise.report.sections import names
 from foldwise.report.sections.audit import checks_section, repeat_section
 from foldwise.report.sections.first_screen import key_findings
@@ -28,7 +28,7 @@ Runs = Mapping[str, tuple[RunResult, Json]]
 
 def render_comparison(result: SubsetsResult, runs: Runs) -> str:
     """`runs` holds the result and the evidence of each subset that has a model, by its value."""
-    metric, rows = metric_of(result), count(result.rows.used, "row")
+    metric, rows = metric_of(result), count(sum(own.trained_rows for own, _ in runs.values()), "row")
     scored = {value: own for value, (own, _) in runs.items() if metric.name in own.estimate}
     ranked = sorted(scored, key=lambda value: -metric.sign * scored[value].estimate[metric.name].value)
     largest = set(sorted(runs, key=lambda value: -runs[value][0].rows.used)[:MOST_LINES])
@@ -49,6 +49,11 @@ def render_comparison(result: SubsetsResult, runs: Runs) -> str:
         tiles=_tiles(result, runs, ranked),
         findings=key_findings(result),
         sections=sections,
+        subsets=(
+            (subset_anchor(position), f"{result.by} = {subset.value}", run_content(*runs[subset.value]))
+            for position, subset in enumerate(result.subsets, 1)
+            if subset.value in runs
+        ),
     )
 
 
@@ -101,7 +106,7 @@ def _score_chart(scored: dict[str, RunResult], metric: Metric) -> Card:
 def _subset_table(result: SubsetsResult) -> Card:
     metric = metric_of(result)
     rows: list[list[str | Link]] = []
-    for subset in result.subsets:
+    for position, subset in enumerate(result.subsets, 1):
         name, size = shorten(subset.value, 60), f"{subset.rows:,}"
         if isinstance(subset, SkippedSubset):
             rows.append([name, f"None. {subset.skipped}", "", size, "", "", ""])
@@ -109,7 +114,7 @@ def _subset_table(result: SubsetsResult) -> Card:
         found = subset.estimate.get(metric.name)
         rows.append(
             [
-                Link(name, f"./{quote(subset.folder)}/report.html"),
+                Link(name, f"#{subset_anchor(position)}"),
                 capital(names.family_name(subset.model.family)),
                 "Yes" if subset.baseline.beaten else "No",
                 size,
@@ -127,7 +132,7 @@ def _subset_table(result: SubsetsResult) -> Card:
         "95% interval",
         "Baseline",
     ]
-    note = "Each name opens that subset's full report, in the run's folder."
+    note = "Each name leads to that subset's full report, which is in this file too."
     return Card("All subsets", note, table=Grid(header, rows, 3, searchable=len(rows) > 15), wide=True)
 
 
@@ -155,7 +160,7 @@ def _drivers(drawn: dict[str, Json], subsets: int) -> Section:
     ]
     x, y = charts.named_axis(list(shares), most=16), charts.row_axis(leading)
     chart = charts.heat_map(cells, x, y, texts, 90 + 24 * len(leading), showscale=False, zmin=0, zmax=1)
-    note = f"Darker means that shuffling the column hurts that subset's model more.{_which(len(drawn), subsets)}"
+    note = f"The stronger the colour, the more that subset's model needs the column.{_which(len(drawn), subsets)}"
     return Section("Drivers", "What drives each model", [Card("Importance of each column", note, chart, wide=True)])
 
 

@@ -14,7 +14,11 @@ from foldwise.results import RunResult
 
 
 def render_run(result: RunResult, chart_data: Json) -> str:
-    """The page's HTML. A section whose chart data is absent is left out."""
+    return render_page(**run_content(result, chart_data))
+
+
+def run_content(result: RunResult, chart_data: Json) -> Json:
+    """What `render_page` takes. A section whose chart data is absent is left out."""
     sections = [
         scores_section(result, chart_data),
         time_section(result, chart_data),
@@ -25,4 +29,4 @@ def render_run(result: RunResult, chart_data: Json) -> str:
         checks_section(result),
         repeat_section(result),
     ]
-    return render_page("run.html", kind="model report", sections=sections, **first_screen(result, chart_data))
+    return {"kind": "model report", "sections": sections, **first_screen(result, chart_data)}

@@ -1,7 +1,9 @@
 """Numbers and lists as people write them."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 from foldwise.assess import wording
@@ -9,16 +11,16 @@ from foldwise.assess import wording
 ABSENT = "–"
 
 
-def number(value: float | None) -> str:
+def number(value: float | None, digits: int = 3) -> str:
     """A score or a count, rounded as the headline's are."""
     if value is None or not math.isfinite(value):
         return ABSENT
-    return f"{round(value):,}" if value == round(value) and abs(value) < 1e12 else wording.figure(value)
+    return f"{round(value):,}" if value == round(value) and abs(value) < 1e12 else wording.figure(value, digits)
 
 
-def amount(value: float | None) -> str:
+def amount(value: float | None, digits: int = 4) -> str:
     """A value from the data: four digits with no padding, and a year with no comma."""
-    return number(value) if value is None or not abs(value) < 9999.5 else f"{value:.4g}"
+    return number(value, digits) if value is None or not abs(value) < 9999.5 else f"{value:.{max(digits, 4)}g}"
 
 
 def percent(share: float | None) -> str:
@@ -41,6 +43,28 @@ def shorten(text: object, most: int = 24) -> str:
     whole = " ".join(str(text).split())
     tail = most // 3
     return whole if len(whole) <= most else f"{whole[: most - tail - 1]}…{whole[-tail:]}"
+
+
+def distinct_labels(texts: Sequence[object], most: int = 24) -> list[str]:
+    """Each text shortened. Those that would then read alike keep the stretch where they differ."""
+    whole = [" ".join(str(text).split()) for text in texts]
+    short = {text: shorten(text, most) for text in whole}
+    alike = defaultdict(list)
+    for text, label in short.items():
+        alike[label].append(text)
+    for group in (group for group in alike.values() if len(group) > 1):
+        head = most // 4
+        start = next(at for at, letters in enumerate(zip_longest(*group)) if len(set(letters)) > 1)
+        start -= min(start - head, most // 5)  # a little of what leads up to the difference
+        for text in group:
+            rest = text[start : start + most - head - 2]
+            short[text] = f"{text[:head]}…{rest}{'' if start + len(rest) == len(text) else '…'}"
+    uses, numbered = Counter(short.values()), Counter[str]()
+    for text, label in short.items():
+        if uses[label] > 1:
+            numbered[label] += 1
+            short[text] = f"{label} ({numbered[label]})"
+    return [short[text] for text in whole]
 
 
 def capital(text: str) -> str:

@@ -20,6 +20,13 @@ def subset_folder(position: int, value: str) -> str:
     return f"{position}-{safe}".rstrip("-")
 
 
+def subset_position(folder: Path) -> int | None:
+    """Which subset of the run around it this folder holds, counting from 1; None if it is no subset's."""
+    folder = folder.resolve()
+    names = [subset.get("folder") for subset in read_record(folder.parent / RESULT).get("subsets", [])]
+    return names.index(folder.name) + 1 if folder.name in names and (folder.parent / REPORT).exists() else None
+
+
 def read_record(path: Path) -> dict[str, Any]:
     """A JSON object that a folder may hold. It is empty where there is none to be read."""
     try:
@@ -45,6 +52,9 @@ def _outdated(folder: Path, files: Mapping[str, Content], keep_history: bool) ->
     names = [name for name in RUN_FILES if name not in files]
     subsets = [str(subset.get("folder")) for subset in read_record(folder / RESULT).get("subsets", [])]
     names += [name for name in subsets if re.fullmatch(r"\d+[\w-]*", name) and f"{name}/{MODEL}" not in files]
+    # Release 0.1.0 gave each subset a report of its own.
+    pages = (f"{name.removesuffix(MODEL)}{REPORT}" for name in files if name.endswith(f"/{MODEL}"))
+    names += [name for name in pages if name not in files]
     if not keep_history and (folder / LOG).exists():
         names += [HISTORY, LOG]
     return [folder / name for name in names]

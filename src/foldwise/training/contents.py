@@ -18,7 +18,16 @@ from foldwise.serve.files import AnyModel, open_model, save_model
 from foldwise.serve.model import Model
 from foldwise.serve.subsets import SubsetModels
 from foldwise.store.output import MODEL, Content
-from foldwise.store.run_folder import REPORT, RESULT, ROWS, RUN_FILES, TRIALS, VALIDATION, subset_folder
+from foldwise.store.run_folder import (
+    REPORT,
+    RESULT,
+    ROWS,
+    RUN_FILES,
+    TRIALS,
+    VALIDATION,
+    subset_folder,
+    subset_position,
+)
 from foldwise.tables.table import Table
 
 
@@ -51,9 +60,7 @@ class RunContents:
     def report(self) -> str:
         """The report's HTML."""
         if self.chart_data is None:
-            if self.folder is None or not (self.folder / REPORT).exists():
-                raise InputError("A model file holds no report. Load its run folder instead.")
-            return (self.folder / REPORT).read_text(encoding="utf-8")
+            return self._saved_report()
         if isinstance(model := self.supervised, SubsetModels):
             from foldwise.report.compare_page import render_comparison
 
@@ -63,21 +70,32 @@ class RunContents:
 
         return render_run(model.result, self.chart_data)
 
-    def files(self) -> dict[str, Content]:
-        """The run folder's contents, by path inside it."""
-        files = self._own_files() if self.chart_data is not None or self.folder is None else _copies(self.folder)
+    def _saved_report(self) -> str:
+        """A subset's is the whole run's, opened at that subset."""
+        from foldwise.report.page import opening_at
+
+        if self.folder is not None and (self.folder / REPORT).exists():
+            return (self.folder / REPORT).read_text(encoding="utf-8")
+        if self.folder is not None and (position := subset_position(self.folder)):
+            return opening_at((self.folder.resolve().parent / REPORT).read_text(encoding="utf-8"), position)
+        raise InputError("A model file holds no report. Load its run folder instead.")
+
+    def files(self, with_report: bool = True) -> dict[str, Content]:
+        """The run folder's contents, by path inside it. The one report covers any subsets."""
+        in_memory = self.chart_data is not None
+        files = self._own_files(with_report and in_memory) if in_memory or not self.folder else _copies(self.folder)
         for value, folder in _subset_folders(self.model).items():
-            files |= {f"{folder}/{name}": content for name, content in self.subsets[value].files().items()}
+            files |= {f"{folder}/{name}": content for name, content in self.subsets[value].files(False).items()}
         return files
 
-    def _own_files(self) -> dict[str, Content]:
+    def _own_files(self, with_report: bool) -> dict[str, Content]:
         from foldwise.tables.writing.write import write_table
 
         files: dict[str, Content] = {
             RESULT: json.dumps(to_json(self.result), indent=2),
             MODEL: partial(save_model, self.supervised),
         }
-        if self.chart_data is not None:
+        if with_report:
             files[REPORT] = self.report()
         frames = {VALIDATION: self.validation, TRIALS: self.trials}
         files |= {name: partial(write_table, frame) for name, frame in frames.items() if frame is not None}

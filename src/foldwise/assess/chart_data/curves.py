@@ -4,6 +4,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.assess.chart_data.summaries import Json, equal_runs, histogram, plain, run_means, sampled
+from foldwise.assess.evaluation import confusion_matrix
 from foldwise.metrics.decisions import row_weights
 from foldwise.metrics.heldout import HeldOut
 
@@ -59,25 +60,40 @@ def calibration(held_out: HeldOut, probabilities: Array) -> Json:
 
 
 def threshold_counts(held_out: HeldOut, probabilities: Array, threshold: float, repeats: int) -> Json:
-    """The rows caught and the false alarms at each stop of the slider, which starts at the model's threshold."""
-    target, weights = held_out.target, row_weights(held_out.target) / repeats
-    hit = target.values == target.positive
+    """The positives caught and the false alarms at each stop of the slider, in rows and in any weights.
+
+    The stop at the model's own threshold has the predictions as they were scored, each at its own fold's threshold.
+    """
+    target = held_out.target
+    hit, flagged = target.values == target.positive, held_out.predicted == target.positive
+    stated = probabilities[:, target.positive]
     # The probabilities of a rare class crowd below 1%.
-    fine = np.arange(20 if hit.mean() < 0.03 else 0) / 2000
-    stops = np.unique(np.concatenate([np.arange(101) / 100, fine, [threshold]]))
-    last_passed = np.searchsorted(stops, probabilities[:, target.positive], "right") - 1
+    fine = np.arange(1, 20 if hit.mean() < 0.03 else 0) / 2000
+    stops = np.unique(np.concatenate([np.arange(1, 100) / 100, fine, [threshold]]))
+    start, stops_passed = int(np.searchsorted(stops, threshold)), np.searchsorted(stops, stated, "right")
 
     def reaching(amounts: Array) -> Array:
-        return np.bincount(last_passed, amounts, len(stops))[::-1].cumsum()[::-1]
+        totals = np.bincount(stops_passed, amounts, len(stops) + 1)[::-1].cumsum()[::-1][1:]
+        totals[start] = amounts[flagged].sum()
+        return totals
 
-    caught, alarms = reaching(weights * hit), reaching(weights * ~hit)
+    def counts(amounts: Array) -> dict[str, Array]:
+        positives, negatives = amounts * hit, amounts * ~hit
+        sums = {"positives": positives.sum(), "negatives": negatives.sum()}
+        return {"caught": reaching(positives), "alarms": reaching(negatives), **sums}
+
+    rows = {name: np.round(each / repeats).astype(int) for name, each in counts(np.ones(len(hit))).items()}
+    if repeats > 1 and target.positive is not None:  # so that halves are rounded alike
+        confusion = confusion_matrix(held_out) or []
+        rows["caught"][start] = confusion[target.positive][target.positive]
+        rows["alarms"][start] = confusion[1 - target.positive][target.positive]
+    weighted = None if target.weights is None else {name: plain(each) for name, each in counts(target.weights).items()}
     return {
         "thresholds": plain(stops),
-        "start": int(np.searchsorted(stops, threshold)),
-        "caught": plain(caught),
-        "alarms": plain(alarms),
-        "positives": plain(caught[0]),
-        "negatives": plain(alarms[0]),
+        "start": start,
+        "by_fold": bool((flagged != (stated >= threshold)).any()),
+        "rows": {name: each.tolist() for name, each in rows.items()},
+        "weighted": weighted,
     }
 
 

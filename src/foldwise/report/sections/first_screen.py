@@ -16,14 +16,17 @@ _SHAPING_THE_SCORE = ("leak", "groups", "time_order", "duplicates", "time_limit"
 
 
 def first_screen(result: RunResult, chart_data: Json) -> Json:
-    """The data of run.html, but for its sections."""
+    """The page's content, but for its sections."""
     return {
         "title": title(result),
         "subtitle": subtitle(result),
-        "skilled": names.has_skill(result),
         "summary": _promise(result),
-        "verdict": result.verdict,
-        "gauge": _gauge(result),
+        "answer": {
+            "sound": names.has_skill(result),
+            "badge": "Beats the baseline" if names.has_skill(result) else "Does not beat the baseline",
+            "verdict": result.verdict,
+            "gauge": _gauge(result),
+        },
         "tiles": _tiles(result, chart_data),
         "findings": key_findings(result),
     }
@@ -31,7 +34,8 @@ def first_screen(result: RunResult, chart_data: Json) -> Json:
 
 def title(result: RunResult) -> str:
     verb = "Forecasting" if result.split.horizon else "Predicting"
-    return f"{verb} {shorten(result.target, 80)}"
+    where = "" if result.subset is None else f"where {result.reproduce.settings['by']} is {result.subset}"
+    return f"{verb} {shorten(result.target, 80)} {shorten(where, 160)}".strip()
 
 
 def subtitle(result: RunResult) -> str:

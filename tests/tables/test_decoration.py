@@ -43,8 +43,13 @@ def test_decoration_with_decimal_commas(tmp_path):
     assert table.values["x"].to_list() == [0.045, 2, 1.2e6, 3.5, 7.25]
 
 
+def test_a_bound_that_every_value_meets_is_a_stray(tmp_path):
+    assert read_column(tmp_path, ["<5", ">0.5", *MEASURES]).values["x"].null_count() == 2
+    assert later_column(tmp_path, MEASURES, ["<5", "<2"]) == [None, 1.5]
+
+
 def test_later_decoration_that_training_never_had(tmp_path):
-    assert later_column(tmp_path, MEASURES, ["<0.05", ">1.0", "1.2K", "2-4", "3 H"]) == [0.045, 1.05, 1200, 3, 3]
+    assert later_column(tmp_path, MEASURES, ["<0.05", ">4.0", "1.2K", "2-4", "3 H"]) == [0.045, 4.05, 1200, 3, 3]
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,7 @@ def test_a_marker_in_the_target_is_no_label_where_the_file_shows_it(tmp_path, te
     table = read(tmp_path, text, "y")
     assert make_target(table, "y").classes == classes
     assert ("--not-missing" in said(table)) == (len(table) < table.rows_read)
+    assert ("kept as classes" in said(table)) == ("NA" in classes)
     assert len(later(tmp_path, text, saved(table), "y")) == len(table)
 
 

@@ -56,6 +56,12 @@ _MESSAGES: dict[str, tuple[str, Severity, str]] = {
         "Cells of the target that stand for no label count as missing: {}. If one is a class, name it with "
         "--not-missing.",
     ),
+    "kept": (
+        "cleaned",
+        "info",
+        "Labels that could mean no value were kept as classes, since nothing in the file says so: {}. "
+        "To leave their rows out, name them with --missing.",
+    ),
     "answers": ("cleaned", "info", "Cells with several answers were read as one tick box for each answer: {}."),
     "unasked": ("cleaned", "warning", "Answers that were not among those in training have no tick box: {}."),
     "minutes": ("cleaned", "info", "Beside longer times, those with one colon were read as minutes and seconds: {}."),

@@ -48,6 +48,8 @@ def untypeset_all(text: pl.Series) -> pl.Series:
 
 def fold(text: str, *, keep_case: bool = False) -> str:
     """A key that is equal for all spellings of one value, such as `Yes`, ` yes.` and `YES`."""
+    if text.isascii() and text.isalnum():  # the usual case
+        return text if keep_case else text.lower()
     text = untypeset(text)
     if "." in text:
         text = _NEEDLESS_ENDING.sub("", text)

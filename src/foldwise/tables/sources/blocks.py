@@ -64,17 +64,20 @@ class BlockParser:
                 if "." not in cell:
                     self.whole.add(name)
 
-    def expect_quotes(self, lines: list[str]) -> None:
-        """Note the columns in which these first rows quote every word, as R does. There, a bare NA is no word."""
-        quote, mark = self.dialect.quote, re.escape(self.dialect.separator)
-        if any(quote in line for line in lines):
-            cell = re.compile(rf"({quote}(?:[^{quote}]|{quote}{quote})*+{quote}|[^{mark}]*){mark}")
-            rows = [cell.findall(line.rstrip("\r\n") + self.dialect.separator) for line in lines[:100]]
-            regular = (row for row in rows if len(row) == len(self.names))
-            for name, cells in zip(self.names, zip(*regular, strict=True), strict=False):
-                words = set(cells) - {"", *_NO_LABELS}
-                if all(word[0] == quote for word in words) and any(word[1:-1].isalnum() for word in words):
-                    self.quoted[name] = True
+    def _quoted_columns(self, block: bytes) -> dict[str, bool]:
+        """The columns in which the block's first rows quote every word, as R does. There, a bare NA is no word."""
+        quote, separator = self.dialect.quote, self.dialect.separator
+        cell = re.compile(
+            rf"({quote}(?:[^{quote}]|{quote}{quote})*+{quote}|[^{re.escape(separator)}]*){re.escape(separator)}"
+        )
+        rows = (cell.findall(line.decode().rstrip("\r") + separator) for line in block.split(b"\n", 50)[:-1])
+        columns = zip(*(row for row in rows if len(row) == len(self.names)), strict=True)
+        words = {name: set(cells) - {"", *_NO_LABELS} for name, cells in zip(self.names, columns, strict=False)}
+        return {
+            name: True
+            for name, cells in words.items()
+            if all(word[0] == quote for word in cells) and any(word[1:2].isalpha() for word in cells)
+        }
 
     def stated(self) -> dict[str, Format]:
         return {name: {"quoted": only_bare} for name, only_bare in self.quoted.items()}
@@ -83,7 +86,7 @@ class BlockParser:
         """The frame with a bare NA blanked in any column where a quoted one shows that there is such a word too."""
         for word in _NO_LABELS:
             quoted = f"{self.dialect.quote}{word}{self.dialect.quote}".encode()
-            bare = self._parse_regular(block.replace(quoted, b""), ()) if quoted in block else None
+            bare = self._parse_regular(block.replace(quoted, b""), ()) if self.quoted and quoted in block else None
             for name in self.quoted if bare is not None and bare.height == frame.height else ():
                 if frame[name].dtype == pl.String:
                     is_bare = (bare[name] == word).fill_null(False)  # type: ignore[index]
@@ -108,7 +111,8 @@ class BlockParser:
             frame = self._parse_regular(block, ())
         if frame is None:
             frame = self._parse_irregular(block)
-        if self.quoted:
+        if self.dialect.quote.encode() in block[: 2**16] and any(word.encode() in block for word in _NO_LABELS):
+            self.quoted = self.quoted or self._quoted_columns(block)
             frame = self._told_apart(block, frame)
         if len(places := self.layout.data_places(frame, last=last)) < frame.height:
             frame = frame.head(len(places)) if isinstance(places, range) else frame[places]

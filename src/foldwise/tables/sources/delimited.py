@@ -59,7 +59,6 @@ def read_delimited(
     format = FileFormat("csv", suffix, written, any(layout.written), decimal)
     trusted = options.decimal != "," and format.points_are_decimal
     parser = BlockParser(file.name, dialect, layout)
-    parser.expect_quotes(lines[records[layout.start - 1][1] if layout.start else 0 :])
     if as_text is not None and trusted and rows[layout.start :]:
         parser.expect_numbers(rows[layout.start :], as_text)
     offset = sum(map(len, head[: records[layout.start - 1][1]])) if layout.start else 0

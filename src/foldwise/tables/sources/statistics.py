@@ -83,6 +83,9 @@ def _load(file: File, options: ReadOptions) -> tuple[pl.DataFrame, dict[str, dic
         raise InputError(
             f"Cannot read {file.name} as a file of SPSS, Stata or SAS ({error}). Save or copy it again."
         ) from None
+    # 5.1 in single precision is 5.1, as it is in the same table saved as text.
+    singles = (frame[name] for name, stored in meta.readstat_variable_types.items() if stored == "float")
+    frame = frame.with_columns(column.cast(pl.Float32).cast(pl.String).cast(pl.Float64) for column in singles)
     labels = {
         name: {fold(_code(code)): label for code, label in sets.get(key, {}).items() if label.strip()}
         for name, key in meta.variable_to_label.items()

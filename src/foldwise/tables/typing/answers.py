@@ -20,8 +20,15 @@ def split_answers(cell: str, mark: str) -> list[str]:
 
 def find_answers(counts: Mapping[str, int]) -> tuple[str, list[str]] | None:
     """The mark between answers and the usual answers, if a few of them combine freely into the column's cells."""
-    mark = max(_MARKS, key=lambda mark: sum(count for cell, count in counts.items() if mark in cell))
-    if sum(count for cell, count in counts.items() if mark in cell) < 0.1 * sum(counts.values()):
+    text = "\0".join(counts)
+    uses = {mark: sum(count for cell, count in counts.items() if mark in cell) for mark in _MARKS if mark in text}
+    if not uses or uses[mark := max(uses, key=uses.__getitem__)] < 0.1 * sum(counts.values()):
+        return None
+    # Most tables end here: in prose, names and addresses, the parts of some cells hardly recur.
+    parts = Counter(
+        part.strip() for cell in list(counts)[:: len(counts) // 300 + 1] for part in cell[:2000].split(mark)
+    )
+    if len(parts) > 0.7 * parts.total():
         return None
     given: Counter[str] = Counter()
     partners: dict[str, set[str]] = defaultdict(set)

@@ -22,6 +22,7 @@ from foldwise.tables.typing import dates, times
 from foldwise.tables.typing.answers import tidy_answers
 from foldwise.tables.typing.categories import TRUTH, match_levels
 from foldwise.tables.typing.numbers import (
+    Splitter,
     Written,
     extremes,
     nearly_plain,
@@ -83,8 +84,9 @@ class ColumnReader:
         return {fold(str(text)) for text in (*self.overrides.missing(name), *format.get("missing", ()))}
 
     def numbers(self, cells: pl.Series, format: Format) -> pl.Series:
-        name, missing = cells.name, self.missing(cells.name, format)
-        if missing and cells.dtype == pl.String and not is_format_1(format):
+        name, is_text = cells.name, isinstance(cells.dtype, pl.String)
+        missing = self.missing(name, format) if self.overrides.any or "missing" in format else set()
+        if missing and is_text and not is_format_1(format):
             cells = self._without_named(cells, missing)
         values = self._numbers(cells, format)
         if not math.isfinite(values.sum()):
@@ -92,7 +94,9 @@ class ColumnReader:
             self.changes.note("infinite", name, int(np.isinf(array).sum()))
             values = pl.Series(name, np.where(np.isfinite(array), array, np.nan), nan_to_null=True)
         named = [written.value(".") for text in missing if (written := split_number(text))]
-        return self._on_scale(cells, self.without(values, named, "markers"), format)
+        values = self.without(values, named, "markers")
+        may_be_percent = is_text or "symbol" in format or self.cells.format.stated
+        return self._on_scale(cells, values, format) if may_be_percent else values
 
     def _without_named(self, text: pl.Series, missing: Collection[str]) -> pl.Series:
         """The column without cells such as <0.05 or 1900-01-01, which would have a value, where they are missing."""
@@ -147,6 +151,9 @@ class ColumnReader:
         split = style.split_plain if is_format_1(format) else style.split
         decimal = self.decimal(cells.name, split_all(counts, split), counts, format)
         values, decorated = parse_numbers(text, decimal, style.symbol, split)
+        if idle := _idle_bounds(text, values, decorated.get("bound", {}), split, format):
+            decorated[None] |= {cell: decorated["bound"].pop(cell) for cell in idle}
+            values = values.set(text.is_in(idle), None)
         for decoration, found in decorated.items():
             self._note_unread(cells.name, found, format, decoration or "strays")
         return values
@@ -318,6 +325,19 @@ class ColumnReader:
         self.markers_seen.update(map(fold, by_kind["markers"]))
         for found, counts in by_kind.items():
             self.changes.note_cells(found, name, counts)
+
+
+def _idle_bounds(
+    text: pl.Series, values: pl.Series, bounds: Collection[str], split: Splitter, format: Format
+) -> list[str]:
+    """The bounds that say nothing of a value, since every other value meets them too: <5 among values up to 3."""
+    idle = []
+    for side in (-1, 1):
+        if cells := [cell for cell in bounds if (written := split(cell)) and written.side == side]:
+            is_bound = text.is_in(cells).fill_null(False)
+            low, high = format.get("span") or extremes(values.filter(~is_bound))
+            idle += text.filter(is_bound & (values > high if side < 0 else values < low)).unique().to_list()
+    return idle
 
 
 def _unpadded(counts: Mapping[str, int]) -> dict[str, int]:

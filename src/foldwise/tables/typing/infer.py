@@ -76,6 +76,8 @@ def _given_format(reader: ColumnReader, name: str, is_target: bool) -> Format:
 def _infer(reader: ColumnReader, cells: pl.Series, is_target: bool) -> Typed:
     format, dtype = _given_format(reader, cells.name, is_target), cells.dtype
     kind = reader.overrides.kinds.get(cells.name) or reader.stated(cells.name).get("kind")
+    if kind is None and isinstance(dtype, pl.Float64):
+        return "number", format, reader.numbers(cells, format)
     if kind == "category" or (kind == "text" and is_target):
         return _category(reader, as_text(cells), format)
     if kind is None and isinstance(dtype, pl.Boolean | pl.Categorical | pl.Enum):
@@ -90,13 +92,19 @@ def _infer(reader: ColumnReader, cells: pl.Series, is_target: bool) -> Typed:
     if (dtype.is_numeric() and not may_be_codes) or dtype == pl.Boolean:
         return "number", format, reader.numbers(cells, format)
     text = as_text(cells)
-    if reader.trusts_points({}) and (values := plain_numbers(text)) is not None:
+    if (reader.trusts_points({}) or _are_whole(reader, text)) and (values := plain_numbers(text)) is not None:
         return "number", format, reader.numbers(values, format)
     if (values := reader.simple_numbers(text, format)) is not None:
         if not reader.trusts_points(format):
             format |= {"decimal": ",", "marks": ","}
         return "number", format, reader.numbers(values, format)
     return _checked(_infer_from_text(reader, text, format), cells)
+
+
+def _are_whole(reader: ColumnReader, text: pl.Series) -> bool:
+    """True if the cells are whole numbers, in a file that shows no decimal commas for later ones to have."""
+    decimal = reader.options.decimal or reader.cells.format.decimal
+    return decimal != "," and text.cast(pl.Int64, strict=False).null_count() == text.null_count()
 
 
 def _checked(typed: Typed, cells: pl.Series) -> Typed:
@@ -202,6 +210,9 @@ def _category(reader: ColumnReader, text: pl.Series, format: Format) -> Typed:
     if "target" in format:
         format |= _no_labels(reader, text.name, counts)
     filled = reader.filled(text.name, counts, format)
+    if "target" in format:
+        kept = {cell: count for cell, count in filled.items() if fold(cell) in (*_NO_LABEL_WORDS, "none")}
+        reader.changes.note_cells("kept", text.name, kept)
     if keep_case := case_matters(filled):
         format["keep_case"] = True
     spelling = usual_spellings(filled, keep_case=keep_case)
@@ -244,8 +255,8 @@ def _clean_numbers(reader: ColumnReader, typed: dict[str, Typed], target: str | 
             format["codes"] = sorted(codes)
         if format.get("symbol") == "%":
             format["small"] = share_below_one(values.to_numpy())
-        elif low <= high:
-            format["reach"] = float(f"{max(-low, high):.2g}")
+        if low <= high and name not in reader.dropped:
+            format.setdefault("span", [low, high])
         count, farthest = count_outliers(values, low, high)
         reader.changes.note("outliers", name, count, f"as far as {farthest:.6g}")
         typed[name] = "number", format, values

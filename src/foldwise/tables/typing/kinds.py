@@ -13,6 +13,7 @@ from foldwise.tables.typing.quantities import Style, are_bands, style_of
 _FEW_VALUES = 12
 _FEW_LEVELS = 4  # of an input, which lose nothing as a category
 _PROBES = 30
+_DIGIT = re.compile(r"\d")
 _CODE = re.compile(r"[A-Za-z]+[-/ ]?\d[\w.-]*|\d+[A-Za-z]\w*|\d+([-,./ ]\d+)+")  # E849, 12B, 1-2, 1,2,5
 
 
@@ -26,7 +27,7 @@ class Verdict(NamedTuple):
 
 def numbers_among(counts: Mapping[str, int]) -> tuple[dict[str, Written], Style]:
     """The cells that are numbers, and the style that they are written in."""
-    if not _some(counts, lambda cell: Style().split(cell) is not None or split_number(cell) is not None):
+    if not any(map(style_of(probes := _probes(counts)).split, probes)):
         return {}, Style()
     style = style_of(counts)
     return split_all(counts, style.split), style
@@ -96,7 +97,7 @@ def are_dates(counts: Mapping[str, int]) -> Verdict:
     def is_date(cell: str) -> bool:
         return dates.is_date(cell) and not cell.startswith("1899-12-3")
 
-    if not _some(counts, is_date):
+    if not any(map(is_date, _probes(counts))):
         return Verdict(False)
     short = dates.short_dates(counts)
     if sum(min(date.first, date.second) <= 12 and 1 <= date.second <= 31 for date in short) < 0.9 * len(short):
@@ -114,16 +115,16 @@ def are_times(counts: Mapping[str, int]) -> Verdict:
     def is_time(cell: str) -> bool:
         return times.split_time(cell) is not None
 
-    if not _some(counts, lambda cell: is_time(cell) and not split_number(cell)):
+    if not any(not split_number(cell) and is_time(cell) for cell in _probes(counts)):
         return Verdict(False)
     if "bare" in times.clock_format(counts):  # 59.8 beside 1:02.5
         return _mostly(counts, lambda cell: is_time(cell) or bool(re.fullmatch(r"[0-5]?\d\.\d+", cell)))
     return _mostly(counts, is_time)
 
 
-def _some(counts: Mapping[str, int], fits: Callable[[str], bool]) -> bool:
-    """True if any of a few cells from all over the tally fits. It spares most columns the study of every cell."""
-    return any(map(fits, list(counts)[:: max(len(counts) // _PROBES, 1)]))
+def _probes(counts: Mapping[str, int]) -> dict[str, int]:
+    """A few cells with digits, from all over the tally. If none is of a kind, the column needs no more study."""
+    return {cell: counts[cell] for cell in list(counts)[:: max(len(counts) // _PROBES, 1)] if _DIGIT.search(cell)}
 
 
 def _mostly(counts: Mapping[str, int], fits: Callable[[str], bool]) -> Verdict:

@@ -23,7 +23,7 @@ _NUMBER = re.compile(
     r"(?P<digits>[.,]\d+|\d+(?:[.,' ]\d+)*\.?)(?P<exponent>[eE][-+]?\d+)?"
     r"(?P<outer>[-)])? ?(?P<after>(?:[^\W\d_]|[%‰°$€£¥₹₩₽₺₪฿])(?:[^\W\d_]|[/.$]){0,9}[23]?)?",
 )
-_SIMPLE = re.compile(r"-?[0-9]{1,99}(\.([0-9]{1,2}|[0-9]{4,99}))?")  # the usual case, which needs no thought
+SIMPLE = re.compile(r"-?[0-9]{1,99}(\.([0-9]{1,2}|[0-9]{4,99}))?")  # the usual case, which needs no thought
 _SHAPES = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ])\d{3}(\2\d{3})*|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ])\d{3}(\2\d{3})*)(,\d+)?"),
@@ -68,7 +68,7 @@ Splitter = Callable[[str], Written | None]
 
 
 def split_number(cell: str) -> Written | None:
-    if _SIMPLE.fullmatch(cell):
+    if SIMPLE.fullmatch(cell):
         return Written(cell[0] == "-", cell.lstrip("-"), "", "", "." if "." in cell else ".,")
     text = untypeset(cell)
     bracketed = text.startswith("(") and text.endswith(")")

@@ -22,8 +22,8 @@ def on_one_scale(values: pl.Series, signed: Array, format: Format, *, shown: boo
         moved = ~signed & _are_fractions(points[~signed], small)
         scaled = _times(points, moved, 100)
     else:
-        reach = format.get("reach", np.nanmax(np.abs(points[~signed]), initial=0))
-        moved = signed & (0 < reach <= 1 or 0 < 2 * reach < np.nanmax(np.abs(points[signed]), initial=0) / 5)
+        reach = np.nanmax(np.abs(format.get("span", points[~signed])), initial=0)
+        moved = signed & (0 < reach <= 1 or 0 < 10 * reach < np.nanmax(np.abs(points[signed]), initial=0))
         scaled = _times(points, moved, 0.01)
     return pl.Series(values.name, scaled, nan_to_null=True), int((moved & ~np.isnan(numbers)).sum())
 

@@ -7,11 +7,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from foldwise.tables.texts import top, untypeset
-from foldwise.tables.typing.numbers import KNOWN_SYMBOL, Written, split_number, symbol_fits
+from foldwise.tables.typing.numbers import KNOWN_SYMBOL, SIMPLE, Written, split_number, symbol_fits
 
 _POWERS = {"k": 3, "m": 6, "b": 9, "t": 12, "mn": 6, "mio": 6, "bn": 9, "tn": 12, "lakh": 5, "crore": 7}
 _POWERS |= {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _LETTERS = re.compile(r"(?<=\d)( ?)([A-Za-z]+)(?![\w/])")
+_DIGIT = re.compile(r"\d")
 _CURRENCY_SIGN = re.compile(r"[$€£¥₹]")
 # On which side of the number the value lies, and the words that say so.
 _BOUNDS = {
@@ -78,7 +79,9 @@ def style_of(counts: Mapping[str, int]) -> Style:
     style = Style("", _are_multiples(counts))
     symbols: Counter[str] = Counter()
     for cell, count in counts.items():
-        if written := _peeled(cell, style):
+        if SIMPLE.fullmatch(cell):
+            symbols[""] += count
+        elif written := _peeled(cell, style):
             symbols[written.symbol] += count
     bare = symbols.pop("", 0)
     if not symbols:
@@ -118,7 +121,9 @@ def _ratio(unit: str, other: str) -> float | None:
 
 
 def _peeled(cell: str, style: Style) -> Written | None:
-    if len(cell) > 400 or not re.search(r"\d", cell):
+    if SIMPLE.fullmatch(cell):
+        return split_number(cell)
+    if len(cell) > 400 or not _DIGIT.search(cell):
         return None
     if written := _single(text := untypeset(cell), style) or _qualified(text, style):
         return written

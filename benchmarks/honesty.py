@@ -86,8 +86,22 @@ def decide(frame, target, rename=lambda at, name: name):
         "group": names.get(tied.group, tied.group),
         "time": names.get(tied.time, tied.time),
         "leaks": sorted(names[name] for name, reason in task.unused.items() if reason == "leak"),
+        "split": fingerprint(frame.index, task),
         "copies": any(each.code == "duplicates" and each.level != "passed" for each in task.findings),
     }
+
+
+def fingerprint(index, task):
+    """Which rows share a group and how they are ordered in time, whichever column says so."""
+    tied, rows = task.layout.dependence, index[task.table.row_numbers - 1]
+    groups = tied.group and pd.Series(tied.groups, rows).sort_index().factorize()[0].tobytes()
+    times = tied.time and pd.Series(tied.times, rows).sort_index().rank(method="dense").to_numpy().tobytes()
+    return hash((groups, times))
+
+
+def same(one, other):
+    named = (one["group"], one["time"]) == (other["group"], other["time"])
+    return (named or one["split"] == other["split"]) and all(one[part] == other[part] for part in ("leaks", "copies"))
 
 
 def faults(table, made):
@@ -118,11 +132,11 @@ def detection(title, tables, listing):
         made = decide(table.frame, table.target)
         outcomes = dict(zip(("missed", "false alarm"), faults(table, made), strict=True))
         others = dict(variants(table))
-        outcomes |= {f"changed when {how}": other != made for how, other in others.items()}
+        outcomes |= {f"changed when {how}": not same(other, made) for how, other in others.items()}
         counts.update(outcomes.keys())
         hits.update(name for name, happened in outcomes.items() if happened)
         if listing and any(outcomes.values()):
-            changed = {how: other for how, other in others.items() if other != made}
+            changed = {how: other for how, other in others.items() if not same(other, made)}
             print(" ", table.name, table.structure, [name for name in outcomes if outcomes[name]], made, changed or "")
     shares = (f"{name} {hits[name]} of {count} ({hits[name] / count:.1%})" for name, count in counts.items())
     print(f"{title}: {'; '.join(shares)}", flush=True)
@@ -148,8 +162,8 @@ def true_score(run, new, metric):
 
     rows = new.drop(columns="y")
     if metric == "rmse":
-        return metrics.root_mean_squared_error(new["y"], run.as_sklearn().predict(rows))
-    probabilities = run.as_sklearn().predict_proba(rows)
+        return metrics.root_mean_squared_error(new["y"], run.to_sklearn().predict(rows))
+    probabilities = run.to_sklearn().predict_proba(rows)
     if metric == "roc_auc":
         return metrics.roc_auc_score(new["y"], probabilities[:, 1])
     return metrics.log_loss(new["y"], probabilities)

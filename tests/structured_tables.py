@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from foldwise.dependence.detect import find_dependence
-from foldwise.leakage.screen import screen_columns
-from foldwise.options import SplitOptions
+from foldwise.options import TrainOptions
 from foldwise.tables.table import Column, Table
 from foldwise.target import Target
+from foldwise.training.structure import examine
 
 START = np.datetime64("2020-01-06", "us")
 WORDS = [
@@ -101,9 +100,7 @@ def look(columns, target="y", keep=(), drop=(), **options):
     table = typed(columns)
     aim = None if target is None else target_of(table, target)
     inputs = [name for name in table.columns if name != target and name not in drop]
-    found = find_dependence(table, aim, inputs, SplitOptions(**options))
-    screening = screen_columns(
-        table, aim, [name for name in inputs if name not in found.unused], keep, found.dependence
-    )
-    unused, findings = found.unused | screening.unused, found.findings + screening.findings
-    return Seen(found.dependence, found.doubtful_group, unused, screening.suspicious, findings)
+    structure = examine(table, aim, inputs, TrainOptions(keep=list(keep), **options))
+    found = structure.found
+    doubtful = found.dependence.group if found.doubt == "groups" else None
+    return Seen(found.dependence, doubtful, structure.unused, structure.screening.suspicious, structure.findings)

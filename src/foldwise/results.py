@@ -31,6 +31,7 @@ class SideScore(Interval):
     """The score for another question than the headline's, such as "for known values of 'shop'"."""
 
     name: str
+    condition: str | None = optional()  # "if ...", where this may be the true score and the headline gives it too
 
 
 @dataclass(frozen=True)

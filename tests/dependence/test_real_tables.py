@@ -49,7 +49,7 @@ def test_structure_of_public_tables(name, target, group, time, left_out):
     options = TrainOptions()
     study = build_task(read_table(source(name), options, target=target), target, options)
     dependence = study.layout.dependence
-    assert (dependence.group, dependence.time, study.doubtful_group) == (group, time, None)
+    assert (dependence.group, dependence.time, study.doubt) == (group, time, None)
     assert {column for column, reason in study.unused.items() if reason != "constant"} == left_out
 
 

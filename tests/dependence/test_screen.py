@@ -189,7 +189,7 @@ def test_a_filler_in_place_of_a_blank_gives_the_class_away(rng):
     reason = np.where(left, worded(rng.integers(0, 4, ROWS)), "none")
     seen = look(columns | {"reason": reason, "refund": left * rng.gamma(2, 9, ROWS)})
     assert seen.unused == {"reason": "leak", "refund": "leak"}
-    assert look(columns | {"colour": worded(colour), "y": labels(colour < 2)}).unused == {}
+    assert look(columns | {"colour": worded(colour), "y": labels(colour < 2)}).unused == {"colour": "leak"}
 
 
 def test_two_dates_whose_difference_is_the_target_are_left_out(rng):
@@ -202,3 +202,48 @@ def test_a_column_that_only_recognises_subjects_is_not_suspicious(rng):
     subject = np.arange(600) // 20
     own, outcome = rng.normal(size=(2, 30))[:, subject] + 0.001 * rng.normal(size=(2, 600))
     assert look(plain(rng, 600) | {"patient": subject, "c1": own, "y": outcome}).suspicious == []
+
+
+CLASSES_FROM = {
+    "cut": lambda z, rng: (z, labels(z > 0.5)),
+    "cut and rounded": lambda z, rng: (z.round(1), labels(z > 0.5)),
+    "cut from a count": lambda z, rng: (np.floor(np.exp(z)), labels(z >= 0)),
+    "cut in three": lambda z, rng: (z, worded(np.digitize(z, [-1, 1]))),
+    "an amount for most of one class": lambda z, rng: ((z > 0) * (rng.random(ROWS) < 0.8) * np.exp(z), labels(z > 0)),
+}
+
+
+@pytest.mark.parametrize("kind", CLASSES_FROM)
+def test_a_column_that_the_classes_were_made_from_is_left_out(rng, kind):
+    columns = plain(rng, ROWS)
+    columns["c1"], columns["y"] = CLASSES_FROM[kind](columns["y"], rng)
+    assert look(columns).unused == {"c1": "leak"}
+
+
+@pytest.mark.parametrize("distance", [5, 9])
+def test_species_that_merely_separate_well_keep_their_column(rng, distance):
+    second = rng.random(ROWS) < 0.4
+    seen = look(plain(rng, ROWS) | {"c1": rng.normal(size=ROWS) + distance * second, "y": labels(second)})
+    assert (seen.unused, seen.suspicious) == ({}, ["c1"])
+
+
+@pytest.mark.parametrize("ratio", [False, True])
+def test_terms_of_a_product_or_ratio_are_left_out(rng, ratio):
+    a, b = rng.integers(20, 900, (2, ROWS))
+    seen = look(plain(rng, ROWS) | {"a": a, "b": b, "y": (100 * a / b).round(1) if ratio else a * b})
+    assert seen.unused == {"a": "leak", "b": "leak"}
+    assert f"'a' {'/' if ratio else '*'} 'b'" in seen.said("leak")[0].message
+
+
+def test_follow_up_time_is_left_out_under_any_name(rng):
+    columns = plain(rng, 900)
+    lasts, watched = rng.exponential(9_000 * np.exp(columns["x0"] / 2)), rng.uniform(3_000, 5_000, 900)
+    assert look(columns | {"c1": np.ceil(np.minimum(lasts, watched)), "y": labels(lasts < watched)}).unused == {
+        "c1": "leak"
+    }
+
+
+def test_two_blank_rows_of_a_rare_class_prove_no_leak(rng):
+    columns = plain(rng, 200, classes=True)
+    rare = np.arange(200) < 2
+    assert look(columns | {"x0": blanked(columns["x0"], rare), "y": np.where(rare, "left", columns["y"])}).unused == {}

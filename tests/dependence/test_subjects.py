@@ -56,12 +56,12 @@ def test_a_name_tips_the_balance_but_proves_nothing():
     assert look({"PatientID": level} | with_levels(rng, level, likeness=0, effect=0)).split == (None, None)
 
 
-def test_an_unclear_column_stays_and_is_named():
+def test_an_unclear_column_governs_the_split_and_stays_an_input():
     rng = np.random.default_rng(3)
     level = dealt(rng, 80, 8, "drawn")
     seen = look({"c1": coded(level)} | with_levels(rng, level, likeness=0))
-    assert (seen.split, seen.doubtful, seen.unused) == ((None, None), "c1", {})
-    assert "--group 'c1'" in seen.said("groups")[0].message
+    assert (seen.split, seen.doubtful, seen.unused) == (("c1", None), "c1", {})
+    assert "--group none" in seen.said("groups")[0].message
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from math import floor, log10
 from typing import TypeAlias
 
 from foldwise.metrics.base import Metric
-from foldwise.results import BaselineResult, Interval
-from foldwise.splits.layout import Layout
+from foldwise.results import BaselineResult, Interval, SideScore
+from foldwise.splits.layout import Layout, unit_name
 from foldwise.tables.changes import counted
 
 Writer: TypeAlias = Callable[..., str]  # takes a number, and optionally how many digits to give
@@ -67,6 +67,12 @@ def headline(metric: Metric, found: Interval | None, baseline_score: float | Non
     return f"{_scope(layout)}, the expected {label} is {with_interval(found)}{against}."
 
 
+def with_doubts(sentence: str, label: str, sides: list[SideScore]) -> str:
+    """The sentence, continued with each other score that may be the true one."""
+    clauses = (f"; {side.condition}, the {label} is {with_interval(side)}" for side in sides if side.condition)
+    return f"{sentence.removesuffix('.')}{''.join(clauses)}."
+
+
 def _tidy(value: float) -> float:
     """The mean's R² is 0 up to rounding."""
     return 0.0 if abs(value) < 1e-14 else value
@@ -78,7 +84,7 @@ def _scope(layout: Layout) -> str:
         return f"Forecasting {counted(dependence.horizon, 'step')} ahead"
     later = "On later rows" if dependence.times is not None else "On new rows"
     if layout.kind in ("grouped", "grouped_time"):
-        return f"{later} from a {dependence.group!r} that the model has not seen"
+        return f"{later} from a {unit_name(str(dependence.group))} that the model has not seen"
     return later
 
 

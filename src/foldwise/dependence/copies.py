@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, Rows
 from foldwise.dependence.sample import spread
 
 _FEWEST_DISTINCT = 10  # fewer could not fill the folds
@@ -14,14 +14,14 @@ _NATURAL_SHARE = 0.2  # when chance alone repeats this share of the rows, new ro
 
 
 def may_repeat(frame: pl.DataFrame) -> bool:
-    """A few columns are usually enough to show that no two rows are the same."""
+    """False if a few columns already show that no two rows are the same."""
     return frame[spread(frame.columns, 8)].hash_rows().n_unique() < frame.height
 
 
-def find_copies(frame: pl.DataFrame) -> Array | None:
-    """A code for each row, shared by its copies. None if no row repeats, or repeats are natural."""
-    hashes = frame.hash_rows()
-    distinct = hashes.n_unique()
+def find_copies(frame: pl.DataFrame, rows: Rows) -> Array | None:
+    """A code for each row, shared by its copies. None if, among `rows`, none repeats or repeats are natural."""
+    hashes, frame = frame.hash_rows(), frame if len(rows) == frame.height else frame[rows]
+    distinct = hashes.gather(rows).n_unique()
     repeats = frame.height - distinct
     if not repeats or distinct < _FEWEST_DISTINCT:
         return None
@@ -37,7 +37,7 @@ def _repeats_by_chance(frame: pl.DataFrame) -> int:
     rng = np.random.default_rng(0)
     mixed = np.zeros(frame.height, np.uint64)
     for count, block in enumerate(_blocks(frame), 1):
-        mixed = mixed * np.uint64(1_000_003) + rng.permutation(frame[block].hash_rows().to_numpy())
+        mixed = mixed * np.uint64(1_000_003) + rng.permutation(frame[block].hash_rows().sort().to_numpy())
         if count.bit_count() == 1 and pl.Series(mixed).n_unique() == frame.height:
             return 0  # further columns cannot bring repeats back
     return frame.height - pl.Series(mixed).n_unique()

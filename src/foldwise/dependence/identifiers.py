@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array, Rows
-from foldwise.dependence.likeness import likeness
+from foldwise.dependence.correlation import intraclass_correlation
 from foldwise.dependence.sample import Sample, row_budget, shuffled, target_signals
 from foldwise.tables.names import names_an_id, role, time_unit
 from foldwise.tables.table import Table
@@ -42,7 +42,7 @@ def find_identifiers(table: Table, target: Target | None, names: list[str], rows
 
 
 def _is_label(texts: pl.Series) -> bool:
-    """Text that hardly repeats is a label, unless it is prose, whose words can be learned from."""
+    """Whether the text hardly repeats and is not prose, whose words can be learned from."""
     if texts.n_unique() < _NEARLY_ALL * len(texts):
         return False
     texts = texts.gather_every(max(1, len(texts) // 1_000))
@@ -76,7 +76,7 @@ def _unnamed_numbers(numbers: Array, target: Target | None, rows: Rows, columns:
 
 
 def _too_close_never_to_meet(ordered: Array, columns: int) -> bool:
-    """Measurements that lie close together sometimes coincide. Numbers that were handed out never do."""
+    """Whether the numbers coincide less often than measurements that lie so close together would."""
     gaps = np.diff(ordered)
     reach = min(10, len(gaps))
     expected = (reach / np.maximum(ordered[reach:] - ordered[:-reach], reach)).mean() * len(ordered) / 2
@@ -84,14 +84,14 @@ def _too_close_never_to_meet(ordered: Array, columns: int) -> bool:
 
 
 def _informs(numbers: Array, target: Target, rows: Rows) -> bool:
-    """A lenient test: in doubt a column stays."""
+    """Whether the target varies with the numbers. The test is lenient, so that in doubt a column stays."""
     order = np.argsort(numbers)[:: max(1, len(numbers) // 20_000)]
     fifths = np.arange(len(order)) * 5 // len(order)
-    return bool((likeness(target_signals(target, rows[order]), fifths).surprise > 1.65).any())
+    return bool((intraclass_correlation(target_signals(target, rows[order]), fifths).z_score > 1.65).any())
 
 
 def _evenly_spread(ordered: Array) -> bool:
-    """Kolmogorov's test against a uniform spread, on enough rows to tell one from a bell or a long tail."""
+    """Whether Kolmogorov's test accepts a uniform spread, on enough rows to tell one from a bell or a long tail."""
     position = (ordered - ordered[0]) / (ordered[-1] - ordered[0])
     distance = np.abs(position - np.linspace(0, 1, len(ordered))).max()
     return len(ordered) >= 100 and bool(distance < 1.2 / np.sqrt(len(ordered)))

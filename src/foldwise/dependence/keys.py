@@ -1,4 +1,4 @@
-"""The columns, and parts of identifiers, that could name subjects."""
+"""Candidate keys: columns, parts of identifiers and sets of attributes whose values could name subjects."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,16 +6,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from foldwise.arrays import Array
-from foldwise.dependence.sample import Sample, shuffled
-from foldwise.tables.names import role
+from foldwise.arrays import Array, Rows
+from foldwise.dependence.copies import joined
+from foldwise.dependence.sample import Sample, row_budget, shuffled, spread
 from foldwise.tables.table import Table
 
-FEWEST_LEVELS = 3
-LARGEST_LEVEL = 0.5  # as a share of the rows
-_MOST_COLUMNS = 24
-_MOST_PIECES = 5
-_MOST_LABELS = 200
+FEWEST_LEVELS = 5
+_MOST_KEYS, _MOST_PIECES, _MOST_ATTRIBUTES = 16, 5, 12
 _SEPARATORS = r"\s_\-./\\:|#"
 
 
@@ -23,7 +20,16 @@ _SEPARATORS = r"\s_\-./\\:|#"
 class Key:
     column: str
     values: pl.Series
-    partial: bool = False  # only a part of each cell, as S01 in S01_take3
+    pattern: str | None = None  # picks out a part of each cell, as S01 in S01_take3
+
+    @classmethod
+    def of(cls, table: Table, column: str, pattern: str | None = None) -> "Key":
+        cells = table.values[column]
+        return cls(column, cells if pattern is None else cells.str.extract(pattern), pattern)
+
+    @property
+    def partial(self) -> bool:
+        return self.pattern is not None
 
     @property
     def label(self) -> str:
@@ -40,37 +46,71 @@ class Key:
         codes[blank] = codes.max() + 1 + np.arange(blank.sum())
         return codes
 
-    def other_labels(self, table: Table, names: list[str]) -> list[str]:
+    def other_labels(self, table: Table, sample: Sample) -> list[str]:
         """The text and running numbers that pair off with the key, as a name does with a customer number."""
-        rows = shuffled(np.arange(len(table)), 2_000)
-        sample = Sample.of(table, [name for name in names[:_MOST_LABELS] if name != self.column], rows)
-        own = self.values.gather(rows)
-        levels, found = own.drop_nulls().n_unique(), []
-        for at in np.flatnonzero((sample.distinct == levels) & (sample.whole | ~sample.numeric) & (levels >= 10)):
+        own, found = self.values.gather(sample.rows), []
+        levels = own.drop_nulls().n_unique()
+        for at in np.flatnonzero((sample.distinct == levels) & (sample.whole | ~sample.numeric)):
             column = table.values[sample.names[at]]
             label = not sample.numeric[at] or np.ptp(column.drop_nulls().to_numpy()) < 1.2 * column.n_unique()
             if label and pl.DataFrame({"key": self.values, "other": column}).n_unique() == column.n_unique():
-                found.append(sample.names[at])
+                found.append(column.name)
         return found
 
 
-def candidate_keys(table: Table, sample: Sample, complete: bool) -> list[Key]:
-    """The likeliest few. A sample that is not `complete` may show no repeats although the table has them."""
-    usable = (sample.distinct >= FEWEST_LEVELS) & (sample.filled >= len(sample.rows) / 2)
-    usable &= sample.commonest <= LARGEST_LEVEL * sample.filled
-    repeated = sample.distinct <= 0.9 * sample.filled
-    coded = sample.whole | ~sample.numeric
+def effective_count(sizes: Array) -> float:
+    """How many levels of equal size would make two rows share one as often."""
+    return float(sizes.sum() ** 2 / max(sizes @ sizes, 1))
+
+
+def candidate_keys(table: Table, names: list[str], rows: Rows) -> list[Key]:
+    """The columns of text or whole numbers that repeat most evenly, and the parts of codes."""
+    sample = Sample.of(table, names, shuffled(rows, row_budget(len(names), 4_000)))
+    usable = (sample.whole | ~sample.numeric) & (sample.distinct >= FEWEST_LEVELS)
+    usable &= (sample.filled >= len(sample.rows) / 2) & (sample.commonest <= 0.4 * sample.filled)
+    # A sample may show no repeats although the table has them.
+    repeats = (sample.distinct <= 0.9 * sample.filled) | (len(sample.rows) < len(rows))
     unevenness = sample.commonest * sample.distinct / np.maximum(sample.filled, 1)
-
-    def promise(at: int) -> tuple[bool, bool, bool, bool, float]:
-        named = role(sample.names[at]) in ("subject", "id")
-        return not named, not coded[at], sample.distinct[at] < 10, sample.numeric[at], unevenness[at]
-
-    ranked = sorted(np.flatnonzero(usable & (repeated | (coded & (not complete)))).tolist(), key=promise)
-    keys = [Key(sample.names[at], table.values[sample.names[at]]) for at in sorted(ranked[:_MOST_COLUMNS])]
+    ranked = np.lexsort((unevenness, sample.numeric, sample.distinct < 2 * FEWEST_LEVELS))
+    keys = [Key.of(table, names[at]) for at in np.sort(ranked[(usable & repeats)[ranked]][:_MOST_KEYS])]
     for at in np.flatnonzero(usable & ~sample.numeric & (sample.distinct >= 20))[:_MOST_PIECES]:
-        keys += parts_of(table, sample.names[at])
+        keys += parts_of(table, names[at])
     return keys
+
+
+def shared_attributes(table: Table, sample: Sample) -> tuple[Array, list[str]] | None:
+    """A code for each row, and the columns that it comes from, where rows agree on several far beyond chance.
+
+    A person's age, height and weight each recur by chance, but together only in that person's rows. A set grows by
+    the column that its agreeing pairs of rows most often agree on too, until chance explains hardly any of them.
+    """
+    varied = np.argsort(-sample.distinct, kind="stable")
+    varied = varied[((sample.distinct >= 8) & (sample.distinct < 0.95 * sample.filled))[varied]]
+    names = spread([sample.names[at] for at in varied], _MOST_ATTRIBUTES)
+    hashes = {name: Key.of(table, name).codes for name in names}
+    alone = {name: _pairs(codes) for name, codes in hashes.items()}
+    everyone = len(table) * (len(table) - 1) / 2
+    groups, used = np.arange(len(table)), list[str]()
+    for start in names[:4]:
+        codes, chosen, pairs, by_chance = hashes[start], [start], alone[start], alone[start]
+        while by_chance > 0.03 * pairs and (rest := [name for name in names if name not in chosen]):
+            kept = {name: _pairs(codes * len(table) + hashes[name]) for name in rest}
+            best = max(rest, key=lambda name: kept[name] / pairs - alone[name] / everyone)
+            if kept[best] < max(2 * pairs * alone[best] / everyone, 0.05 * len(table)):
+                break
+            codes = np.unique(codes * len(table) + hashes[best], return_inverse=True)[1]
+            chosen, pairs, by_chance = [*chosen, best], kept[best], by_chance * alone[best] / everyone
+        # A category with attributes of its own is judged as a key.
+        category = any(table.columns[name].kind != "number" and alone[name] < 1.25 * pairs for name in chosen)
+        if not category and by_chance <= 0.1 * pairs and effective_count(np.bincount(codes)) >= 4 * FEWEST_LEVELS:
+            groups, used = joined(groups, codes), used + chosen
+    return (groups, list(dict.fromkeys(used))) if used else None
+
+
+def _pairs(codes: Array) -> float:
+    """How many pairs of rows share a code."""
+    sizes = np.unique(codes, return_counts=True)[1]
+    return float(sizes @ (sizes - 1) / 2)
 
 
 def parts_of(table: Table, name: str) -> list[Key]:
@@ -92,5 +132,5 @@ def parts_of(table: Table, name: str) -> list[Key]:
         part = shown.str.extract(pattern)
         if (distinct := part.n_unique()) not in seen:
             seen.add(distinct)
-            keys.append(Key(name, column.str.extract(pattern), partial=True))
+            keys.append(Key.of(table, name, pattern))
     return keys

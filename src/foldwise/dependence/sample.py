@@ -13,6 +13,7 @@ from foldwise.target import Target
 
 _MOST_CELLS = 2_000_000
 _FEWEST_ROWS = 300
+_FEW_VALUES = 12
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,11 @@ class Sample:
         return (np.arange(len(self.rows)) - _run_starts(self._ordered)).max(axis=1, initial=0) + 1
 
     @cached_property
+    def continuous(self) -> Array:
+        """For each column, whether it holds numbers with too many values to be a set of levels."""
+        return self.numeric & (self.distinct > _FEW_VALUES) & (self.commonest < 0.5 * self.filled)
+
+    @cached_property
     def ranks(self) -> Array:
         return standard_ranks(self.matrix)
 
@@ -113,19 +119,13 @@ def standardised(signals: Array) -> Array:
     return centred / np.where(size > 1e-9, size, np.inf)
 
 
-def target_signals(target: Target, rows: Rows, most: int = 8) -> Array:
-    """The target as standardised rows: its ranks, or an indicator for each of the commonest classes but one."""
+def target_signals(target: Target, rows: Rows) -> Array:
+    """The target as one or two standardised rows: its ranks, or two ways to halve its classes."""
     values = target.values[rows]
     if not target.classes:
         return standard_ranks(values[None, :])
-    commonest = np.argsort(-np.bincount(values), kind="stable")[: min(most, target.n_classes - 1)]
-    return standardised((values == commonest[:, None]).astype(float))
-
-
-def unexplained(outcome: Array, features: Array) -> Array:
-    """What a linear model on the strongest features leaves of the target, standardised."""
-    strongest = np.argsort(-np.abs(features @ outcome.T).max(axis=1), kind="stable")[: outcome.shape[1] // 10]
-    return standardised(residuals(outcome, features[strongest], penalty=0.01))
+    place = np.argsort(np.argsort(-np.bincount(values), kind="stable"))[values]
+    return standardised(np.array([place % 2, place // 2 % 2][: 1 + (target.n_classes > 2)], float))
 
 
 def residuals(signals: Array, causes: Array, penalty: float = 1e-6) -> Array:

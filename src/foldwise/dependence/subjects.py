@@ -1,163 +1,233 @@
-"""Searching a table for the column that marks repeated subjects."""
+"""Telling repeated subjects, whose new values will be strangers, from inputs whose new values will be like the old.
 
-from dataclasses import dataclass, replace
+A key matters only if a model that has not seen a level errs alike on all its rows. Any useful category does that, so
+the key must also show that its rows were not drawn one by one: they were collected to a plan, other columns
+recognise them, or the levels are so many and so small that the table cannot hold them all.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
-from foldwise.arrays import Array, Rows
-from foldwise.dependence.keys import FEWEST_LEVELS, LARGEST_LEVEL, Key, candidate_keys
-from foldwise.dependence.likeness import evenly_filled, runs_on_across_levels
-from foldwise.dependence.marks import Marks, in_runs, is_followed, is_scattered, spelling_of
-from foldwise.dependence.sample import Sample, row_budget, shuffled, spread, target_signals
-from foldwise.dependence.ties import Ties
-from foldwise.dependence.timelines import candidate_clocks, follows_calendar
-from foldwise.tables.names import role, says_code, words
-from foldwise.tables.table import Table
-from foldwise.target import Target
+from foldwise.arrays import Array
+from foldwise.dependence.correlation import IntraclassCorrelation, evenly_filled, intraclass_correlation, level_sums
+from foldwise.dependence.keys import FEWEST_LEVELS, Key, effective_count
+from foldwise.dependence.probe import Evidence, Optimism, Probe
+from foldwise.dependence.sample import residuals, standard_ranks
+from foldwise.tables.names import role
 
-_MOST_ROWS, _MOST_COLUMNS = 4_000, 48
+_SOME, _MANY = 15, 50  # levels
+_ROUGH = 0.4  # below this, neighbouring numbers have like effects, as those of a quantity do
+_ALIKE = 0.2  # intraclass correlation
+_MOST_MEASURED = 4
+_RANGE = r"^\D?[\d.]+ ?(-|–|,|to) ?[1-9][\d.]*\D*$"  # 25-34, (25,34] or 5 to 9 years
+
+
+class Verdict(IntEnum):
+    INPUT = 0
+    RECURRING = 1  # its values will come again, as shops do: an input, with the score for new values beside
+    DOUBTFUL = 2  # governs the split, and stays an input
+    SUBJECT = 3  # governs the split, and is no input
 
 
 @dataclass(frozen=True)
-class SubjectSearch:
-    table: Table
-    target: Target | None
-    columns: list[str]  # what may show a likeness: no identifiers, no dates
-    rows: Rows  # one of each set of copies, in file order
+class KeyStudy:
+    """What the data says about one key. Each part is measured when it is first needed."""
 
-    def best(self, candidates: list[str]) -> Marks | None:
-        """The key that is certainly a subject, or failing that the most doubtful one."""
-        rows = shuffled(self.rows, row_budget(len(candidates), _MOST_ROWS))
-        keys = candidate_keys(self.table, Sample.of(self.table, candidates, rows), len(rows) == len(self.rows))
-        found = sorted(self.marks(keys), key=_finest_first)
-        found = [
-            marks
-            for at, marks in enumerate(found)
-            if (marks.certain or marks.doubtful)
-            and (marks.role == "subject" or not follows_calendar(self.table, marks.key.values))
-            and not any(self._only_describes(marks, finer) for finer in found[:at])
-        ]
-        certain = sorted((marks for marks in found if marks.certain), key=_preference)
-        if certain:
-            return self._outermost(certain[0], certain[1:])
-        return min(found, key=_preference, default=None)
-
-    def marks(self, keys: list[Key]) -> list[Marks]:
-        if not keys:
-            return []
-        columns = spread(self.columns, _MOST_COLUMNS)
-        shared = Sample.of(self.table, columns, np.sort(shuffled(self.rows, _MOST_ROWS)))
-        found = []
-        for key in keys:
-            sample = shared
-            sparse = key.values.gather(shared.rows).n_unique() > len(shared.rows) / 4
-            if sparse and len(shared.rows) < len(self.rows):
-                sample = Sample.of(self.table, columns, self._whole_levels(key))
-            if marks := self._weigh(key, sample):
-                found.append(marks)
-        return found
-
-    def _whole_levels(self, key: Key) -> Rows:
-        """All the rows of some levels: a sample of rows would seldom meet a small level twice."""
-        values = key.values.gather(self.rows)
-        some = values.gather(shuffled(np.arange(len(values)), _MOST_ROWS)).drop_nulls().unique(maintain_order=True)
-        position = values.replace_strict(some, np.arange(len(some)), default=len(some)).to_numpy()
-        enough = np.searchsorted(np.cumsum(np.bincount(position)[:-1]), _MOST_ROWS)
-        return self.rows[position < max(enough, min(len(some), 50))][: 5 * _MOST_ROWS]
-
-    def _weigh(self, key: Key, sample: Sample) -> Marks | None:
-        values = key.values.gather(sample.rows)
-        named = values.is_not_null().to_numpy()
-        levels = values.drop_nulls().rank("dense").to_numpy().astype(np.intp) - 1
-        sizes = np.bincount(levels)
-        if len(sizes) < FEWEST_LEVELS or len(sizes) > 0.9 * len(levels) or sizes.max() > LARGEST_LEVEL * len(levels):
-            return None
-        planned = evenly_filled(sizes) or bool(in_runs(values.drop_nulls(), sizes))
-        fractional = values.dtype.is_float() and not sample.whole[np.array(sample.names) == key.column].all()
-        if fractional and not planned and len(sample.rows) == len(self.rows) and role(key.column) != "subject":
-            return None  # a measurement whose values meet by chance
-        # "household" with a few whole numbers may be its size.
-        surely_codes = role(key.column) == "subject" and (planned or len(sizes) >= 20 or says_code(key.column))
-        followed = is_followed(sample, named, levels)
-        labels = surely_codes or followed or "id" in words(key.column)
-        # A second spelling of the key, such as a name beside a number, says nothing about it.
-        others = (np.array(sample.names) != key.column) & (sample.numeric | (sample.distinct != len(sizes)))
-        signals = sample.ranks[others][:, named]
-        outcome = signals[:0] if self.target is None else target_signals(self.target, sample.rows[named])
-        # Labels are often handed out treatment by treatment, so other columns may follow them as they would a quantity.
-        ties = Ties.of(signals, outcome, levels, ordered=values.dtype.is_numeric() and not labels)
-        effect = ties.effect or ((labels or planned) and ties.effect_beside_columns)
-        if not (ties.fingerprint or ties.attributes or effect):
-            return None
-        if ties.settles_target and self._relabels(len(sizes), ties.fingerprint > 0 or labels):
-            return None
-        one_series = role(key.column) != "subject" and not followed
-        if one_series and self._stretches_of_a_series(ties.marked, levels, sample.rows[named]):
-            return None
-        whole = key.values.gather(self.rows).drop_nulls()
-        counts, distinct = whole.unique_counts().to_numpy(), whole.unique(maintain_order=True).head(2_000)
-        spelling = 1 if surely_codes else spelling_of(distinct, len(counts), whole)
-        return Marks(
-            key,
-            levels=len(counts),
-            fingerprint=ties.fingerprint,
-            attributes=ties.attributes,
-            effect=effect,
-            settles_target=ties.settles_target,
-            collected=in_runs(whole, counts) + evenly_filled(counts),
-            spelling=spelling,
-            scattered=is_scattered(distinct, spelling),
-            followed=followed,
-            smooth=ties.smooth,
-        )
+    key: Key
+    evidence: Evidence
 
     @cached_property
-    def _times(self) -> Array | None:
-        clocks = candidate_clocks(self.table, list(self.table.columns), None)
-        return clocks[0].read(self.table) if clocks else None
+    def sizes(self) -> Array:
+        named = self.evidence.rows[self.key.values.is_not_null().to_numpy()[self.evidence.rows]]
+        return np.unique(self.key.codes[named], return_counts=True)[1]
 
-    def _stretches_of_a_series(self, signals: Array, levels: Array, rows: Rows) -> bool:
-        """Rows of one week or promotion are alike because they are close in time, which a forward split allows for."""
-        if self._times is None:
+    @cached_property
+    def probe(self) -> Probe:
+        return self.evidence.probe_by(self.key.codes)
+
+    @cached_property
+    def levels(self) -> Array:
+        return self.key.codes[self.probe.sample.rows]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The key's column, and any other spelling of it."""
+        return [self.key.column, *self.key.other_labels(self.evidence.table, self.probe.sample)]
+
+    @cached_property
+    def optimism(self) -> Optimism:
+        """What the other columns let a model recall of a level."""
+        return self.probe.blocked(self.key.codes, self.labels)
+
+    @cached_property
+    def _others(self) -> IntraclassCorrelation:
+        """Of the other columns, less what the target explains of them."""
+        ranks = self.probe.sample.ranks[~np.isin(self.probe.sample.names, self.labels)]
+        plain = intraclass_correlation(ranks, self.levels)
+        beside = intraclass_correlation(residuals(ranks, self.probe.outcome), self.levels)
+        share = np.where(plain.share > 0.99, 1, np.minimum(plain.share, beside.share))
+        return IntraclassCorrelation(share, plain.z_score, plain.roughness)
+
+    @property
+    def resemblance(self) -> float:
+        """The mean intraclass correlation of the columns that vary within a level."""
+        shares = (self._others.share * (self._others.z_score >= 3))[self._others.share < 1]
+        return float(shares.sum() / max(len(shares), 2))
+
+    @property
+    def recognisable(self) -> bool:
+        """Whether a model recalls the levels from their rows' resemblance, with no need of the key."""
+        return self.resemblance >= _ALIKE and self.optimism.exceeds(0.05)
+
+    @cached_property
+    def occasions(self) -> int:
+        """The number of values of a column that each level goes through once, as visits are; 0 if none does."""
+        sample, sizes = self.probe.sample, np.bincount(self.levels)
+        for at in np.flatnonzero((sample.distinct > 1) & (sample.distinct < len(sample.rows) / 2)):
+            _, codes, counts = np.unique(sample.matrix[at], return_inverse=True, return_counts=True)
+            by_chance = (sizes - effective_count(counts) * (1 - (1 - 1 / effective_count(counts)) ** sizes)).sum()
+            clashes = len(codes) - len(np.unique(self.levels * len(counts) + codes))
+            if by_chance >= 8 and clashes <= 0.1 * by_chance:
+                return len(counts)
+        return 0
+
+    @cached_property
+    def planned(self) -> bool:
+        """Whether the rows were collected to a plan: as many for each level, or one for each occasion."""
+        return evenly_filled(self.sizes) or self.occasions > 0
+
+    @cached_property
+    def _numbers(self) -> Array:
+        values = self.key.values.drop_nulls()
+        return values.unique().sort().to_numpy() if values.dtype.is_numeric() else np.empty(0)
+
+    @property
+    def coded(self) -> bool:
+        """Whether the values look handed out: text with digits but no range, numbers counted from 1, or long ones."""
+        if not len(numbers := self._numbers):
+            texts = self.key.values.drop_nulls().head(500)
+            return (texts.str.contains(r"\d") & ~texts.str.contains(_RANGE)).sum() >= 0.8 * len(texts)
+        if np.median(np.diff(numbers)) <= 2:
+            return bool(numbers[0] in (0, 1) or numbers[0] >= 100)
+        return bool(numbers[-1] >= 1_000 and (numbers % 5 == 0).mean() < 0.4)
+
+    @property
+    def scattered(self) -> bool:
+        """Whether the values are numbers with wide gaps between them."""
+        return len(self._numbers) > 0 and np.ptp(self._numbers) > 20 * len(self._numbers)
+
+    def _is_quantity(self, effect: IntraclassCorrelation) -> bool:
+        """Whether the key's numbers say something by their size, so that a new one can be interpolated."""
+        if not len(self._numbers):
             return False
-        order = np.argsort(self._times[rows], kind="stable")
-        return runs_on_across_levels(signals[:, order], levels[order])
+        # Labels are often handed out in the order of treatment or outcome, which makes them look smooth.
+        units = self.planned and self.coded and len(self.sizes) >= max(_MANY / 2, 2 * self.sizes.mean())
+        if units or (role(self.key.column) in ("subject", "id") and (self.planned or len(self.sizes) >= _SOME)):
+            return False
+        # The shorter side of a grid is more often the visits, which have to be rougher to pass for subjects.
+        least = (
+            2 * _ROUGH
+            if len(self.sizes) < min(self.occasions, self.sizes.mean()) and self.occasions >= _SOME
+            else _ROUGH
+        )
+        if effect.z_score.max() >= 2 and effect.roughness[effect.z_score.argmax()] < least - 1 / len(self.sizes):
+            return True
+        if self.planned:
+            return False
+        # Neighbouring values of a quantity are about as common as each other.
+        counts = standard_ranks(self.sizes[None, :].astype(float))[0]
+        if counts[1:] @ counts[:-1] > max(2.5 * np.sqrt(len(counts)), 0.25 * len(counts)):
+            return True
+        if self.coded and np.median(np.diff(self._numbers)) <= 2 and np.ptp(self._numbers) < 2 * len(counts):
+            return False
+        sums, sizes = level_sums(np.vstack([self.probe.outcome, self.probe.features(self.labels)]), self.levels)
+        halves = intraclass_correlation(sums / sizes, np.arange(len(sizes)) * 2 // len(sizes))
+        return bool(halves.clear(0.15).any()) or (effect.share.max() < 0.15 and not self._alike)
 
-    def _relabels(self, levels: int, like_subjects: bool) -> bool:
-        """Whether a key that settles the target is just the target by another name."""
-        assert self.target is not None
-        if self.target.classes:
-            return levels <= self.target.n_classes
-        return not like_subjects and levels < 20
+    @cached_property
+    def plausible(self) -> bool:
+        """Whether the key is worth measuring, by tests that fit no trees."""
+        target, sizes = self.evidence.target, self.sizes
+        if effective_count(sizes) < FEWEST_LEVELS - 0.5 or len(sizes) > 0.9 * sizes.sum():
+            return False
+        if target is not None and len(sizes) <= target.n_classes:
+            return False
+        effect = intraclass_correlation(self.probe.unexplained(self.labels), self.levels)
+        plain = intraclass_correlation(self.probe.outcome, self.levels)
+        matters = effect.clear(0.02, 2).any() or plain.clear(0.1, 3).any()
+        matters |= self.resemblance >= _ALIKE and (self.planned or self.coded)  # a speaker shifts inputs, not vowels
+        return (matters or self._evident or (self.coded and self.occasions > 0)) and not self._is_quantity(
+            effect if effect.z_score.max() >= 2 else plain
+        )
 
-    def _only_describes(self, coarse: Marks, fine: Marks) -> bool:
-        """A store's size inherits every mark of the store, and has none left with one row for each store."""
-        units = None if coarse.role == "subject" or fine.role == "quantity" else self._units(coarse.key, fine.key)
-        return units is not None and not units.marks([coarse.key])
+    @property
+    def _alike(self) -> bool:
+        """Whether a level's rows resemble each other, or share an attribute that is no mere transform of the key."""
+        arbitrary = (self._others.roughness > _ROUGH / 4) | (not len(self._numbers))
+        return self.resemblance >= _ALIKE or bool((self._others.clear(0.99) & arbitrary).any())
 
-    def _outermost(self, chosen: Marks, others: list[Marks]) -> Marks:
-        """Sessions nest in people. A coarser key wins if it is as certain with one row for each finer level."""
-        for other in sorted(others, key=_finest_first):
-            if other.levels < chosen.levels and (chosen.role != "subject" or other.role == "subject"):
-                units = self._units(other.key, chosen.key)
-                if units is not None and any(marks.certain for marks in units.marks([other.key])):
-                    chosen = other
-        return chosen
+    @property
+    def _evident(self) -> bool:
+        """Whether there are many small planned sets of like rows, so that keeping them whole costs nothing."""
+        many = len(self.sizes) >= max(_SOME, self.sizes.mean())
+        return many and self.planned and self._alike and not self.scattered
 
-    def _units(self, coarse: Key, fine: Key) -> "SubjectSearch | None":
-        """The search on one row for each fine level, if those levels nest in the coarse ones."""
-        pairs = pl.DataFrame({"coarse": coarse.values, "fine": fine.values})[self.rows].with_row_index()
-        pairs = pairs.drop_nulls().unique(["coarse", "fine"], keep="first", maintain_order=True)
-        nested = 0 < pairs.height <= 1.02 * pairs["fine"].n_unique()
-        return replace(self, rows=self.rows[pairs["index"].to_numpy()]) if nested else None
+    @cached_property
+    def verdict(self) -> Verdict:
+        count, named = effective_count(self.sizes), role(self.key.column)
+        effect = intraclass_correlation(self.optimism.residuals, self.levels)
+        recognised = self.optimism.exceeds(0.05)
+        matters = effect.clear(0.03, 2.5 if self.planned else 4).any() or self.recognisable
+        if not (matters or self._evident) or (self.planned and self._is_quantity(effect)):
+            return Verdict.INPUT
+        alike, strong = self.resemblance >= _ALIKE, effect.share.max() >= 0.2
+        if self.key.partial:  # it is no input, so keeping its rows together costs nothing
+            return Verdict.SUBJECT if count >= _SOME or alike else Verdict.INPUT
+        if self.occasions or (self.planned and count >= _SOME and (self.coded or alike)):
+            found = Verdict.SUBJECT if self.coded or count >= _SOME or alike else Verdict.DOUBTFUL
+        elif count >= _SOME and ((recognised and self.coded) or (alike and (recognised or self.coded or strong))):
+            found = Verdict.SUBJECT if self.coded or not len(self._numbers) else Verdict.DOUBTFUL
+        elif count >= _MANY and effect.share.max() >= 0.1:
+            found = Verdict.DOUBTFUL
+        else:  # a few large batches, or an ordinary category
+            batches = alike and self.optimism.exceeds(0.2) and (self.coded or self.planned or count >= 10)
+            batches |= self.coded and self.planned and count > FEWEST_LEVELS and strong
+            found = Verdict.DOUBTFUL if batches or (recognised and count >= 2 * _SOME) else Verdict.INPUT
+        # What the values leave open, the name settles.
+        if (named == "subject" and (found or self.planned or count >= _SOME)) or (named == "id" and found):
+            return Verdict.SUBJECT
+        if named in ("category", "time") and found:
+            return Verdict.DOUBTFUL if found == Verdict.SUBJECT and self.planned else Verdict.RECURRING
+        return found
 
 
-def _finest_first(marks: Marks) -> tuple[int, bool, bool, int]:
-    """Of keys that divide the rows alike, the one that looks most like a label comes first."""
-    return -marks.levels, marks.role in ("unknown", "quantity"), marks.key.values.dtype.is_numeric(), -marks.spelling
+def likeliest_subjects(keys: list[Key], evidence: Evidence) -> KeyStudy | None:
+    """The finest key with the strongest verdict, or a coarser one that it nests in, as sessions do in people."""
+    studies = [study for key in keys if (study := KeyStudy(key, evidence)).plausible]
+    studies.sort(
+        key=lambda each: (not each.planned, -len(each.sizes), not each.coded, each.scattered, each.key.partial)
+    )
+    best = None
+    for study in studies[:_MOST_MEASURED]:
+        if best is not None and best.verdict == Verdict.SUBJECT:
+            best = study if _encloses(study, best) and study.verdict == Verdict.SUBJECT else best
+        elif study.verdict > (best.verdict if best else Verdict.INPUT):
+            best = study
+    return best
 
 
-def _preference(marks: Marks) -> tuple[bool, bool, int, bool, int]:
-    return marks.role != "subject", marks.spelling < 0, -marks.points, marks.key.partial, -marks.levels
+def _encloses(coarse: KeyStudy, fine: KeyStudy) -> bool:
+    """Whether the fine levels nest in the coarse ones, and those of one coarse level are alike too."""
+    outer, levels = coarse.key.codes[fine.probe.sample.rows], fine.levels
+    first = np.unique(levels, return_index=True)[1]
+    if (
+        not coarse.coded
+        or len(coarse.sizes) < _SOME
+        or len(np.unique(levels * (outer.max() + 1) + outer)) > 1.02 * len(first)
+    ):
+        return False
+    sums, sizes = level_sums(fine.probe.unexplained([*fine.labels, *coarse.labels]), levels)
+    return bool(intraclass_correlation(sums / sizes, outer[first]).clear(0.2).any())

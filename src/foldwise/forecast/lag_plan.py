@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.dependence.likeness import within_levels
+from foldwise.dependence.correlation import within_levels
 from foldwise.forecast.history import History
 from foldwise.forecast.lags import LagPlan
 from foldwise.forecast.steps import Steps, own_season

@@ -10,9 +10,10 @@ from foldwise.dependence.identifiers import ROW_NUMBER, find_identifiers
 from foldwise.dependence.sample import Sample, first_rows, row_budget, shuffled
 from foldwise.errors import some
 from foldwise.findings import Finding
-from foldwise.leakage.leaks import LeakSearch
+from foldwise.leakage.follow_up import follow_up_times
+from foldwise.leakage.leaks import Leak, LeakSearch
 from foldwise.leakage.sums import find_sums
-from foldwise.splits.layout import Dependence
+from foldwise.splits.layout import NEAR_COPIES, Dependence
 from foldwise.tables.table import Table
 from foldwise.target import Target
 
@@ -25,13 +26,7 @@ class Screening:
     unused: dict[str, str] = field(default_factory=dict)
     suspicious: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class _Restatement:
-    columns: tuple[str, ...]
-    how: str
-    could_be_law: bool
+    leaks: frozenset[str] = frozenset()  # left out or kept
 
 
 def screen_columns(
@@ -39,7 +34,7 @@ def screen_columns(
 ) -> Screening:
     unused = {name: reason for name in inputs if (reason := table.columns[name].unusable)}
     names = [name for name in inputs if name not in unused]
-    only_copies = dependence.groups is not None and dependence.group is None
+    only_copies = dependence.groups is not None and dependence.group in (None, NEAR_COPIES)
     rows = first_rows(dependence.groups) if dependence.groups is not None and only_copies else np.arange(len(table))
     screened = [name for name in names if name not in keep and name != dependence.time]
     labels = find_identifiers(table, target, screened, rows)
@@ -55,7 +50,7 @@ def screen_columns(
     search = LeakSearch(sample, target, dependence.groups, dependence.times)
     found = [_without_lags(leak, table, target, dependence) for leak in _restatements(search, dependence.time, dates)]
     leaks = _screen_leaks(search, found, keep, dependence.time)
-    return Screening(unused | leaks.unused, leaks.suspicious, findings + leaks.findings)
+    return replace(leaks, unused=unused | leaks.unused, findings=findings + leaks.findings)
 
 
 def _identifier_findings(labels: dict[str, str]) -> list[Finding]:
@@ -73,7 +68,7 @@ def _independent_rows(target: Target, dependence: Dependence, most: int) -> Rows
     rows = np.arange(len(target.values))
     if dependence.groups is not None:
         _, first, group = np.unique(dependence.groups, return_index=True, return_inverse=True)
-        if len(first) >= 20 and (target.values == target.values[first][group]).mean() > 0.95:
+        if len(first) >= 8 and (target.values == target.values[first][group]).mean() > 0.95:
             rows = first
     chosen = shuffled(rows, most)
     if target.classes and len(chosen) < len(rows):
@@ -83,29 +78,35 @@ def _independent_rows(target: Target, dependence: Dependence, most: int) -> Rows
     return shuffled(chosen, len(chosen))
 
 
-def _restatements(search: LeakSearch, time: str | None, dates: set[str]) -> list[_Restatement]:
+def _restatements(search: LeakSearch, time: str | None, dates: set[str]) -> list[Leak]:
     sample, target = search.sample, search.target
     # A total that only grows rises exactly with time, and time is no leak.
-    found = [
-        _Restatement((leak.column,), leak.how, leak.could_be_law) for leak in search.leaks() if leak.column != time
-    ]
-    if not target.classes:
-        told = {leak.columns[0] for leak in found}
-        dated, free = np.array([(name in dates, name not in told) for name in sample.names]).T
-        terms = sample.only((sample.numeric | dated) & free)  # a stay in days is one date less another
-        for total in find_sums(terms.matrix, target.values[sample.rows]) if len(terms.names) > 1 else ():
+    found = [leak for leak in search.leaks() if leak.columns != (time,)]
+    told = np.isin(sample.names, [leak.columns[0] for leak in found])
+    found += search.companions(told)
+    if target.classes:
+        lasting = follow_up_times(sample.only(~told), target)
+        how = f"it looks like the time for which each case was followed, which ends when {target.name!r} happens"
+        return found + [Leak((name,), how) for name in lasting if name != time]
+    terms = sample.only(
+        (sample.numeric | np.isin(sample.names, list(dates))) & ~told
+    )  # a stay is one date less another
+    for verb, signs in (("=", "+-"), ("is proportional to", "*/")) if len(terms.names) > 1 else ():
+        for total in find_sums(terms.matrix, target.values[sample.rows], logarithms=signs == "*/"):
             columns = tuple(terms.names[at] for at in sorted(total.columns))
-            found.append(_Restatement(columns, f"{target.name!r} = {total.formula(terms.names)}", could_be_law=True))
+            found.append(
+                Leak(columns, f"{target.name!r} {verb} {total.formula(terms.names, signs)}", could_be_law=True)
+            )
     return found
 
 
-def _without_lags(leak: _Restatement, table: Table, target: Target, dependence: Dependence) -> _Restatement:
-    """Of price = previous price + change, only the change is unknown beforehand."""
+def _without_lags(leak: Leak, table: Table, target: Target, dependence: Dependence) -> Leak:
+    """The leak without terms that are the previous target: of last price + change, only the change is unknown."""
     if len(leak.columns) < 2 or dependence.times is None:
         return leak
-    rows = np.arange(min(len(table), _MOST_ROWS))
-    if (np.diff(dependence.times[rows]) < 0).mean() > 0.5:  # newest first
-        rows = rows[::-1]
+    rows = np.argsort(dependence.times, kind="stable")[:_MOST_ROWS]
+    if len(np.unique(dependence.times[rows])) < len(rows) / 2:  # a panel's rows follow each other series by series
+        rows = np.arange(len(rows))[:: -1 if (np.diff(dependence.times) < 0).mean() > 0.5 else 1]
 
     def is_lag(name: str) -> bool:
         column = table.values[name]
@@ -118,7 +119,7 @@ def _without_lags(leak: _Restatement, table: Table, target: Target, dependence: 
     return replace(leak, columns=tuple(name for name in leak.columns if not is_lag(name)) or leak.columns)
 
 
-def _screen_leaks(search: LeakSearch, found: list[_Restatement], keep: Collection[str], time: str | None) -> Screening:
+def _screen_leaks(search: LeakSearch, found: list[Leak], keep: Collection[str], time: str | None) -> Screening:
     names, aim = search.sample.names, search.target.name
     leaking = {name for leak in found for name in leak.columns}
     all_there_is = len(leaking) == len(names)
@@ -136,17 +137,18 @@ def _screen_leaks(search: LeakSearch, found: list[_Restatement], keep: Collectio
                 f"{_are(leak.columns)} kept {why}, although {leak.how}. The score holds only if that is known in time."
             )
         findings.append(Finding("leak", "warning", message, leak.columns))
-    if not found:
-        findings.append(Finding("leak", "passed", f"No column restates {aim!r}."))
     settled = np.array([name in leaking or name in keep or name == time for name in names])
     suspicious = search.suspicious(settled)
+    if not found and not suspicious:
+        findings.append(Finding("leak", "passed", f"No column restates {aim!r}."))
     if not suspicious or len(suspicious) + len(unused) == len(names):  # nothing would be left to compare with
-        return Screening(unused, [], findings)
+        return Screening(unused, [], findings, frozenset(leaking))
     message = (
         f"{_are(suspicious)} kept, but suspiciously strong: {'it' if len(suspicious) == 1 else 'each'} nearly settles "
         f"{aim!r} alone. Use --drop on a column that is not known when the prediction is needed."
     )
-    return Screening(unused, suspicious, [*findings, Finding("suspicious", "warning", message, tuple(suspicious))])
+    findings.append(Finding("suspicious", "warning", message, tuple(suspicious)))
+    return Screening(unused, suspicious, findings, frozenset(leaking))
 
 
 def _are(names: Collection[str]) -> str:

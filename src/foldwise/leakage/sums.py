@@ -1,5 +1,6 @@
-"""Finding columns that add up to the target."""
+"""Finding columns that add or multiply up to the target."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,18 +17,34 @@ class Sum:
     signs: Array
     average: bool
 
-    def formula(self, names: list[str]) -> str:
+    def formula(self, names: list[str], signs: str = "+-") -> str:
         terms = sorted(zip(-self.signs, self.columns, strict=True))
-        text = " ".join(f"{'+' if sign < 0 else '-'} {names[at]!r}" for sign, at in terms).removeprefix("+ ")
+        text = " ".join(f"{signs[int(sign > 0)]} {names[at]!r}" for sign, at in terms).removeprefix(f"{signs[0]} ")
         return f"({text}) / {len(terms)}" if self.average else text
 
 
-def find_sums(matrix: Array, values: Array) -> list[Sum]:
+def find_sums(matrix: Array, values: Array, *, logarithms: bool = False) -> list[Sum]:
     """Sums, differences and averages of the matrix's rows that equal `values` up to rounding and a constant.
 
-    Other linear relations, however exact, may be laws worth learning.
+    Of `logarithms`, they are products and ratios. Other relations, however exact, may be laws worth learning.
     """
-    matrix, values = matrix[:, :_MOST_ROWS], values[:_MOST_ROWS]
+    rows = np.flatnonzero(values > 0 if logarithms else np.isfinite(values))[:_MOST_ROWS]
+    if len(rows) < min(len(values) / 2, _MOST_ROWS):
+        return []
+    matrix, values = matrix[:, rows], values[rows]
+    written = np.vstack([matrix, values])
+
+    def rounding(at: int) -> Array:
+        """The most that rounding can have moved each value of a row of the matrix, or of `values` for -1."""
+        own = np.abs(written[at])
+        moved = _half_unit(own[~np.isnan(own)]) + 1e-6 * own  # enough for single precision
+        return moved / np.maximum(own, 1e-300) if logarithms else moved
+
+    if logarithms:
+        matrix, values = (
+            np.log(np.where((matrix <= 0).mean(axis=1, keepdims=True) > 0.2, 1, np.where(matrix > 0, matrix, np.nan))),
+            np.log(values),
+        )
     sizes, size = np.abs(np.nan_to_num(matrix)).max(axis=1), np.abs(values).max()
     if not 1e-100 < size < 1e100:  # its squares would leave the range of a float
         return []
@@ -39,14 +56,18 @@ def find_sums(matrix: Array, values: Array) -> list[Sum]:
         if not waiting:
             break
         aside = waiting.pop(0)
-        total = _search(matrix, values, aside)
-        if total is not None and (terms := frozenset(total.columns.tolist())) not in found:
+        total = _search(matrix, values, aside, rounding)
+        if (
+            total is not None
+            and not (logarithms and total.average)
+            and (terms := frozenset(total.columns.tolist())) not in found
+        ):
             found[terms] = total
             waiting += [aside | terms, *(aside | {term} for term in sorted(terms))]
     return list(found.values())
 
 
-def _search(matrix: Array, values: Array, aside: frozenset[int]) -> Sum | None:
+def _search(matrix: Array, values: Array, aside: frozenset[int], rounding: Callable[[int], Array]) -> Sum | None:
     filled = np.nan_to_num(matrix)
     filled[list(aside)] = 0
     complete = np.flatnonzero(~np.isnan(matrix).any(axis=0))
@@ -56,7 +77,7 @@ def _search(matrix: Array, values: Array, aside: frozenset[int]) -> Sum | None:
             return None
         chosen, slopes, errors, left = _fit(filled[:, rows], values[rows])
         needed = np.abs(slopes) > 5 * errors
-        if needed.sum() >= 2 and (total := _as_sum(matrix, values, chosen[needed], slopes[needed])):
+        if needed.sum() >= 2 and (total := _as_sum(matrix, values, chosen[needed], slopes[needed], rounding)):
             return total
         if left.var() > 0.7 * values[rows].var():
             return None
@@ -91,7 +112,9 @@ def _fit(matrix: Array, values: Array) -> tuple[Array, Array, Array, Array]:
     return np.array(chosen, np.intp), inverse @ centred / scales[chosen], errors / scales[chosen], left
 
 
-def _as_sum(matrix: Array, values: Array, columns: Array, slopes: Array) -> Sum | None:
+def _as_sum(
+    matrix: Array, values: Array, columns: Array, slopes: Array, rounding: Callable[[int], Array]
+) -> Sum | None:
     for average in (False, True):
         weight = 1 / len(columns) if average else 1.0
         if np.abs(np.abs(slopes) / weight - 1).max() > 0.1 or (average and slopes.min() < 0):
@@ -101,11 +124,10 @@ def _as_sum(matrix: Array, values: Array, columns: Array, slopes: Array) -> Sum 
         if complete.sum() < 10:
             continue
         left = (values - weight * np.sign(slopes) @ terms)[complete]
-        rounding = _half_unit(values) + weight * sum(_half_unit(term[complete]) for term in terms)
-        floats = 1e-6 * np.abs(terms[:, complete]).sum(axis=0)  # enough for single precision
-        allowed = np.minimum(2 * rounding + floats, 0.1 * values.std())
+        allowed = (rounding(-1) + weight * sum(map(rounding, columns)))[complete]
         missed = np.abs(left - np.median(left))
-        if (missed <= allowed).mean() >= _AGREEING and np.quantile(missed, 0.7) <= rounding + floats.mean():
+        close = (missed <= np.minimum(2 * allowed, 0.1 * values.std())).mean() >= _AGREEING
+        if close and (missed <= allowed).mean() >= 0.7:
             return Sum(columns, np.sign(slopes), average)
     return None
 
@@ -113,6 +135,6 @@ def _as_sum(matrix: Array, values: Array, columns: Array, slopes: Array) -> Sum 
 def _half_unit(values: Array) -> float:
     """The most that rounding to the decimals seen can have moved a value."""
     for decimals in range(7):
-        if np.allclose(values, values.round(decimals), rtol=1e-12, atol=0):
+        if np.allclose(values, values.round(decimals), rtol=1e-7, atol=0):
             return 0.5 * 10.0**-decimals
     return 0.0

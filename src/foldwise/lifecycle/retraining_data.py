@@ -54,6 +54,8 @@ def replayed_settings(model: Model | SubsetModels, data: Any, given: dict[str, A
     settings = model.settings | {"task": result.task, "positive": result.positive}
     if isinstance(model, Model) and not (split := model.result.split).horizon:
         settings |= {name: column for name, column in (("group", split.group), ("time", split.time)) if column}
+        if split.group in model.inputs:  # it was in doubt, and stays an input
+            settings["keep"] = list(dict.fromkeys([*settings.get("keep", ()), split.group]))
     # The newest rows are the point of retraining, so they are never sealed away.
     spent = {"test_from", *(["test"] if is_table(settings.get("test")) or time_of(model) else [])}
     if _kind_of(describe(data)) != _kind_of(result.source):
@@ -123,7 +125,10 @@ def from_addition(model: Model | SubsetModels, folder: Path, data: Any, options:
     old = _stored_rows(model, folder, describe(data))
     cells = cells_like(data, options, model.columns)
     splits = [each.result.split for each in models_of(model).values()]
-    governing = [options.weight, *(name for split in splits for name in (split.group, split.time))]
+    governing = [
+        options.weight,
+        *(name for split in splits for name in (split.group, split.time) if name in model.columns),
+    ]
     later = typed_like(cells, model.columns, model.target, [*model.needs, *filter(None, governing)])
     table = appended(old, _without_repeats(old, later))
     varied = [name for name, column in table.columns.items() if column.unusable and table.values[name].n_unique() > 1]

@@ -15,7 +15,7 @@ from foldwise.metrics.intervals import estimate
 from foldwise.metrics.registry import applicable
 from foldwise.results import Scores
 from foldwise.serve.model import Model
-from foldwise.splits.layout import Dependence
+from foldwise.splits.layout import ROW_ORDER, STRETCH, Dependence
 from foldwise.tables.table import Table
 from foldwise.tables.typing.clock import clock_of
 from foldwise.tables.typing.labels import encode_labels
@@ -80,6 +80,8 @@ def _target(model: Model, table: Table) -> Target:
 
 def _dependence(model: Model, table: Table) -> Dependence:
     split = model.result.split
+    if split.time == ROW_ORDER or split.group == STRETCH:  # neighbouring rows are no independent evidence
+        return Dependence(times=table.row_numbers.astype(float), time=ROW_ORDER)
     group, time = (name if name in table.columns else None for name in (split.group, split.time))
     groups, clock = (
         None if group is None else group_codes(table, group),

@@ -1,4 +1,4 @@
-"""Dealing rows, or whole groups, into parts of given shares with a like mix of the target in each."""
+"""Stratified assignment of rows, or whole groups, to parts of given shares."""
 
 from dataclasses import dataclass
 
@@ -8,21 +8,23 @@ from foldwise.arrays import Array, Rows
 
 _PLACED_ONE_BY_ONE = 1_000  # the largest groups; the rest are too small for their order to matter
 _MOST_BANDS = 10
+_MOSTLY_SINGLE, _FEWEST_FOLLOWED = 0.7, 4  # with more copies or fewer rows a part, parts need balancing as groups
 
 
 @dataclass(frozen=True)
 class StratifiedAssignment:
-    """A whole table's rows. `labels` are integer class codes or float quantities."""
+    """Assigns rows to parts with a like mix of `labels`, which are integer class codes or float quantities."""
 
     labels: Array | None = None
     groups: Array | None = None
+    copies: bool = False  # whether the groups are only sets of copies
 
     @property
     def has_classes(self) -> bool:
         return self.labels is not None and self.labels.dtype.kind != "f"
 
     def units(self, rows: Rows) -> Array:
-        """Number from 0 what cannot be split apart: groups, or else single rows."""
+        """Each row's unit, numbered from 0: its group, or else the row itself."""
         return np.arange(len(rows)) if self.groups is None else _by_appearance(self.groups[rows])
 
     def count(self, rows: Rows) -> int:
@@ -30,7 +32,7 @@ class StratifiedAssignment:
             return len(rows)
         return 1 + int(np.count_nonzero(np.diff(np.sort(self.groups[rows]))))
 
-    def deal(self, rows: Rows, shares: Array, rng: np.random.Generator) -> Array:
+    def assign(self, rows: Rows, shares: Array, rng: np.random.Generator) -> Array:
         """The part that each of `rows` falls in. No part is empty, given as many units as parts."""
         labels = np.zeros(len(rows), np.intp) if self.labels is None else self.labels[rows]
         if self.has_classes:
@@ -38,17 +40,22 @@ class StratifiedAssignment:
         units = self.units(rows)
         n_units = units.max() + 1
         if n_units == len(rows):
-            return _deal_rows(labels, shares, rng)
+            return _assign_rows(labels, shares, rng)
+        if self.copies and n_units >= _MOSTLY_SINGLE * len(rows) and n_units >= _FEWEST_FOLLOWED * len(shares):
+            # Which rows are copies changes with the inputs. So each copy follows its first row, and no other row moves.
+            part = _assign_rows(labels, shares, rng)[np.unique(units, return_index=True)[1]][units]
+            if np.bincount(part, minlength=len(shares)).all():
+                return part
         if labels.dtype.kind == "f":
             labels = _bands(labels, int(np.clip(n_units // len(shares), 1, _MOST_BANDS)))
-        return _deal_groups(units, np.unique(labels, return_inverse=True)[1], shares, rng)[units]
+        return _assign_groups(units, np.unique(labels, return_inverse=True)[1], shares, rng)[units]
 
     def folds(self, rows: Rows, count: int, rng: np.random.Generator) -> Array:
-        return self.deal(rows, np.full(count, 1 / count), rng)
+        return self.assign(rows, np.full(count, 1 / count), rng)
 
     def parts(self, rows: Rows, shares: Array, rng: np.random.Generator) -> list[Rows]:
         """Parts of which the first trains. It gets some of every class, since no model can learn an absent one."""
-        part = self.deal(rows, shares, rng)
+        part = self.assign(rows, shares, rng)
         if self.labels is not None and self.has_classes:
             labels, units = self.labels[rows], self.units(rows)
             for absent in np.setdiff1d(labels, labels[part == 0]):
@@ -59,7 +66,7 @@ class StratifiedAssignment:
 
 
 def _by_appearance(codes: Array) -> Array:
-    """Renumber from 0 in order of first appearance, so that folds do not depend on names or their spelling."""
+    """The codes renumbered from 0 in order of first appearance, so that folds do not depend on spelling."""
     distinct, inverse = np.unique(codes, return_inverse=True)
     first = np.full(len(distinct), len(codes))
     np.minimum.at(first, inverse, np.arange(len(codes)))
@@ -74,8 +81,8 @@ def _sizes(total: int, shares: Array) -> Array:
     return sizes
 
 
-def _deal_rows(labels: Array, shares: Array, rng: np.random.Generator) -> Array:
-    """Sort the rows by label and hand them out in turn, so that every stretch of labels is shared fairly."""
+def _assign_rows(labels: Array, shares: Array, rng: np.random.Generator) -> Array:
+    """Each row's part. Rows are sorted by label and assigned in turn, so that every range of labels is shared."""
     shuffled = rng.permutation(len(labels))
     order = shuffled[np.argsort(labels[shuffled], kind="stable")]
     sizes = _sizes(len(labels), shares)
@@ -91,7 +98,7 @@ def _bands(values: Array, count: int) -> Array:
     return np.searchsorted(np.quantile(values, np.arange(1, count) / count, method="lower"), values)
 
 
-def _deal_groups(units: Array, strata: Array, shares: Array, rng: np.random.Generator) -> Array:
+def _assign_groups(units: Array, strata: Array, shares: Array, rng: np.random.Generator) -> Array:
     """Each group's part. Large groups go first, where they unbalance least; small ones then fill what is short."""
     sizes, totals = np.bincount(units), np.bincount(strata)
     # The jitter gives other folds for another seed, even when no two groups have the same size.
@@ -115,7 +122,7 @@ def _deal_groups(units: Array, strata: Array, shares: Array, rng: np.random.Gene
 
 
 def _place_large(mix: Array, totals: Array, shares: Array) -> tuple[Array, Array]:
-    """Greedily minimise the chi-squared distance from a fair share of every stratum, and of all rows."""
+    """Each group's part and what each part holds, greedily nearest in chi-squared to a fair share of every stratum."""
     mix, totals = np.column_stack([mix, mix.sum(axis=1)]), np.append(totals, totals.sum())
     held = np.zeros((len(shares), len(totals)))
     part = np.empty(len(mix), np.intp)

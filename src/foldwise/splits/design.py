@@ -41,7 +41,9 @@ class SplitDesign:
     def _method(self) -> ShuffledSplitter | ForwardSplitter:
         dependence, groups = self.dependence, separate_groups(self.dependence)
         if dependence.times is None:
-            return ShuffledSplitter(StratifiedAssignment(self.labels, groups), dependence.group)
+            return ShuffledSplitter(
+                StratifiedAssignment(self.labels, groups, dependence.group is None), dependence.group
+            )
         gap = parse_gap(self.options.gap, dependence)
         return ForwardSplitter(dependence.times, gap, groups, dependence.time, dependence.group)
 

@@ -5,6 +5,16 @@ from dataclasses import dataclass, replace
 from foldwise.arrays import Array, Rows
 from foldwise.results import SplitKind
 
+# These stand in place of a column's name, for structures that no column names.
+ROW_ORDER, STRETCH, CLUSTER = "(row order)", "(run of rows)", "(cluster)"
+NEAR_COPIES, SHARED_ATTRIBUTES = "(set of near copies)", "(set of like rows)"
+UNNAMED = (ROW_ORDER, STRETCH, CLUSTER, NEAR_COPIES, SHARED_ATTRIBUTES)
+
+
+def unit_name(group: str) -> str:
+    """What one group is called in a sentence: a column's name in quotes, or a plain noun."""
+    return group[1:-1] if group in UNNAMED else repr(group)
+
 
 @dataclass(frozen=True)
 class Dependence:
@@ -12,8 +22,8 @@ class Dependence:
 
     groups: Array | None = None  # an integer for each row; rows that share one are never split apart
     times: Array | None = None  # a float for each row: seconds since 1970 for dates, otherwise the column's number
-    group: str | None = None  # the subject column; None when `groups` only ties repeated rows together
-    time: str | None = None
+    group: str | None = None  # the subject column or one of UNNAMED; None when `groups` only ties copies together
+    time: str | None = None  # a column, or ROW_ORDER
     dated: bool = False  # whether `times` are dates
     horizon: int = 0  # steps between what is known and what is forecast; training keeps that far behind
 

@@ -1,4 +1,4 @@
-"""What a column's name hints at. A name supports or weakens what the data shows; it proves nothing alone."""
+"""What a column's name hints at. A name only breaks ties that the values cannot."""
 
 from functools import lru_cache
 from typing import Literal
@@ -12,41 +12,30 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_ID = _set("id idx index key uuid guid identifier serial row rownum rowid unnamed")
+_ID = _set("id idx index key uuid guid identifier serial row rownum rowid unnamed rownames")
 _LABEL = _set("code name no nr num number ref #")  # "patient no" is a patient
-_COUNTING = _set("n num number count total avg mean per")  # "num customer" is a count
+_COUNTING = _set("n num number count total avg mean per of")  # "num customer" is a count
+# Will new rows have new values (subjects), or the same ones (categories)?
 _SUBJECT = _set(
-    "subject subj patient participant person individual speaker customer cust client user member student pupil "
-    "employee respondent household family account donor animal mouse rat cow player athlete driver author writer "
-    "volunteer child infant worker rater annotator device visitor pid uid mrn"
+    "subject subj patient participant person individual speaker customer client user student employee respondent "
+    "household family account animal batch"
 )
 _CATEGORY = _set(
-    "region country state city town county district province zip zipcode postcode postal neighborhood neighbourhood "
-    "location market territory type category cat class kind segment product item sku store shop branch outlet "
-    "merchant brand make manufacturer model department dept channel occupation job industry sector colour color "
-    "language genre species breed airline carrier airport origin destination dest plan tier status grade education "
-    "currency nationality campaign reason season weekday dow mnth hr shift "
-    "nation municipality place birthplace"
+    "region country state city town county district province zip zipcode postcode neighborhood neighbourhood "
+    "location type category product item sku store shop branch station brand make manufacturer model department"
 )
-_QUANTITY = _set(
-    "age tenure count total amount price cost income salary size area weight height length duration score rank "
-    "rating quantity qty years months weeks days hours minutes seconds dose level distance population value balance "
-    "temperature temp pressure speed volume mass load voltage experience mileage depth position"
-)
-_TIME = _set("date datetime timestamp time ts t step timestep tick period epoch year yr quarter month week day hour")
+_QUANTITY = _set("age tenure count amount price cost income salary size weight score rank")
+_TIME = _set("date datetime timestamp time ts t step period epoch year yr quarter month week day hour")
 _TIME_QUALIFIERS = _set("fiscal calendar unix utc event obs observation report survey sale order of") | _ID | _LABEL
-_ATTRIBUTE_DATE = _set(
-    "birth born dob birthday birthdate dateofbirth bday built founded established manufactured manufacture "
-    "expiry expires expiration maturity"
-)
-_OCCASION = _TIME | _set("age visit wave session occasion trial round years months weeks days hours minutes")
-_EVENT = _set("status event death dead died censor censored survived alive relapse recurrence")
+_ATTRIBUTE_DATE = _set("birth born dob birthday birthdate built founded expiry expiration maturity")
+_DURATION = _set("duration days weeks months years followup survival surv")
+_EVENT = _set("status event death dead died censor censored cens delta relapse recurrence")
 _KNOWN = _SUBJECT | _CATEGORY | _TIME | {"record", "order", "sample", "case"}
 
 
 @lru_cache(maxsize=65_536)
 def words(name: str) -> tuple[str, ...]:
-    """`patientid` too gives ("patient", "id")."""
+    """The name's words in lower case. `patientid` too gives ("patient", "id")."""
     found: list[str] = []
     for word in name_words(name):
         found += [word[:-2], "id"] if word.endswith("id") and word[:-2] in _KNOWN else [word]
@@ -54,7 +43,7 @@ def words(name: str) -> tuple[str, ...]:
 
 
 def role(name: str) -> Role:
-    """Decided by the last word that means something: `customer_region` is a region, `store_customer` a customer."""
+    """The role of the last word that means something: `customer_region` is a region, `store_customer` a customer."""
     meaning = [word for word in words(name) if word not in _ID | _LABEL]
     last = meaning[-1] if meaning else ""
     if last in _SUBJECT:
@@ -74,13 +63,8 @@ def names_an_id(name: str) -> bool:
     return bool(found) and (found[-1] in _ID - {"index", "key"} or found[0] == "id" or set(found) <= _ID | {"#"})
 
 
-def says_code(name: str) -> bool:
-    """Whether the name has a word such as `id` or `no`: `household_no` does, `size_of_household` does not."""
-    return not (_ID | _LABEL).isdisjoint(words(name))
-
-
-def names_an_occasion(name: str) -> bool:
-    return not _OCCASION.isdisjoint(words(name)[-1:])
+def names_a_duration(name: str) -> bool:
+    return any(word in _DURATION or word.endswith("time") for word in words(name))
 
 
 def names_an_event(name: str) -> bool:

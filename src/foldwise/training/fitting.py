@@ -12,6 +12,7 @@ from foldwise.assess.chart_data.importance import by_relation
 from foldwise.assess.drift import summarise
 from foldwise.assess.rowhash import row_hashes
 from foldwise.assess.verdict import assess
+from foldwise.assess.wording import with_doubts
 from foldwise.ensemble.training_data import PREPARATION_AXES, Candidate, TrainingData
 from foldwise.findings import Finding
 from foldwise.options import PrepareOptions
@@ -29,7 +30,7 @@ from foldwise.threads import single_threaded_libraries
 from foldwise.training.contents import RunContents
 from foldwise.training.provenance import Provenance, saved_settings
 from foldwise.training.records import result_of, trials_of, validation_of
-from foldwise.training.side_scores import questions, side_finding, side_score
+from foldwise.training.side_scores import in_doubt, questions, side_finding, side_score
 from foldwise.training.task import LearningTask
 
 _ANNOUNCED = ("groups", "time_order", "leak", "duplicates", "plan")
@@ -91,7 +92,9 @@ def fit_task(
         )
     beside = [side_finding(question, score, task) for question, score in sides]
     findings = [*task.findings, *beside, *searched.findings, *_thinning(training_data), *checks]
-    scores, seconds = [score for _, score in sides], time.perf_counter() - start
+    scores = [in_doubt(question, score, assessment.estimate.get(task.metric.name)) for question, score in sides]
+    assessment = replace(assessment, headline=with_doubts(assessment.headline, task.metric.label, scores))
+    seconds = time.perf_counter() - start
     model = Model(
         ensemble=searched.ensemble,
         target=task.target.name,

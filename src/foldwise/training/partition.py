@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Rows
-from foldwise.dependence.detect import find_dependence
 from foldwise.errors import InputError
 from foldwise.findings import Finding, ranked
 from foldwise.limits import MAX_SPLIT_FILES
@@ -28,6 +27,7 @@ from foldwise.tables.changes import counted
 from foldwise.tables.read import read_cells, type_cells
 from foldwise.tables.table import Table
 from foldwise.tables.writing.write import write_table
+from foldwise.training.structure import examine, without_interpolated
 from foldwise.training.task import allowed_inputs, target_of
 
 _DEFAULT_RATIOS = "60/20/20"
@@ -77,8 +77,9 @@ def partition(data: Any, name: str | None, options: TrainOptions, out: str | Pat
         require_free(out, overwrite)
     cells = read_cells(data, options, expected=[] if name is None else [name])
     table = type_cells(cells, options, name)
+    table = without_interpolated(table, name, options)
     target = None if name is None else target_of(table, name, options)
-    found = find_dependence(table, target, allowed_inputs(table, name, options)[0], options)
+    found = examine(table, target, allowed_inputs(table, name, options)[0], options).found
     design = SplitDesign(None if target is None else target.values, found.dependence, options)
     parts = _parts(design, len(table))
     result = _result(design, cells, table, name, parts, found.findings)

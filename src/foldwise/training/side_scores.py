@@ -10,14 +10,14 @@ from foldwise.findings import Finding
 from foldwise.metrics.intervals import estimate
 from foldwise.options import SplitOptions
 from foldwise.recipe.features import Features
-from foldwise.results import SideScore
+from foldwise.results import Interval, SideScore
 from foldwise.search.context import SearchContext
 from foldwise.search.inner import Objective
 from foldwise.search.nested import run_search
 from foldwise.search.sizing import plan_within_limit
 from foldwise.search.space import SearchSpace
 from foldwise.splits.design import make_layout
-from foldwise.splits.layout import Dependence, Layout
+from foldwise.splits.layout import UNNAMED, Dependence, Layout, unit_name
 from foldwise.training.task import LearningTask
 
 
@@ -29,6 +29,7 @@ class Question:
     code: str  # of the finding that the score belongs with
     inputs: list[str]
     layout: Layout
+    condition: str | None = None  # when it is the true one, where the data cannot settle that
 
 
 def questions(task: LearningTask) -> list[Question]:
@@ -37,26 +38,35 @@ def questions(task: LearningTask) -> list[Question]:
 
 def _questions(task: LearningTask) -> Iterator[Question]:
     dependence = task.layout.dependence
-    if dependence.group:
-        known = replace(dependence, groups=None, group=None)
-        yield from _resplit(task, f"for known values of {dependence.group!r}", task.inputs, known)
-    if name := task.doubtful_group:
+    group, name = dependence.group, task.recurring
+    if group:
+        known = f"a known {unit_name(group)}" if group in UNNAMED else f"known values of {group!r}"
+        condition = f"if new rows come from {known} (train with --group none)" if task.doubt == "groups" else None
+        yield from _resplit(task, f"for {known}", "groups", replace(dependence, groups=None, group=None), condition)
+    if task.doubt == "time_order":
+        unordered = replace(dependence, times=None, time=None)
+        condition = "if new rows will fall among the known ones and not after them (train with --time none)"
+        yield from _resplit(task, "with the rows shuffled", "time_order", unordered, condition)
+    if name:
         new = replace(dependence, groups=group_codes(task.table, name), group=name)
-        yield from _resplit(task, f"for new values of {name!r}", [each for each in task.inputs if each != name], new)
+        yield from _resplit(task, f"for new values of {name!r}", "groups", new)
     if task.suspicious and (rest := [name for name in task.inputs if name not in task.suspicious]):
-        yield Question(f"without {some(task.suspicious)}", "suspicious", rest, task.layout)
+        names, verb = some(task.suspicious), "is" if len(task.suspicious) == 1 else "are"
+        condition = f"if {names} {verb} not known in time (train with --drop)"
+        yield Question(f"without {names}", "suspicious", rest, task.layout, condition)
 
 
-def _resplit(task: LearningTask, name: str, inputs: list[str], dependence: Dependence) -> Iterator[Question]:
+def _resplit(
+    task: LearningTask, name: str, code: str, dependence: Dependence, condition: str | None = None
+) -> Iterator[Question]:
     given = task.options
-    options = SplitOptions(gap=given.gap, ratios=given.ratios, seed=given.seed)
+    options = SplitOptions(gap=None if dependence.times is None else given.gap, ratios=given.ratios, seed=given.seed)
     sealed = task.layout.sealed if len(task.layout.sealed) else None
     try:
         layout = make_layout(task.target, dependence, options, sealed)
     except InputError:  # too few such subjects to split by
         return
-    if inputs:
-        yield Question(name, "groups", inputs, layout)
+    yield Question(name, code, task.inputs, layout, condition)
 
 
 def side_score(
@@ -79,6 +89,12 @@ def side_score(
     held_out = run_search(asked, question.layout, plan, objective, context).outcome.held_out
     found = estimate(held_out, dependence, [task.metric]).get(task.metric.name)
     return SideScore(found.value, found.low, found.high, question.name) if found else None
+
+
+def in_doubt(question: Question, score: SideScore, estimate: Interval | None) -> SideScore:
+    """The score, with its condition if the headline must give it too: it may be the true one, and differs."""
+    differs = estimate is not None and not estimate.low <= score.value <= estimate.high
+    return replace(score, condition=question.condition if differs else None)
 
 
 def side_finding(question: Question, score: SideScore, task: LearningTask) -> Finding:

@@ -27,7 +27,8 @@ from foldwise.tables.table import Table
 from foldwise.training.contents import RunContents
 from foldwise.training.fitting import Trained, fit_task
 from foldwise.training.provenance import Provenance, saved_settings
-from foldwise.training.task import build_task, target_of, with_known_labels
+from foldwise.training.structure import without_interpolated
+from foldwise.training.task import build_task, structure_of, target_of, with_known_labels
 from foldwise.training.test_rows import TableWithTest
 
 FEWEST_ROWS = 20
@@ -45,6 +46,8 @@ def fit_subsets(
     start, options = time.perf_counter(), provenance.options
     table, first_sealed = joined.table, joined.first_sealed
     by = table.require(options.by or "")
+    if options.horizon is None:
+        table = without_interpolated(table, provenance.target, options, first_sealed)
     subsets = _subsets(table, by, provenance.target)
     # Settled on the whole table, so that the subsets can be compared.
     known, _ = with_known_labels(table, provenance.target, options, first_sealed)
@@ -52,6 +55,8 @@ def fit_subsets(
     metric = choose_metric(options.metric, target)
     common = task_summary(target, metric)
     options = replace(options, task=common.task, positive=common.positive, metric=metric)
+    structure = None if options.horizon else structure_of(known, target, options, first_sealed)
+    shared = structure.findings if structure else []
     context = context.within(1.0, spare=_WRITING_SECONDS * len(subsets))
     waiting, lock = set(subsets), threading.Lock()
 
@@ -64,7 +69,8 @@ def fit_subsets(
             return f"It has {counted(len(rows), 'row')}, and a model needs at least {FEWEST_ROWS}."
         own = replace(context.within(turns), share=1 / min(_AT_ONCE, len(subsets)), memory=context.memory // _AT_ONCE)
         try:
-            task = build_task(replace(table.take(rows), rows_read=len(rows)), provenance.target, options, first_sealed)
+            subset = replace(table.take(rows), rows_read=len(rows))
+            task = build_task(subset, provenance.target, options, first_sealed, structure)
             joined.require_in_test(task.needs)
             return fit_task(task, space, own, provenance, f"{by}={value}", winners.get(value, ()))
         except InputError as error:
@@ -83,14 +89,15 @@ def fit_subsets(
         value, reason = next(iter(outcomes.items()))
         raise InputError(f"No subset of {by!r} could be trained. For {value!r}: {reason}")
     entries = [_entry(at, value, len(subsets[value]), outcomes[value]) for at, value in enumerate(subsets, 1)]
-    findings = [*table.findings, *(each for value in subsets for each in _warnings(by, value, outcomes[value]))]
+    findings = [*table.findings, *shared]
+    findings += [each for value in subsets for each in _warnings(by, value, outcomes[value], findings)]
     result = SubsetsResult(
         **vars(common),
         source=provenance.source,
         rows=RowCounts(table.rows_read, sum(each.model.result.rows.used for each in trained.values())),
         by=by,
         subsets=entries,
-        headline=_headline(by, entries, metric),
+        headline=_headline(by, entries, metric, trained),
         findings=noticed(findings),
         passed=passed(findings),
         reproduce=provenance.reproduction(),
@@ -100,7 +107,7 @@ def fit_subsets(
     whole = SubsetModels(by, target.classes, models, table.columns, result, saved_settings(provenance.options))
     parts = {value: each.contents for value, each in trained.items()}
     validation, trials = (_stacked(parts, name) for name in ("validation", "trials"))
-    return RunContents(whole, {}, validation.sort("row", "fold"), trials, table, parts), trained
+    return RunContents(whole, {}, validation.sort("row", "fold"), trials, joined.table, parts), trained
 
 
 def _subsets(table: Table, by: str, target: str) -> dict[str, Rows]:
@@ -125,17 +132,17 @@ def _entry(position: int, value: str, rows: int, outcome: Trained | str) -> Trai
     return TrainedSubset(value, rows, subset_folder(position, value), own.estimate, own.baseline, own.test, own.model)
 
 
-def _warnings(by: str, value: str, outcome: Trained | str) -> list[Finding]:
+def _warnings(by: str, value: str, outcome: Trained | str, said: list[Finding]) -> list[Finding]:
     if isinstance(outcome, str):
         return [Finding("subset_skipped", "warning", f"{by} = {value!r} has no model. {outcome}", (by,))]
     return [
         replace(each, message=f"{by} = {value!r}: {each.message}")
         for each in outcome.model.result.findings
-        if each.level == "warning" and each.code != "cleaned"
+        if each.level == "warning" and each.code != "cleaned" and each not in said
     ]
 
 
-def _headline(by: str, entries: list[TrainedSubset | SkippedSubset], metric: Metric) -> str:
+def _headline(by: str, entries: list[TrainedSubset | SkippedSubset], metric: Metric, runs: dict[str, Trained]) -> str:
     trained = [each for each in entries if isinstance(each, TrainedSubset)]
     scores = {each.value: each.estimate[metric.name].value for each in trained if metric.name in each.estimate}
     which = "each value" if len(trained) == len(entries) else f"{len(trained):,} of the {len(entries):,} values"
@@ -143,4 +150,9 @@ def _headline(by: str, entries: list[TrainedSubset | SkippedSubset], metric: Met
     if len(scores) < 2:
         return headline
     low, high = min(scores, key=scores.__getitem__), max(scores, key=scores.__getitem__)
-    return f"{headline} The {metric.label} runs from {figure(scores[low])} ({low}) to {figure(scores[high])} ({high})."
+    sentence = f"The {metric.label} runs from {figure(scores[low])} ({low}) to {figure(scores[high])} ({high})"
+    sides = [side for run in runs.values() for side in run.model.result.side_scores]
+    for name, condition in {side.name: side.condition for side in sides if side.condition}.items():
+        values = [side.value for side in sides if side.name == name]
+        sentence += f"; {condition}, from {figure(min(values))} to {figure(max(values))}"
+    return f"{headline} {sentence}."

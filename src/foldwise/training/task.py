@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from foldwise.arrays import Array, Rows
-from foldwise.dependence.detect import Found, find_dependence
+from foldwise.dependence.detect import find_dependence
 from foldwise.errors import InputError, some
 from foldwise.findings import Finding
+from foldwise.leakage.follow_up import refuse_censored
 from foldwise.leakage.screen import screen_columns
 from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import choose_metric
@@ -18,6 +19,7 @@ from foldwise.splits.layout import Layout
 from foldwise.tables.table import Table
 from foldwise.tables.typing.labels import encode_labels, make_target
 from foldwise.target import Target
+from foldwise.training.structure import Structure, examine, without_interpolated
 
 if TYPE_CHECKING:
     from foldwise.forecast.spec import ForecastSpec
@@ -41,7 +43,8 @@ class LearningTask:
     options: TrainOptions  # with what was decided for the user filled in
     findings: list[Finding]
     suspicious: list[str] = field(default_factory=list)
-    doubtful_group: str | None = None
+    doubt: str | None = None  # the code of the finding about a split that may be needlessly cautious
+    recurring: str | None = None  # an input whose new values get a score of their own
     forecast: "ForecastSpec | None" = None
     baselines: dict[str, Array] | None = None
     known_share: float = 1.0  # of a test file's rows, by weight, whose label the training rows have too
@@ -52,10 +55,21 @@ class LearningTask:
         return [*(self.forecast.columns if self.forecast else self.inputs), self.layout.dependence.time]
 
 
-def build_task(table: Table, target_name: str, options: TrainOptions, first_sealed: int | None = None) -> LearningTask:
-    """The task for this table and target. Rows numbered `first_sealed` and up came from a test file."""
+def build_task(
+    table: Table,
+    target_name: str,
+    options: TrainOptions,
+    first_sealed: int | None = None,
+    structure: Structure | None = None,
+) -> LearningTask:
+    """The task for this table and target. Rows numbered `first_sealed` and up came from a test file.
+
+    A subset takes the `structure` that was found in the whole table.
+    """
+    if options.horizon is None and structure is None:
+        table = without_interpolated(table, target_name, options, first_sealed)
     known, share = with_known_labels(table, target_name, options, first_sealed)
-    return replace(_task(known, target_name, options, first_sealed), known_share=share)
+    return replace(_task(known, target_name, options, first_sealed, structure), known_share=share)
 
 
 def with_known_labels(table: Table, name: str, options: TrainOptions, first_sealed: int | None) -> tuple[Table, float]:
@@ -81,36 +95,31 @@ def with_known_labels(table: Table, name: str, options: TrainOptions, first_seal
     return known, float(1 - weights[strange[sealed]].sum() / weights.sum())
 
 
-def _task(table: Table, target_name: str, options: TrainOptions, first_sealed: int | None) -> LearningTask:
+def _task(
+    table: Table, target_name: str, options: TrainOptions, first_sealed: int | None, structure: Structure | None
+) -> LearningTask:
     inputs, unused = allowed_inputs(table, target_name, options)
     target = target_of(table, target_name, options, first_sealed)
     metric = choose_metric(options.metric, target)
     if options.horizon is not None:
         return _forecast_task(table, target, metric, inputs, unused, options, first_sealed)
-    found = _dependence(table, target, _remaining(inputs, unused, target_name), options, first_sealed)
+    structure = structure.within(table) if structure else structure_of(table, target, options, first_sealed)
+    found = structure.found
     options, notes = _for_size(table, options)
     layout = make_layout(target, found.dependence, options, _sealed(table, first_sealed))
-    unused |= {name: reason for name, reason in found.unused.items() if name in inputs and name not in options.keep}
-    inputs = [name for name in inputs if name not in unused]
-    rows = layout.development
-    visible = table if len(rows) == len(table) else table.take(rows)
-    screening = screen_columns(visible, target.take(rows), inputs, options.keep, found.dependence.take(rows))
-    unused |= screening.unused
-    findings = [*table.findings, *found.findings, *notes, *screening.findings, *_overlap(layout)]
+    unused |= structure.unused
+    findings = [*table.findings, *structure.findings, *notes, *_overlap(layout)]
     inputs = _remaining(inputs, unused, target_name)
-    return LearningTask(
-        table,
-        table,
-        target,
-        metric,
-        inputs,
-        unused,
-        layout,
-        options,
-        findings,
-        screening.suspicious,
-        found.doubtful_group,
-    )
+    task = LearningTask(table, table, target, metric, inputs, unused, layout, options, findings)
+    return replace(task, suspicious=structure.screening.suspicious, doubt=found.doubt, recurring=found.recurring)
+
+
+def structure_of(table: Table, target: Target, options: TrainOptions, first_sealed: int | None = None) -> Structure:
+    """The dependence and the columns to leave out. A censored target is refused."""
+    inputs = _remaining(*allowed_inputs(table, target.name, options), target.name)
+    known = np.flatnonzero(table.row_numbers < (first_sealed or np.inf))
+    refuse_censored(table, target, options.keep, known)
+    return examine(table, target, inputs, options, first_sealed)
 
 
 def target_of(table: Table, name: str, options: TrainOptions, first_sealed: int | None = None) -> Target:
@@ -163,25 +172,6 @@ def _overlap(layout: Layout) -> list[Finding]:
         "may be better than on later rows. --test-from DATE seals only the latest rows."
     )
     return [Finding("time_order", "warning", message, (str(layout.dependence.time),))]
-
-
-def _dependence(
-    table: Table, target: Target, inputs: list[str], options: TrainOptions, first_sealed: int | None
-) -> Found:
-    if first_sealed is None:
-        return find_dependence(table, target, inputs, options)
-    # The test file has no say in what is found, but its rows too need their groups and times.
-    rows = np.flatnonzero(table.row_numbers < first_sealed)
-    found = find_dependence(table.take(rows), target.take(rows), inputs, options)
-    groups = times = None
-    if found.dependence.groups is not None:
-        own = found.dependence.groups
-        groups = np.concatenate([own, own.max() + 1 + np.arange(len(table) - len(rows))])
-    named = [name if name in table.columns else "none" for name in (found.dependence.group, found.dependence.time)]
-    if named != ["none", "none"]:
-        whole = find_dependence(table, None, inputs, replace(options, group=named[0], time=named[1])).dependence
-        groups, times = groups if named[0] == "none" else whole.groups, whole.times
-    return replace(found, dependence=replace(found.dependence, groups=groups, times=times))
 
 
 def _for_size(table: Table, options: TrainOptions) -> tuple[TrainOptions, list[Finding]]:

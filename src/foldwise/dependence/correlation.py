@@ -1,4 +1,4 @@
-"""One test serves subjects and time: are rows that share a level more alike than rows picked at random?"""
+"""The intraclass correlation: are rows that share a level more alike than rows picked at random?"""
 
 from dataclasses import dataclass
 
@@ -9,15 +9,15 @@ from foldwise.dependence.sample import standardised
 
 
 @dataclass(frozen=True)
-class Likeness:
-    """For each signal."""
+class IntraclassCorrelation:
+    """One entry for each signal."""
 
-    share: Array  # the share of its variance that lies between levels: the intraclass correlation
-    surprise: Array  # in standard normal deviations, against rows dealt to the levels at random
+    share: Array  # the share of its variance that lies between levels
+    z_score: Array  # against rows assigned to the levels at random
     roughness: Array  # near 1 if neighbouring levels differ as much as distant ones, near 0 along a smooth curve
 
-    def clear(self, share: float, surprise: float = 3.5) -> Array:
-        return (self.share >= share) & (self.surprise >= surprise)
+    def clear(self, share: float, z_score: float = 3.5) -> Array:
+        return (self.share >= share) & (self.z_score >= z_score)
 
 
 def level_sums(signals: Array, levels: Array) -> tuple[Array, Array]:
@@ -33,23 +33,24 @@ def within_levels(signals: Array, levels: Array) -> Array:
     return signals - (sums / sizes)[:, np.unique(levels, return_inverse=True)[1]]
 
 
-def likeness(signals: Array, levels: Array) -> Likeness:
+def intraclass_correlation(signals: Array, levels: Array) -> IntraclassCorrelation:
     signals = standardised(signals)
     squares = signals * signals
     sums, sizes = level_sums(np.vstack([signals, squares]), levels)
     sums, square_sums = np.split(sums, 2)
     rows, count = len(levels), len(sizes)
     if count < 2 or rows - count < 2:
-        return Likeness(*np.zeros((3, len(signals))))
+        return IntraclassCorrelation(*np.zeros((3, len(signals))))
     varies = squares.any(axis=1)
     within = (square_sums - sums**2 / sizes).sum(axis=1) / (rows - count)
     share = np.where(varies, 1 - within, 0)
     pairs = ((sums**2 - square_sums) / sizes).sum(axis=1)
-    surprise = _deviations(pairs, sizes.astype(float), (squares * signals).mean(axis=1))
-    return Likeness(share, surprise * varies, _rough_variance(sums / sizes, sizes, within) / np.maximum(share, 1e-9))
+    z_score = _z_score(pairs, sizes.astype(float), (squares * signals).mean(axis=1))
+    roughness = _rough_variance(sums / sizes, sizes, within) / np.maximum(share, 1e-9)
+    return IntraclassCorrelation(share, z_score * varies, roughness)
 
 
-def _deviations(pairs: Array, sizes: Array, skew: Array) -> Array:
+def _z_score(pairs: Array, sizes: Array, skew: Array) -> Array:
     """The sum of products within levels as a normal deviate, from its first three moments under permutation.
 
     The usual F test takes two rows of a rare class that meet by chance for proof. Matching the third moment
@@ -77,7 +78,9 @@ def runs_on_across_levels(signals: Array, levels: Array) -> bool:
     signals = standardised(signals)
     steps = np.diff(signals, axis=1) ** 2
     inside, across = steps[:, ~ends].mean(), steps[:, ends].mean()
-    unordered = 2 * (1 - likeness(signals, levels).share).mean()  # a step if order within a level meant nothing
+    unordered = (
+        2 * (1 - intraclass_correlation(signals, levels).share).mean()
+    )  # a step if order within a level meant nothing
     return bool(inside < 0.8 * unordered and across - inside < 0.3 * (2 - inside))
 
 

@@ -1,0 +1,186 @@
+"""Structures that no column names: the file's order, shared attributes, near copies and clusters."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from foldwise.arrays import Array
+from foldwise.dependence.correlation import within_levels
+from foldwise.dependence.keys import shared_attributes
+from foldwise.dependence.neighbours import clusters, coordinates, near_copies, scaled
+from foldwise.dependence.probe import Evidence
+from foldwise.dependence.sample import Sample, residuals, spread, standardised
+from foldwise.errors import some
+from foldwise.splits.layout import CLUSTER, NEAR_COPIES, ROW_ORDER, SHARED_ATTRIBUTES, STRETCH
+from foldwise.target import Target
+
+_SHARE, _LOSS = 0.1, 0.03  # of the error, and of R², that shuffled folds must hide
+_STRETCHES = 20
+_MOST_COLUMNS = 24
+
+
+@dataclass(frozen=True)
+class Unnamed:
+    name: str  # what stands in place of a column's name
+    values: Array  # each row's block, or its time for ROW_ORDER
+    seen: str  # for messages: what was found
+    share: float = 0.0  # of the error that shuffled folds hide
+    columns: tuple[str, ...] = ()
+
+
+def measurements(evidence: Evidence, most: int = _MOST_COLUMNS) -> Sample:
+    """All the table's rows, in the columns that hold measurements."""
+    sample = evidence.probe.sample
+    names = spread(sample.only(sample.continuous & (sample.filled > 0.9 * len(sample.rows))).names, most)
+    return Sample.of(evidence.table, names, np.arange(len(evidence.table)))
+
+
+def find_blocks(evidence: Evidence) -> Unnamed | None:
+    """The sets of similar rows that flatter shuffled folds most, if any does so materially."""
+    found, classes = [], 0 if evidence.target is None else evidence.target.n_classes
+    for each in _candidate_blocks(evidence):
+        sizes = np.unique(each.values[evidence.rows], return_counts=True)[1]
+        # With a cluster or two for each class, the clusters are the classes.
+        if len(sizes) > 2.5 * classes and sizes.max() < 0.3 * sizes.sum():
+            optimism = evidence.probe_by(each.values).blocked(each.values)
+            if optimism.exceeds(_SHARE, _LOSS / 3 if each.name == NEAR_COPIES else _LOSS):
+                found.append(Unnamed(each.name, each.values, each.seen, optimism.share, each.columns))
+    return max(found, key=lambda each: each.share, default=None)
+
+
+def _candidate_blocks(evidence: Evidence) -> Iterator[Unnamed]:
+    if attributes := shared_attributes(evidence.table, evidence.probe.sample):
+        seen = f"Sets of rows share their {some(attributes[1])}, as the rows of one subject would"
+        yield Unnamed(SHARED_ATTRIBUTES, attributes[0], seen, columns=tuple(attributes[1]))
+    sample = measurements(evidence)
+    if len(sample.names) < 2:
+        return
+    points = scaled(sample.matrix)
+    if len(sample.names) > 2:
+        if (copies := near_copies(sample.ranks[:12].T)) is not None:
+            yield Unnamed(NEAR_COPIES, copies, "Many rows are near copies of others")
+        if found := clusters(points):
+            yield Unnamed(CLUSTER, found[0], f"The rows fall into {found[0].max() + 1:,} clusters, as batches would")
+    if (pair := coordinates(points)) and (found := clusters(points[:, pair])):
+        names = tuple(sample.names[at] for at in pair)
+        seen = f"The rows fall into {found[0].max() + 1:,} clusters in {some(names)}, as places would"
+        yield Unnamed(CLUSTER, found[0], seen, columns=names)
+
+
+def find_order(evidence: Evidence, times: Array) -> Unnamed | None:
+    """A series, or runs of related rows, if neighbours in this order flatter shuffled folds.
+
+    That takes neighbours with like errors, and like inputs by which a model can find them. Sorting a file by its
+    target gives only the first, and sorting it by an input only the second.
+    """
+    probe = evidence.probe_along(times)
+    sample, count = probe.sample, len(probe.sample.rows)
+    chance = 2.5 / np.sqrt(count)
+    table, aim = evidence.table, None if evidence.target is None else evidence.target.name
+    others = Sample.of(table, spread([name for name in table.columns if name != aim], 100), sample.rows)
+    section = _sections(others, evidence.target)
+    if (errors := _autocorrelation(standardised(within_levels(probe.unexplained(), section)), 1).max()) < chance:
+        return None
+    keys = others.ranks[_sorts(others.ranks) & (others.distinct < count)]
+    by_target = bool(_sorts(probe.outcome).any())
+    # A cubic in each, and in the position where there is a sort key with no ties.
+    causes = [*probe.outcome, *keys, *others.ranks[_sorts(others.ranks, ties=0)][:1]]
+    curves = standardised(np.array([cause**power for cause in causes for power in (1, 2, 3)]))
+    left = measured = sample.ranks[sample.continuous]
+    if len(measured) < 2 or _autocorrelation(measured, 1).min() < 0.97:  # no sort would put them all in order
+        left = residuals(within_levels(measured, section), within_levels(curves, section))
+        left = standardised(left[left.var(axis=1) > 1e-4])
+    serial = _autocorrelation(left, 1)
+    inputs = np.sort(serial)[len(serial) // 2 :].mean() if len(serial) else 0
+    if inputs < max(
+        0.25, 0.45 / max(len(serial), 1), chance
+    ):  # then only a target that drifts, and is not sorted, can flatter the folds
+        heaped = np.unique(probe.outcome[0], return_counts=True)[1].max() > 0.2 * count
+        if (
+            heaped
+            or section.any()
+            or _sorts(np.vstack([probe.outcome, others.ranks[others.distinct < count], measured]), ties=0).any()
+        ):
+            return None
+        drift = probe.forward(times)
+        seen = "The target drifts down the file"
+        return (
+            Unnamed(ROW_ORDER, times, seen, drift.share)
+            if errors >= 0.35 and drift.exceeds(4 * _SHARE, _LOSS)
+            else None
+        )
+    # The dependence is beyond chance by now, so it only remains to show that the loss is material.
+    blocks = _stretches(evidence, times)
+    optimism, marked = probe.blocked(blocks), errors * inputs >= 1 / 3
+    if by_target or not _learnable(evidence, times) or _in_runs(sample, left[serial >= serial.max() / 2]):
+        seen = "Runs of neighbouring rows are alike, as the rows of one subject would be"
+        return (
+            Unnamed(STRETCH, blocks, seen, optimism.share)
+            if optimism.exceeds(0.05 if marked else 0.25, _LOSS, 2)
+            else None
+        )
+    # A clear series goes forward even if this model gains little from it, as the intervals must allow for it.
+    plain = inputs >= 0.6 and (errors >= 0.5 or probe.forward(times).exceeds(2 * _SHARE, 0, 2))
+    seen = "Each row resembles the one before it, as in a series"
+    return (
+        Unnamed(ROW_ORDER, times, seen, optimism.share)
+        if plain or optimism.exceeds(0.05 if marked else 0.15, 0, 1.5)
+        else None
+    )
+
+
+def _sections(sample: Sample, target: Target | None) -> Array:
+    """Each row's section, where the file is sorted by the class or by a few categories."""
+    columns = list(sample.matrix[sample.distinct <= _STRETCHES])
+    columns += [target.values[sample.rows]] if target is not None and target.classes else []
+    ends = np.zeros(len(sample.rows) - 1, bool)
+    for column in map(np.nan_to_num, columns):
+        own = np.diff(column) != 0
+        if own.sum() < 2 * len(np.unique(column)) - 2 and (ends | own).sum() < len(ends) / 8:
+            ends |= own
+    return np.append(0, ends.cumsum())
+
+
+def _sorts(signals: Array, ties: float = 0.25) -> Array:
+    """Whether the rows are sorted by each signal, perhaps in a few pieces, with at least this share of ties."""
+    steps = np.diff(signals)
+    up, down = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
+    return (np.minimum(up, down) < 0.15 * (up + down)) & ((steps == 0).mean(axis=1) >= ties)
+
+
+def _in_runs(sample: Sample, signals: Array) -> bool:
+    """Whether the signals jump between runs of like rows, where a series moves on by steps of like size."""
+    measured = sample.ranks[sample.continuous]
+    if np.median(_autocorrelation(measured, max(len(sample.rows) // _STRETCHES, 1))) > 0.5:
+        return False
+    moves = (np.diff(signals) ** 2).mean(axis=0)
+    # A series that moves much in one step does so in the next too. A run's first step is followed by small ones.
+    lone = np.sqrt(moves[1:-1]) > 1.8 * np.sqrt(np.maximum(np.maximum(moves[:-2], moves[2:]), np.median(moves)))
+    return bool((np.diff(measured) == 0).mean(axis=1).max() > 0.5 or (len(signals) > 2 and lone.mean() > 0.04))
+
+
+def _learnable(evidence: Evidence, times: Array) -> bool:
+    """Whether the earlier rows hold every common class, so that validation can go forward."""
+    if evidence.target is None or not evidence.target.classes:
+        return True
+    values, times = evidence.target.values[evidence.rows], times[evidence.rows]
+    return bool(np.isin(values, values[times <= np.nanquantile(times, 0.3)]).mean() > 0.9)
+
+
+def _autocorrelation(signals: Array, lag: int) -> Array:
+    return 1 - ((signals[:, lag:] - signals[:, :-lag]) ** 2).mean(axis=1) / 2
+
+
+def _stretches(evidence: Evidence, times: Array) -> Array:
+    """Each row's stretch of the order. Each ends at the largest jump nearby, so that few runs are cut in two."""
+    order = np.argsort(times, kind="stable")
+    jumps = np.abs(np.diff(measurements(evidence).ranks[:, order])).sum(axis=0)
+    count = int(np.clip(len(order) // 8, 4, _STRETCHES))
+    edges = (np.arange(0.5, count) / count * len(jumps)).astype(int)
+    cuts = [start + jumps[start:stop].argmax() + 1 for start, stop in pairwise(edges)]
+    # Where runs are longer than a stretch, the lesser jumps lie inside one.
+    sizes = jumps[np.array(cuts) - 1]
+    cuts = [cut for cut, size in zip(cuts, sizes, strict=True) if size >= 0.55 * np.quantile(sizes, 0.8)]
+    return np.searchsorted(cuts, np.argsort(order), side="right")

@@ -18,7 +18,7 @@ _MOST_UNNAMED = 4  # more columns than this that never repeat a number are ranks
 
 def find_identifiers(table: Table, target: Target | None, names: list[str], rows: Rows) -> dict[str, str]:
     """The reason for each such column, judged on `rows`: the table without its repeated rows, in file order."""
-    names = [name for name in names if table.columns[name].kind != "date"]
+    names = [name for name in names if table.columns[name].kind != "date" and not table.columns[name].is_described]
     sample = Sample.of(table, names, shuffled(rows, row_budget(len(names), 2_000)))
     unique = (sample.distinct >= _NEARLY_ALL * sample.filled) & (
         sample.filled >= max(_FEWEST_ROWS, len(sample.rows) / 2)

@@ -1,5 +1,6 @@
 """Candidate keys: columns, parts of identifiers and sets of attributes whose values could name subjects."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,7 +37,8 @@ class Key:
         """For messages."""
         if not self.partial:
             return repr(self.column)
-        return f"the part of {self.column!r} that reads like {self.values.drop_nulls()[0]!r}"
+        shape = re.sub(r"\d", "9", re.sub(r"[^\W\d_]", "A", self.values.drop_nulls()[0]))  # never a real identifier
+        return f"the part of {self.column!r} that has the form {shape!r}"
 
     @cached_property
     def codes(self) -> Array:
@@ -65,6 +67,7 @@ def effective_count(sizes: Array) -> float:
 
 def candidate_keys(table: Table, names: list[str], rows: Rows) -> list[Key]:
     """The columns of text or whole numbers that repeat most evenly, and the parts of codes."""
+    names = [name for name in names if not table.columns[name].is_described]
     sample = Sample.of(table, names, shuffled(rows, row_budget(len(names), 4_000)))
     usable = (sample.whole | ~sample.numeric) & (sample.distinct >= FEWEST_LEVELS)
     usable &= (sample.filled >= len(sample.rows) / 2) & (sample.commonest <= 0.4 * sample.filled)

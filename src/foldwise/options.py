@@ -50,7 +50,7 @@ class SplitOptions:
     group: str | None = None
     """The column of subjects whose rows must stay together, or `none`. Found from the data by default."""
     time: str | None = None
-    """The column that orders the rows in time, `row` for the file's order, or `none`. Found from the data by default."""
+    """The column that orders the rows in time, `row` for file order, or `none`. Found from the data by default."""
     gap: int | str | None = None
     """Time left out between training and scored rows: a number of steps, or a span such as 7d."""
     folds: int | Literal["loo"] | None = None

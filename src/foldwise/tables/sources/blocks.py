@@ -111,7 +111,8 @@ class BlockParser:
             frame = self._parse_regular(block, ())
         if frame is None:
             frame = self._parse_irregular(block)
-        if self.dialect.quote.encode() in block[: 2**16] and any(word.encode() in block for word in _NO_LABELS):
+        quotes = self.dialect.quote.encode() in block[: 2**16]
+        if quotes and b"N" in block and any(word.encode() in block for word in _NO_LABELS):
             self.quoted = self.quoted or self._quoted_columns(block)
             frame = self._told_apart(block, frame)
         if len(places := self.layout.data_places(frame, last=last)) < frame.height:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from foldwise.tables.table import Column
 from foldwise.tables.texts import MARKERS, fold
 from foldwise.tables.typing import dates, times
-from foldwise.tables.typing.numbers import KNOWN_SYMBOL, split_number, symbol_fits
+from foldwise.tables.typing.numbers import KNOWN_SYMBOL, SIMPLE, split_number, symbol_fits
 
 Row = list[str]  # cells without padding; a blank one is ""
 
@@ -22,6 +22,8 @@ NOTE = re.compile(
 
 
 def is_value(cell: str) -> bool:
+    if SIMPLE.fullmatch(cell):
+        return True
     written = split_number(cell)
     if written and symbol_fits(written.symbol, ""):
         return True
@@ -57,8 +59,8 @@ class Body:
 
     @staticmethod
     def _holds_values(rows: list[Row], place: int) -> bool:
-        cells = [row[place] for row in rows if place < len(row) and fold(row[place]) not in MARKERS]
-        return 2 * sum(map(is_value, cells)) > len(cells)
+        cells = Counter(row[place] for row in rows if place < len(row))
+        return sum(n if is_value(cell) else 0 if fold(cell) in MARKERS else -n for cell, n in cells.items()) > 0
 
     def _judged(self, row: Row) -> list[tuple[int, str]]:
         return [(place, row[place]) for place in self.places if place < len(row) and row[place]]

@@ -33,7 +33,9 @@ def read_libsvm(file: File, options: ReadOptions, expected: Collection[str]) -> 
     indices = [int(match[1]) for name in expected if (match := _FEATURE.fullmatch(name))]
     low, high, rows = min([*indices, 1]), max(indices, default=0), 0
     has_queries = "qid" in expected
+    blocks: list[tuple[pl.DataFrame, pl.DataFrame]] = []
     for labels, pairs in _parse(file, options):
+        blocks = [] if rows else [(labels, pairs)]  # a file of one block need not be parsed again
         low, high = int(pairs["index"].to_numpy().min(initial=low)), int(pairs["index"].to_numpy().max(initial=high))
         rows += len(labels)
         has_queries = has_queries or labels["qid"].count() > 0
@@ -44,7 +46,7 @@ def read_libsvm(file: File, options: ReadOptions, expected: Collection[str]) -> 
     schema = dict.fromkeys(first, pl.String) | dict.fromkeys(names, pl.Float64)
     yield Part(pl.DataFrame(schema=schema), format, rows=rows)  # a table too large to hold is refused here
     step = max(_BATCH_CELLS // max(len(names), 1), 500)
-    for labels, pairs in _parse(file, options):
+    for labels, pairs in blocks or _parse(file, options):
         row, index, value = (pairs[name].to_numpy() for name in ("row", "index", "value"))
         for start in range(0, len(labels), step):
             part = slice(*np.searchsorted(row, [start, start + step]))
@@ -58,17 +60,20 @@ def _parse(file: File, options: ReadOptions) -> Iterator[tuple[pl.DataFrame, pl.
     """For each block, each row's label and query, and the row, index and value of every pair."""
     before = 0
     for block in file.blocks(options.encoding):
-        text = pl.Series("text", block.decode().split("\n")[:-1], pl.String)
-        lines = text.str.replace(r"#.*", "").str.strip_chars().to_frame().with_row_index("line", before + 1)
-        before += len(text)
+        every = pl.Series("text", block.decode().split("\n")[:-1], pl.String)
+        lines = every.str.replace(r"#.*", "").str.strip_chars().to_frame().with_row_index("line", before + 1)
+        before += len(every)
         lines = lines.filter(pl.col("text") != "")
-        labels = lines.select(label=pl.col("text").str.extract(_LABEL), qid=pl.col("text").str.extract(_QUERY))
-        if len(several := lines.filter(labels["label"].str.contains(",", literal=True))):
+        text, query = pl.col("text"), pl.lit(None, pl.String)
+        if b"qid:" in block:
+            text, query = text.str.replace(_QUERY, ""), text.str.extract(_QUERY)
+        labels = lines.select(label=text.str.extract(_LABEL), qid=query)
+        if b"," in block and len(several := lines.filter(labels["label"].str.contains(",", literal=True))):
             raise InputError(
                 f"Line {several['line'][0]:,} of {file.name} has several labels, {several['text'][0].split()[0]!r}, "
                 "and Foldwise predicts one label for each row. Write a file for each label, with 1 or 0 in its place."
             )
-        pair = pl.col("text").str.replace(_LABEL, "").str.replace(_QUERY, "").str.extract_all(r"\S+")
+        pair = text.str.replace(_LABEL, "").str.extract_all(r"\S+")
         pairs = lines.with_row_index("row").with_columns(pair).explode("text").drop_nulls()
         halves = pl.col("text").str.splitn(":", 2).struct
         pairs = pairs.with_columns(

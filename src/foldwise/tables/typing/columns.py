@@ -12,7 +12,7 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.limits import MAX_CELL_LENGTH
-from foldwise.options import ColumnOptions, GoalOptions
+from foldwise.options import ColumnOptions
 from foldwise.tables.cells import Cells
 from foldwise.tables.changes import Changes
 from foldwise.tables.overrides import Overrides
@@ -208,7 +208,9 @@ class ColumnReader:
         values = moments.values
         if moments.offsets is not None:
             if not self.later:
-                forecast = isinstance(self.options, GoalOptions) and self.options.horizon is not None
+                forecast = getattr(self.options, "horizon", None) is not None and not getattr(
+                    self.options, "sum_by", None
+                )
                 format |= zone_format(moments, getattr(cells.dtype, "time_zone", None), steady=forecast)
             values, moved = local_times(moments, format)
             self.changes.note("zoned", cells.name, moved)
@@ -226,7 +228,8 @@ class ColumnReader:
                 if (moments := dates.in_layout(text, layout)).values.null_count() <= text.null_count() + len(text) / 10:
                     self._note_unread(cells.name, tally(text.filter(moments.values.is_null())), format, "undated")
                     return moments
-        values, offsets = dates.parse_dates(text, self.date_order(text, format) or "dmy", respell=modern)
+        order = self.date_order(text, format) if self.later else format.get("order")
+        values, offsets = dates.parse_dates(text, order or "dmy", respell=modern)
         if values.null_count() > text.null_count():
             values = values.fill_null(dates.dates_from_numbers(text.cast(pl.Float64, strict=False)))
             if format.get("given"):  # the user said that these are dates, so 2024 and 2024-Q1 are too

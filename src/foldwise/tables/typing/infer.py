@@ -47,7 +47,10 @@ def infer_table(cells: Cells, target: str | None = None) -> Table:
         _keep_labels(cells, *typed[target])
     return Table(
         pl.DataFrame([values for _, _, values in typed.values()]),
-        {name: Column(kind, format, _unusable(values, format)) for name, (kind, format, values) in typed.items()},
+        {
+            name: Column(kind, format, _unusable(values, format, fresh=True))
+            for name, (kind, format, values) in typed.items()
+        },
         cells.row_numbers,
         len(cells.row_numbers),
         cells.name,
@@ -139,7 +142,9 @@ def _infer_from_text(reader: ColumnReader, text: pl.Series, format: Format) -> T
         count = int(text.is_in(list(cells)).sum()) if sum(counts.values()) == text.count() else sum(cells.values())
         detail = verdict.code if verdict.code in ("leading zeros", "many digits") else some(map(brief, cells), 3)
         reader.changes.note("digits" if verdict.code else "words", text.name, count, detail)
-    distinct = len(counts) if len(counts) < 100 else text.n_unique()
+    distinct = len(counts) if len(counts) < 100 else int(text.approx_n_unique())  # type: ignore[arg-type]
+    if len(counts) >= 100 and distinct < 0.7 * len(text):  # near the line, the estimate will not do
+        distinct = text.n_unique()
     if not is_target and kinds.is_free_text(counts, distinct, len(text) - text.null_count()):
         return "text", format, reader.texts(text, format)
     return _category(reader, text, format)
@@ -304,10 +309,12 @@ def _as_numbers(labels: dict[float, str]) -> dict[float, Any]:
     )
 
 
-def _unusable(values: pl.Series, format: Format) -> str | None:
+def _unusable(values: pl.Series, format: Format, *, fresh: bool = False) -> str | None:
     """The reason that a column is of no use, or None. One value beside many blanks is a tick box, not a constant."""
     if "weight" in format:
         return "weight"
+    if fresh and "span" in format and format["span"][0] < format["span"][1] and "clock" not in format:
+        return None  # the usual case, which spares a wide table two passes over each column
     missing, filled = values.null_count(), len(values) - values.null_count()
     if not filled:
         return "empty"

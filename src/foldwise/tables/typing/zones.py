@@ -36,7 +36,7 @@ def zone_format(moments: Moments, named: str | None, *, steady: bool) -> Format:
         return {}
     offsets = rows["offset"]
     if steady and (rows["utc"] + _span(offsets)).dt.time().n_unique() > 1:
-        return {"zone": offsets[-1], "steady": True}
+        return {"zone": offsets[-1], "steady": True, "named": named or _zone_that_fits(rows)}
     if named and named.startswith(_AREAS):
         return {"zone": named}
     local = offsets.filter(offsets != 0) if (offsets != 0).mean() >= 0.2 else offsets  # type: ignore[operator]

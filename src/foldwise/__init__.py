@@ -8,6 +8,9 @@ from foldwise.version import __version__
 
 if TYPE_CHECKING:
     from foldwise.api.cluster import cluster as cluster
+    from foldwise.api.compare import compare as compare
+    from foldwise.api.estimators import Classifier as Classifier
+    from foldwise.api.estimators import Regressor as Regressor
     from foldwise.api.explore import explore as explore
     from foldwise.api.predict import predict as predict
     from foldwise.api.retrain import retrain as retrain
@@ -36,6 +39,9 @@ _HOMES = {
     "test": "api.test",
     "retrain": "api.retrain",
     "rollback": "api.rollback",
+    "compare": "api.compare",
+    "Classifier": "api.estimators",
+    "Regressor": "api.estimators",
     "explore": "api.explore",
     "split": "api.split",
     "cluster": "api.cluster",

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from foldwise.errors import InputError, unknown
+from foldwise.options import Splitter
 
 Options = TypeVar("Options")
 
@@ -122,5 +123,6 @@ def _wanted(hint: Any) -> str:
         str: "text",
         bool: "true or false",
         tuple: "a list",
+        Splitter: "a splitter",
     }
     return words.get(origin or hint, str(hint))

@@ -20,3 +20,7 @@ MAX_CELL_LENGTH = 1_000_000  # characters
 MAX_LINE_BYTES = 64 * 2**20
 MAX_UNPACKED_BYTES = 16 * 2**30
 MAX_PACKING_RATIO = 500  # deflate reaches 1,030 on a run of one byte; sparse real tables reach about 300
+
+MAX_REQUEST_BYTES = 16 * 2**20  # to `serve`
+MAX_REQUEST_ROWS = 10_000
+MAX_REQUEST_CELLS = 2_000_000

@@ -2,7 +2,16 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, runtime_checkable
+
+
+@runtime_checkable
+class Splitter(Protocol):
+    """A scikit-learn cross-validator."""
+
+    def split(self, X: Any, y: Any, groups: Any, /) -> Any: ...
+
+    def get_n_splits(self) -> int: ...
 
 
 @dataclass(kw_only=True)
@@ -54,7 +63,7 @@ class SplitOptions:
     gap: int | str | None = None
     """Time left out between training and scored rows: a number of steps, or a span such as 7d."""
     folds: int | Literal["loo"] | None = None
-    """Outer folds, 5 by default; `loo` leaves one row or group out at a time."""
+    """Outer folds, 5 by default; `loo` leaves one row or group out at a time; or a scikit-learn splitter."""
     inner_folds: int | None = None
     """Inner folds. By default they are the other outer folds."""
     repeats: int = 1
@@ -89,6 +98,10 @@ class GoalOptions:
     """What tuning optimises: roc_auc for two classes, log_loss for more and rmse for quantities by default."""
     positive: Any = None
     """The label that counts as positive, when there are two."""
+    threshold: float | str | None = None
+    """The cut-off on the positive label's probability, or a goal for it: recall=0.8, precision=0.9, specificity=0.9."""
+    miss_cost: float | None = None
+    """Set the cut-off as if a missed positive cost this many false alarms."""
     weight: str | None = None
     """A column of row weights, for fitting and scoring."""
     horizon: int | None = None

@@ -158,6 +158,62 @@ class IntervalCoverage:
 
 
 @dataclass(frozen=True)
+class DecisionRule:
+    """How the user had the threshold set: at `level`, or so that the `goal` metric reaches `level`."""
+
+    goal: str | None
+    level: float
+    miss_cost: float | None = optional()
+    cost: Interval | None = optional()  # of a held-out row, in false alarms
+    blind_cost: float | None = optional()  # of flagging every row or none, whichever is less
+
+
+@dataclass(frozen=True)
+class LiftTenth:
+    rows: int
+    positives: int
+    lift: float
+    gain: float  # the share of all positives that are in this tenth or a riskier one
+
+
+@dataclass(frozen=True)
+class NetBenefit:
+    threshold: float
+    model: float
+    flag_all: float
+
+
+@dataclass(frozen=True)
+class CalibrationLine:
+    slope: float | None
+    intercept: float | None  # with the slope held at 1
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    term: str
+    value: float
+    low: float | None
+    high: float | None
+    unpenalised: float | None
+    odds_ratio: float | None = optional()
+    label: Any = optional()  # with more than two classes, the one whose odds are meant
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interpretation:
+    """For acting on a model and explaining it. Each part is None where it does not apply."""
+
+    decision: DecisionRule | None = None
+    lift: list[LiftTenth] | None = None  # the riskiest tenth first
+    net_benefit: list[NetBenefit] | None = None
+    test_calibration: CalibrationLine | None = None
+    coefficients: list[Coefficient] | None = None
+    coefficients_note: str | None = None
+    fold_names: list[str] | None = None
+
+
+@dataclass(frozen=True)
 class Reproduction:
     command: str
     seed: int
@@ -250,7 +306,7 @@ class RunRecord(TaskSummary):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunResult(Assessment, RunRecord):
+class RunResult(Interpretation, Assessment, RunRecord):
     """The result of training one model."""
 
     columns: dict[str, ColumnUse]

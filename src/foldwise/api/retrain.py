@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any
 
+from foldwise.api.progress import progress_line
 from foldwise.api.run import Run, families_in, run_folder
 from foldwise.api.signatures import Call, function_of
 from foldwise.families.base import Family
@@ -32,7 +33,8 @@ def retrain(call: RetrainCall) -> Run:
     An option of `train` that is given replaces the saved one. Raises OutOfTime, with the old model still serving,
     if `time_limit` cannot be met.
     """
-    return retrain_with(call)
+    with progress_line() as progress:
+        return retrain_with(call, progress)
 
 
 def retrain_with(call: RetrainCall, progress: Progress | None = None, started: float | None = None) -> Run:

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from math import log, sqrt
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -16,9 +18,10 @@ from foldwise.findings import Finding
 from foldwise.tables.table import Table
 
 _CUTS = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
+_MEDIAN = _CUTS.index(0.5)
 _MOST_LEVELS = 20
 _FEWEST_OF_A_LEVEL = 5  # a rarer value could point to a person
-_WORTH_TELLING = 0.15  # the share of rows that must have moved
+_WORTH_TELLING = 0.15  # the share of rows that must have moved, or of its median that an amount must have
 _FALSE_ALARMS = 0.01  # for a whole table
 _DESCRIBED = 3
 
@@ -72,9 +75,11 @@ def shifted_columns(
     # The Dvoretzky-Kiefer-Wolfowitz bound on a difference of shares, spread over all the columns.
     variance = (1 / min(len(rows), independent) + 1 / summary["rows"]) / 2
     limit = max(_WORTH_TELLING, sqrt(variance * log(2 * len(names) / _FALSE_ALARMS)))
+    measured = _NumberShares.of(summary, table, rows)
     found = [
         *_blank_shifts(summary, table, names, rows, limit),
-        *_number_shifts(summary, table, rows, limit),
+        *_number_shifts(measured, limit),
+        *_size_shifts(measured, variance, len(names)),
         *_level_shifts(summary, table, rows, variance, limit),
     ]
     furthest: dict[str, Shift] = {}
@@ -109,16 +114,48 @@ def _blank_shifts(summary: Summary, table: Table, names: list[str], rows: Rows, 
             yield abs(now - before), name, _told(name, "blank", now, before)
 
 
-def _number_shifts(summary: Summary, table: Table, rows: Rows, limit: float) -> Iterator[Shift]:
-    saved = summary["numbers"]
-    kept = [at for at, name in enumerate(saved["columns"]) if name in table.columns]
-    if not kept:
-        return
-    names = [saved["columns"][at] for at in kept]
-    values, cuts = numbers(table, names, rows), np.array(saved["cuts"])[kept]
+@dataclass(frozen=True)
+class _NumberShares:
+    """The number columns against their saved cuts. Arrays have a line for each column."""
+
+    names: list[str]
+    values: Array
+    cuts: Array
+    now: Array  # the share of cells below each cut
+    before: Array
+    present: Array  # the share of cells that have a value, in training or now, whichever is less
+
+    @classmethod
+    def of(cls, summary: Summary, table: Table, rows: Rows) -> "_NumberShares":
+        saved = summary["numbers"]
+        kept = [at for at, name in enumerate(saved["columns"]) if name in table.columns]
+        names = [saved["columns"][at] for at in kept]
+        cuts, before = (np.reshape(saved[part], (-1, len(_CUTS)))[kept] for part in ("cuts", "below"))
+        values = numbers(table, names, rows)
+        present = np.minimum((~np.isnan(values)).mean(axis=1), [1 - summary["blank"][name] for name in names])
+        return cls(names, values, cuts, _below(values, cuts), before, present)
+
+
+def _size_shifts(measured: _NumberShares, variance: float, columns: int) -> Iterator[Shift]:
+    """Positive amounts that have grown or shrunk. Where they vary widely, few rows cross any one cut by that."""
+    names, values, cuts, now, before, present = vars(measured).values()
+    inner = slice(1, -1)
+    shares = before[:, inner]
+    # A rank test: under no change, the shares at two cuts have the covariance of a Brownian bridge.
+    bridge = np.minimum(shares[:, :, None], shares[:, None]) - shares[:, :, None] * shares[:, None]
+    error = np.sqrt(2 * variance * bridge.mean(axis=(1, 2)) / np.maximum(present, 1e-12))
+    moved = (shares - now[:, inner]).mean(axis=1)
+    beyond_chance = np.abs(moved) > NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / columns) * error
+    for at in np.flatnonzero(beyond_chance & (cuts[:, 0] >= 0) & (cuts[:, _MEDIAN] > 0)):
+        was, median = cuts[at, _MEDIAN], float(np.nanmedian(values[at]))
+        varied = len(np.unique(cuts[at])) == len(_CUTS)  # the median of a few values moves in jumps
+        if varied and np.sign(moved[at]) * (median - was) > _WORTH_TELLING * min(median, was):
+            yield abs(moved[at]), names[at], f"the median of {names[at]!r} is {median:.4g}, against {was:.4g}"
+
+
+def _number_shifts(measured: _NumberShares, limit: float) -> Iterator[Shift]:
+    names, _, cuts, now, before, present = vars(measured).values()
     # Weighed by the share of cells present, so that a few stray cells in a blank column raise no alarm.
-    present = np.minimum((~np.isnan(values)).mean(axis=1), [1 - summary["blank"][name] for name in names])
-    now, before = _below(values, cuts), np.array(saved["below"])[kept]
     moved = np.abs(now - before) * np.sqrt(present)[:, None]
     for at in np.flatnonzero(moved.max(axis=1) > limit):
         cut = moved[at].argmax()

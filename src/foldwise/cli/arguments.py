@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
@@ -34,6 +34,8 @@ Overwrite = Annotated[bool, Parameter(negative=(), help="Replace what is at --ou
 
 @dataclass(kw_only=True)
 class _Goal(GoalOptions):
+    threshold: str | None = None
+    """The cut-off on the positive label's probability, or a goal for it: recall=0.8, precision=0.9, specificity=0.9."""
     metric: str | None = None
     """What tuning optimises: roc_auc for two classes, log_loss for more and rmse for quantities by default."""
     positive: str | None = None
@@ -42,6 +44,8 @@ class _Goal(GoalOptions):
 
 @dataclass(kw_only=True)
 class _Split(SplitOptions):
+    folds: int | Literal["loo"] | None = None
+    """Outer folds, 5 by default; `loo` leaves one row or group out at a time."""
     ratios: str | None = None
     """One split in place of folds: train/validation/test shares such as 60/20/20."""
     test: str | None = None

@@ -8,9 +8,11 @@ from foldwise.cli.listing import print_listing, print_some_findings
 from foldwise.cli.terminal import out, plain, say
 from foldwise.errors import some
 from foldwise.metrics.registry import metric_of
+from foldwise.report.sections.decisions import coefficient_table, cost_sentence
 from foldwise.results import ClassRates, Interval, ModelSummary, RunResult, SplitSummary, SubsetsResult, TrainedSubset
 
 _MOST_CLASSES = 10
+_MOST_TERMS = 12
 _MOST_FINDINGS = 2
 _SPLITS = {
     "random": "random folds",
@@ -37,9 +39,20 @@ def print_run(result: RunResult | SubsetsResult, folder: Path | None) -> None:
         _print_scores(result)
         if result.per_class and result.confusion:
             print_classes(result.per_class, result.confusion)
+        _print_interpretation(result)
     print_some_findings(result.findings, _MOST_FINDINGS)
     if folder is not None:
         out.print(plain(f"Saved in {folder}; open", "dim"), plain(folder / "report.html", "bold"), soft_wrap=True)
+
+
+def _print_interpretation(result: RunResult) -> None:
+    if cost := cost_sentence(result):
+        out.print()
+        say(plain(cost))
+    if result.coefficients:
+        print_listing(*coefficient_table(result.coefficients[:_MOST_TERMS]))
+        more = len(result.coefficients[_MOST_TERMS:])
+        say(plain(f"{result.coefficients_note}{f' The report has {more:,} more terms.' if more else ''}", "dim"))
 
 
 def _print_facts(result: RunResult) -> None:

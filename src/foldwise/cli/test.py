@@ -21,7 +21,7 @@ def test(
     as_json: AsJson = False,
     options: Annotated[ReadOptions | None, Parameter(name="*")] = None,
 ) -> None:
-    """Score a model on new labelled rows."""
+    """Score a model on new labelled rows, or check unlabelled ones for drift."""
     from foldwise.lifecycle.evaluation import evaluate_run
     from foldwise.training.contents import open_run
 
@@ -34,7 +34,7 @@ def test(
     if isinstance(result, SubsetsTestResult):
         _print_subsets(result)
         findings = [*findings, *_subset_findings(result)]
-    else:
+    elif isinstance(result, TestResult):
         _print_scores(result)
     if findings:
         out.print()

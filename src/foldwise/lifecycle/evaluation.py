@@ -12,6 +12,7 @@ from foldwise.assess.rowhash import repeats_are_natural, repeats_are_ordinary
 from foldwise.assess.wording import between, figure
 from foldwise.errors import InputError, some
 from foldwise.findings import Finding, noticed, passed
+from foldwise.lifecycle.monitoring import DriftResult, drift_of
 from foldwise.lifecycle.test_reuse import count_test, reuse_warning
 from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import DescribedMetric, default_metric, description_of
@@ -26,11 +27,13 @@ from foldwise.results import (
     TestedSubset,
     TestResult,
 )
+from foldwise.serve.answers import forecasts
 from foldwise.serve.model import Model
 from foldwise.serve.scoring import LabelledPredictions, scored, seen_before
 from foldwise.serve.subsets import models_of, parts_of
 from foldwise.tables.changes import counted
 from foldwise.tables.table import Table
+from foldwise.tables.texts import fold_name
 from foldwise.training.contents import RunContents
 from foldwise.training.provenance import fingerprint
 from foldwise.training.test_rows import cells_like, typed_like
@@ -38,11 +41,15 @@ from foldwise.training.test_rows import cells_like, typed_like
 _NOTICEABLE = 0.01  # of the rows
 
 
-def evaluate_run(run: RunContents, data: Any, reading: ReadOptions) -> TestResult | SubsetsTestResult:
+def evaluate_run(run: RunContents, data: Any, reading: ReadOptions) -> TestResult | SubsetsTestResult | DriftResult:
     model = run.supervised
-    table = typed_like(cells_like(data, reading, model.columns), model.columns, model.target, model.needs)
-    if not len(table):
-        raise InputError(f"No row has a value in {model.target!r}, so there is nothing to score. Use `predict`.")
+    cells = cells_like(data, reading, model.columns, optional=model.target)
+    is_labelled = fold_name(model.target) in map(fold_name, cells.frame.columns) or forecasts(model)
+    table = typed_like(cells, model.columns, model.target, model.needs) if is_labelled else None
+    if not table:
+        if forecasts(model):
+            raise InputError(f"No row has a value in {model.target!r}, so there is nothing to score. Use `predict`.")
+        return drift_of(model, cells)
     findings = list(table.findings)
     if run.folder is not None and (times := count_test(fingerprint(table), run.folder)) > 1:
         findings.append(reuse_warning(times))

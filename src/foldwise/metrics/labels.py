@@ -44,21 +44,28 @@ class LabelMetric(BoundedMetric):
         return np.array([self._best_threshold(target, each[:, target.positive]) for each in probabilities])
 
     def _best_threshold(self, target: Target, chances: Array) -> float:
-        weights, positive = row_weights(target), target.values == target.positive
-        levels, level = np.unique(chances.astype(float), return_inverse=True)
-        # Entry i flags the rows from levels[i] up; the last entry flags none.
-        hits, alarms = (
-            np.append(np.cumsum(np.bincount(level, weights * side)[::-1])[::-1], 0) for side in (positive, ~positive)
-        )
-        if not (hits[0] > 0 and alarms[0] > 0 and np.isfinite(levels).all()):
+        if (found := candidate_thresholds(target, chances)) is None:
             return 0.5
-        below, above = np.append(0, levels), np.append(levels, 1)
-        thresholds = np.where((below < 0.5) & (above >= 0.5), 0.5, (below + above) / 2)
-        # No threshold lies between two levels that are all but equal, or above a probability of 1.
-        possible = (thresholds > below) | (np.arange(len(thresholds)) == 0)
-        utility = np.where(possible, self.threshold_utility(ClassCounts.of_flagged(hits, alarms)), -np.inf)
+        thresholds, utility = found[0], self.threshold_utility(found[1])
         best = thresholds[utility >= utility.max() - 1e-12]
         return float(best[np.abs(best - 0.5).argmin()])
+
+
+def candidate_thresholds(target: Target, chances: Array) -> tuple[Array, ClassCounts] | None:
+    """A rising threshold for each way to cut the rows by their `chances`, and its counts; None with one class."""
+    weights, positive = row_weights(target), target.values == target.positive
+    levels, level = np.unique(chances.astype(float), return_inverse=True)
+    # Entry i flags the rows from levels[i] up; the last entry flags none.
+    hits, alarms = (
+        np.append(np.cumsum(np.bincount(level, weights * side)[::-1])[::-1], 0) for side in (positive, ~positive)
+    )
+    if not (hits[0] > 0 and alarms[0] > 0 and np.isfinite(levels).all()):
+        return None
+    below, above = np.append(0, levels), np.append(levels, 1)
+    thresholds = np.where((below < 0.5) & (above >= 0.5), 0.5, (below + above) / 2)
+    # No threshold lies between two levels that are all but equal, or above a probability of 1.
+    possible = (thresholds > below) | (np.arange(len(thresholds)) == 0)
+    return thresholds[possible], ClassCounts.of_flagged(hits[possible], alarms[possible])
 
 
 class Accuracy(LabelMetric):

@@ -12,6 +12,7 @@ from foldwise.results import CustomMetric, TaskSummary
 from foldwise.target import Target
 
 ACCURACY, PRECISION, RECALL, F1 = labels.Accuracy(), labels.Precision(), labels.Recall(), labels.F1()
+SPECIFICITY = labels.Specificity()
 ROC_AUC, LOG_LOSS, BRIER, RMSE = ranking.RocAuc(), losses.LogLoss(), losses.Brier(), losses.Rmse()
 MASE, RMSSE = scaled.Mase(), scaled.Rmsse()
 
@@ -22,7 +23,7 @@ METRICS: dict[str, Metric] = {
         labels.BalancedAccuracy(),
         PRECISION,
         RECALL,
-        labels.Specificity(),
+        SPECIFICITY,
         F1,
         labels.MatthewsCorrelation(),
         ROC_AUC,

@@ -61,10 +61,15 @@ def number_levels(columns: list[pl.Series], rows: int) -> tuple[Array, Levels]:
     return codes, Levels(np.concatenate(texts), np.concatenate(owners))
 
 
+def words_of(text: pl.Expr) -> pl.Expr:
+    """The list of words that a model reads in a text."""
+    return text.fill_null("").str.slice(0, READ_CHARACTERS).str.to_lowercase().str.extract_all(_WORD)
+
+
 def bag_words(levels: Levels, column: int, are_answers: bool = False) -> Bags:
     span = levels.span(column)
     text = pl.Series("text", levels.texts[span].tolist(), pl.String).to_frame()
-    words = pl.col("text").fill_null("").str.slice(0, READ_CHARACTERS).str.to_lowercase().str.extract_all(_WORD)
+    words = words_of(pl.col("text"))
     # A text's length is one more word, so it is used only where it tells something.
     length = pl.format("(under {} words)", 2 ** (words.list.len() + 1).log(2).ceil().cast(pl.Int64))
     answers = pl.col("text").fill_null("").replace("", "no answer").str.split(ANSWER_SEPARATOR)

@@ -25,4 +25,4 @@ class Predictor:
 
     def decided(self, probabilities: Array) -> Array:
         """Class codes, at the saved threshold."""
-        return decide(probabilities, self.positive, self.ensemble.postprocessor.threshold or 0.5)
+        return decide(probabilities, self.positive, self.ensemble.postprocessor.threshold)

@@ -8,7 +8,7 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.errors import InputError
-from foldwise.options import SplitOptions
+from foldwise.options import SplitOptions, Splitter
 from foldwise.splits.layout import Dependence
 
 DEFAULT_FOLDS = 5
@@ -27,7 +27,10 @@ class Gap:
 
 def check_options(options: SplitOptions, dependence: Dependence) -> None:
     """Refuse values and combinations that no table could satisfy."""
-    if options.folds not in (None, "loo"):
+    if isinstance(options.folds, Splitter):
+        if options.repeats > 1:
+            raise InputError("`repeats` cannot be combined with a splitter. Give one such as RepeatedKFold.")
+    elif options.folds not in (None, "loo"):
         _require_whole("--folds", options.folds, 2, ", or loo to leave one out at a time")
     if options.inner_folds is not None:
         _require_whole("--inner-folds", options.inner_folds, 2)

@@ -46,8 +46,8 @@ def with_test_rows(table: Table, target: str, options: TrainOptions) -> TableWit
     return TableWithTest(appended(table, test), table.rows_read + 1, frozenset(table.columns).difference(test.columns))
 
 
-def cells_like(source: Any, options: ReadOptions, columns: dict[str, Column]) -> Cells:
-    return lined_up(read_cells(source, options, expected=columns), list(columns))
+def cells_like(source: Any, options: ReadOptions, columns: dict[str, Column], optional: str | None = None) -> Cells:
+    return lined_up(read_cells(source, options, expected=columns), list(columns), optional)
 
 
 def typed_like(cells: Cells, columns: dict[str, Column], target: str, needed: Iterable[str]) -> Table:

@@ -1,0 +1,1 @@
+"""A saved model behind HTTP. It needs the `serve` extra."""

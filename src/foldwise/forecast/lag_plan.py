@@ -1,4 +1,4 @@
-"""Choosing which lags a forecast uses, from the part of its history that comes before every scored forecast's origin."""
+"""Choosing which lags a forecast uses, from the history before every scored forecast's origin."""
 
 from dataclasses import replace
 

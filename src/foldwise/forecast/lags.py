@@ -82,7 +82,9 @@ class Lags:
 
     @cached_property
     def _naive_errors(self) -> Array:
-        entries, season = np.arange(len(self._target)), min(self.plan.seasons.values(), default=None)
+        entries, seasons = np.arange(len(self._target)), self.plan.seasons
+        of_calendar = [length for name, length in seasons.items() if name in self.plan.steps.seasons()]
+        season = min(of_calendar or seasons.values(), default=None)
         earlier = (
             np.where(self.history.position > 0, entries - 1, -1)
             if season is None

@@ -65,6 +65,12 @@ class ForecastSpec:
         """The columns that tell the rows of a table of forecasts apart."""
         return list(dict.fromkeys([*self.step_clock.parts.values(), *self.series, STEP]))
 
+    @property
+    def other_inputs(self) -> list[str]:
+        """Those made from other columns than the target and the time, which are all that can drift."""
+        sources = [name for name in self.plan.forms if name != self.plan.target]
+        return [each for each in self.inputs if any(each == name or each.startswith(f"{name} (") for name in sources)]
+
     def values_in(self, forecasts: Table) -> int:
         """How many distinct values the rows of a table of forecasts are for."""
         return pl.DataFrame([forecasts.values[name] for name in self.identity[:-1]]).hash_rows().n_unique()

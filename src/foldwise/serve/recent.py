@@ -21,7 +21,7 @@ def _rows_back(spec: ForecastSpec) -> int:
 
 
 def recent_rows(spec: ForecastSpec, table: Table) -> dict[str, Any]:
-    """In the form that a model file holds. Smoothing and a series' scale rest on all its past, so a quantity's is kept."""
+    """As a model file holds them. A quantity keeps all its rows, since smoothing and its scale rest on them."""
     history = spec.history(table)
     gap = float(np.quantile(np.diff(history.times)[history.position[1:] > 0], 0.99))
     if spec.sum_by:  # the transactions themselves, since the next ones may complete the last period

@@ -1,7 +1,10 @@
 """The errors and warnings that users meet."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class InputError(ValueError):
@@ -21,6 +24,11 @@ def some(items: Iterable[object], most: int = 8) -> str:
     listed = list(items)
     shown = ", ".join(repr(item) for item in listed[:most])
     return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"
+
+
+def without_controls(text: str, keep: str = "") -> str:
+    """The text with any character that a terminal would obey written out, as in \\x1b."""
+    return _CONTROL.sub(lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1], text)
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:

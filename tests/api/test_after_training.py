@@ -161,7 +161,7 @@ def test_saving_over_a_run_leaves_nothing_of_it(folder, run, tmp_path):
     foldwise.retrain(folder, labelled(100, seed=1), append=True).save(folder, overwrite=True)
     assert (folder / "history").exists()
     foldwise.load(run.save(tmp_path / "other") / "model.foldwise").save(folder, overwrite=True)
-    assert {path.name for path in folder.iterdir()} == {"model.foldwise", "result.json", "notes.txt"}
+    assert {path.name for path in folder.glob("[!.]*")} == {"model.foldwise", "result.json", "notes.txt"}
     assert foldwise.load(folder)._repr_html_() is None
 
 

@@ -16,7 +16,7 @@ def test_the_run_folder_holds_what_the_interface_promises(tmp_path):
     table = labelled()
     run = foldwise.train(table, "target", out=tmp_path / "run", **FAST)
     names = {"report.html", "model.foldwise", "validation.csv", "trials.csv", "result.json", "rows.parquet"}
-    assert {path.name for path in (tmp_path / "run").iterdir()} == names
+    assert {path.name for path in (tmp_path / "run").iterdir()} == {*names, ".foldwise.json"}
     assert (
         json.loads((tmp_path / "run/result.json").read_text()) == run.result == foldwise.load(tmp_path / "run").result
     )
@@ -73,10 +73,11 @@ def test_keywords_take_what_python_users_have():
     assert (result["columns"]["4"]["reason"], result["split"]["sealed"]["rows"]) == ("weight", 40)
 
 
-def test_scoring_the_same_sealed_rows_again_is_counted(tmp_path):
-    results = [foldwise.train(labelled(), "target", test=0.2, out=tmp_path / name, **FAST).result for name in "abc"]
-    assert [result["split"]["sealed"]["times_tested"] for result in results] == [1, 2, 3]
-    assert ["test_reused" in codes(result) for result in results] == [False, True, True]
+def test_scoring_the_same_sealed_rows_again_is_counted_within_a_folder(tmp_path):
+    options = {"test": 0.2, "overwrite": True, **FAST}
+    results = [foldwise.train(labelled(), "target", out=tmp_path / name, **options).result for name in "aab"]
+    assert [result["split"]["sealed"]["times_tested"] for result in results] == [1, 2, 1]
+    assert ["test_reused" in codes(result) for result in results] == [False, True, False]
 
 
 def test_a_tuned_threshold_decides_every_label():

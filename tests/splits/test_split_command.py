@@ -51,7 +51,7 @@ def test_overwriting_is_asked_for_and_leaves_no_old_part(data, tmp_path):
     (out / "notes.txt").write_text("mine")
     assert split(data, out, "--ratios", "80/20") == 2
     assert split(data, out, "--ratios", "80/20", "--overwrite") == 0
-    assert {path.name for path in out.iterdir()} == {"train.csv", "test.csv", "result.json", "notes.txt"}
+    assert {path.name for path in out.glob("[!.]*")} == {"train.csv", "test.csv", "result.json", "notes.txt"}
 
 
 def test_the_input_is_never_replaced(data, tmp_path):

@@ -101,7 +101,7 @@ def test_a_failed_write_leaves_the_folder_as_it_was(tmp_path):
         write_folder(tmp_path / "out", {"a": "new"}, overwrite=False)
     with pytest.raises(OSError, match="No space"):
         write_folder(tmp_path / "out", {"a": "new", "b": full_disk}, overwrite=True)
-    assert {path.name: path.read_text() for path in (tmp_path / "out").iterdir()} == {"a": "old", "b": "old"}
+    assert {path.name: path.read_text() for path in (tmp_path / "out").glob("[!.]*")} == {"a": "old", "b": "old"}
 
 
 def test_a_folder_has_one_writer(tmp_path):

@@ -18,10 +18,13 @@ from foldwise.keywords import part_of
 from foldwise.options import OutputOptions
 from foldwise.serve.answers import PredictedRows
 from foldwise.store.archive import write_archive
-from foldwise.store.output import MODEL, Content, require_free
+from foldwise.store.names import MODEL, REPORT, RESULT
+from foldwise.store.output import Content, require_free
 from foldwise.tables.read import read_cells, type_cells
 from foldwise.tables.sources.frames import like
 from foldwise.tables.writing.write import write_table
+
+_ROWS_FILE = "clusters.csv"
 
 
 @dataclass(repr=False)
@@ -57,7 +60,7 @@ class Clusters(Discovery[ClustersResult]):
 
     def _files(self) -> dict[str, Content]:
         return {
-            "clusters.csv": partial(write_table, self._rows),
+            _ROWS_FILE: partial(write_table, self._rows),
             MODEL: partial(write_archive, kind=KIND, state=self._found.model.to_state()),
         }
 
@@ -73,7 +76,7 @@ def cluster(call: ClusterCall) -> Clusters:
     data, out, overwrite, chosen = call.data, call.out, call.overwrite, part_of(call, ClusterOptions)
     check_counts(chosen)
     if out is not None:
-        require_free(out, overwrite)
+        require_free(out, overwrite, [REPORT, RESULT, MODEL, _ROWS_FILE], [data])
     cells = read_cells(data, chosen)
     table = type_cells(cells, chosen)
     found = find_clusters(table, chosen)

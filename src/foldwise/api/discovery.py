@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from foldwise.records import Json, to_json
+from foldwise.store.names import REPORT, RESULT
 from foldwise.store.output import Content, write_folder
 
 Result = TypeVar("Result")
@@ -32,7 +33,7 @@ class Discovery(ABC, Generic[Result]):
         return {}
 
     def save(self, path: str | Path, overwrite: bool = False) -> Path:
-        files = {"report.html": self.report(), "result.json": json.dumps(self.result, indent=2), **self._files()}
+        files = {REPORT: self.report(), RESULT: json.dumps(self.result, indent=2), **self._files()}
         write_folder(path, files, overwrite)
         return Path(path)
 

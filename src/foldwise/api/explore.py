@@ -12,6 +12,7 @@ from foldwise.keywords import part_of
 from foldwise.options import OutputOptions
 from foldwise.records import Json
 from foldwise.report.profile_page import render_profile
+from foldwise.store.names import REPORT, RESULT
 from foldwise.store.output import require_free
 from foldwise.tables.read import read_table
 from foldwise.tables.typing.labels import make_target
@@ -46,7 +47,7 @@ def explore(call: ExploreCall) -> Profile:
     data, out, overwrite, chosen = call.data, call.out, call.overwrite, part_of(call, ExploreOptions)
     name = None if call.target is None else str(call.target)
     if out is not None:
-        require_free(out, overwrite)
+        require_free(out, overwrite, [REPORT, RESULT], [data])
     table = read_table(data, chosen, target=name)
     goal = None if name is None else make_target(table, name, task=chosen.task, positive=chosen.positive)
     profile = Profile(*profile_table(table, goal))

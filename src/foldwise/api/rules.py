@@ -12,8 +12,11 @@ from foldwise.discover.rules.result import RulesResult
 from foldwise.discover.rules.search import check_thresholds, find_rules, rules_frame
 from foldwise.keywords import part_of
 from foldwise.options import OutputOptions
+from foldwise.store.names import REPORT, RESULT
 from foldwise.store.output import Content, require_free
 from foldwise.tables.writing.write import write_table
+
+_RULES_FILE = "rules.csv"
 
 
 @dataclass(repr=False)
@@ -41,7 +44,7 @@ class Rules(Discovery[RulesResult]):
         return f"<foldwise.Rules: {self.record.verdict}>"
 
     def _files(self) -> dict[str, Content]:
-        return {"rules.csv": partial(write_table, rules_frame(self.record.rules))}
+        return {_RULES_FILE: partial(write_table, rules_frame(self.record.rules))}
 
 
 @dataclass
@@ -55,7 +58,7 @@ def rules(call: RulesCall) -> Rules:
     data, out, overwrite, chosen = call.data, call.out, call.overwrite, part_of(call, RuleOptions)
     check_thresholds(chosen)
     if out is not None:
-        require_free(out, overwrite)
+        require_free(out, overwrite, [REPORT, RESULT, _RULES_FILE], [data])
     result = find_rules(read_baskets(data, chosen), chosen, source_name(data))
     found = Rules(result, type(data).__module__.startswith("pandas"))
     if out is not None:

@@ -19,9 +19,10 @@ from foldwise.serve.files import AnyModel
 from foldwise.serve.model import Model
 from foldwise.serve.stream import Stream, predict_whole
 from foldwise.serve.subsets import SubsetModels, models_of
-from foldwise.store.output import claimed, require_free
-from foldwise.store.run_folder import install
-from foldwise.tables.sources.location import describe
+from foldwise.store.output import claimed, replace_output, require_free
+from foldwise.store.record import RUN
+from foldwise.store.versions import replace_version
+from foldwise.tables.sources.location import describe, is_url
 from foldwise.training.contents import RunContents, open_run
 
 RunLike: TypeAlias = "Run | str | Path"
@@ -29,6 +30,8 @@ RunLike: TypeAlias = "Run | str | Path"
 
 @dataclass(kw_only=True)
 class PredictOptions(Call, ReadOptions, OutputOptions):
+    out_table: str | None = None
+    """The table to write, if `out` is a database's file or URL."""
     explain: bool = False
     """Add the columns that most moved each prediction."""
 
@@ -101,8 +104,10 @@ class Run:
         """Write the run folder, and return its path."""
         require_free(path, overwrite)
         with claimed(Path(path)) as folder:
-            same = self.folder is not None and self.folder.resolve() == folder.resolve()
-            install(folder, self.contents.files(), keep_history=same)
+            if self.folder is not None and self.folder.resolve() == folder.resolve():  # its history stays
+                replace_version(folder, self.contents.files())
+            else:
+                replace_output(folder, self.contents.files(), (), RUN)
         self.contents = replace(self.contents, folder=folder)
         return folder
 
@@ -153,11 +158,13 @@ def predictions(model: AnyModel, data: Any, options: PredictOptions) -> Any:
     """What `predict` returns. Anything unusual in the rows becomes a warning."""
     reading = part_of(options, ReadOptions)
     if options.out is None:
+        if options.out_table is not None:
+            raise InputError("`out_table` needs a database to write to. Name its file or URL as `out`.")
         result, findings = predict_whole(model, data, reading, options.explain)
     else:
         stream = Stream(model, data, reading, options.explain)
-        stream.write(options.out, options.overwrite)
-        result, findings = Path(options.out), stream.findings
+        stream.write(options.out, options.overwrite, options.out_table)
+        result, findings = describe(options.out) if is_url(str(options.out)) else Path(options.out), stream.findings
     for finding in findings:
         warnings.warn(finding.message, InputWarning, stacklevel=4)
     return result

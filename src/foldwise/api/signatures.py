@@ -10,7 +10,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from foldwise.errors import InputError
 from foldwise.keywords import build, with_config
+from foldwise.tables.sources.location import without_passwords
 
 Parameters = ParamSpec("Parameters")
 Arguments = TypeVar("Arguments", bound="Call")
@@ -57,7 +59,11 @@ def _taking(kind: Any, function: Callable[..., Result], leading: int) -> Callabl
         named = {name: keywords.pop(name) for name in positional.parameters if name in keywords}
         bound = positional.bind(*arguments[leading:], **named).arguments
         given = {name: value for name, value in bound.items() if value is not None}
-        return function(*arguments[:leading], checked_call(kind, keywords | given))
+        try:
+            return function(*arguments[:leading], checked_call(kind, keywords | given))
+        except InputError as error:  # a database's address that was given in the wrong place comes back in it
+            error.args = (without_passwords(str(error), (keywords | given).values()),)
+            raise
 
     defaults = {each.name: each.default_factory() for each in fields(kind) if callable(each.default_factory)}
     shown = [each.replace(default=defaults.get(each.name, each.default)) for each in declared]

@@ -1,5 +1,6 @@
 """`foldwise.train`."""
 
+import os
 from collections.abc import Sized
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,8 +16,9 @@ from foldwise.recipe.fit import check_options
 from foldwise.records import to_json
 from foldwise.search.context import Progress
 from foldwise.search.space import search_space
-from foldwise.store.output import WORK, require_free
-from foldwise.store.run_folder import RESULT, install, read_record
+from foldwise.store.names import RESULT, RUN_FILES, WORK
+from foldwise.store.output import replace_output, require_free
+from foldwise.store.record import RUN, read_json_object
 from foldwise.tables.read import read_table
 from foldwise.training.provenance import Provenance, fingerprint
 from foldwise.training.table import fit_table
@@ -45,8 +47,9 @@ def train_with(call: TrainCall, progress: Progress | None = None, started: float
     """`started` is when the time limit began, by time.time()."""
     target, options = _column_name(call.target), part_of(call, TrainOptions)
     check_options(options)
+    inputs = [call.data, options.test]
     if call.out is not None:
-        require_free(call.out, call.overwrite or (Path(call.out) / WORK).exists())
+        require_free(call.out, call.overwrite or os.path.lexists(Path(call.out) / WORK), RUN_FILES, inputs)
     with workspace(options, call.out, progress, started) as work:
         space = search_space(options.models, options.grid)
         for family in space.families.values():
@@ -62,7 +65,7 @@ def train_with(call: TrainCall, progress: Progress | None = None, started: float
         run, _ = fit_table(rows, space, work.context, provenance)
         if work.folder is not None:
             run = run.with_model(result=with_reuse_counted(run.result, work.folder))
-            install(work.folder, run.files(), keep_history=False)
+            replace_output(work.folder, run.files(), inputs, RUN)
             work.finish()
     return Run(replace(run, folder=work.folder))
 
@@ -79,4 +82,4 @@ def _column_name(target: object) -> str:
 
 def _was_finishing(folder: Path, provenance: Provenance) -> bool:
     """Whether the files in a folder with unfinished work are this very run's, killed as it put them there."""
-    return bool(read_record(folder / RESULT).get("reproduce") == to_json(provenance.reproduction()))
+    return bool(read_json_object(folder / RESULT).get("reproduce") == to_json(provenance.reproduction()))

@@ -9,7 +9,7 @@ from rich.table import Table
 
 from foldwise.cli.terminal import out, plain, print_findings
 from foldwise.findings import Finding
-from foldwise.store.output import WORK
+from foldwise.store.names import WORK
 
 _MOST_WARNINGS = 6
 

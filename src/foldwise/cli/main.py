@@ -1,25 +1,26 @@
-"""The `foldwise` command."""
+"""The `foldwise` command. Libraries are imported only once Ctrl-C is provided for."""
 
 import gc
 import io
 import os
 import sys
 from importlib import import_module
-
-from cyclopts import App, CycloptsError, Parameter
+from typing import TYPE_CHECKING
 
 from foldwise.cli.interrupt import exit_soon_after_ctrl_c
-from foldwise.cli.terminal import complain, notify
 from foldwise.errors import InputError, OutOfTime
-from foldwise.keywords import as_arguments, read_config
-from foldwise.tables.sources.location import describe, is_url
 from foldwise.version import __version__
+
+if TYPE_CHECKING:
+    from cyclopts import App
 
 # Each is the function of that name in the module of that name, which imports nothing heavy until it is called.
 COMMANDS = ("train", "predict", "test", "retrain", "rollback", "explore", "split", "cluster", "rules")
 
 
-def build_app(arguments: list[str]) -> App:
+def build_app(arguments: list[str]) -> "App":
+    from cyclopts import App, Parameter
+
     app = App(
         name="foldwise",
         help="From a table to a tuned model and a score you can believe.\n\n"
@@ -35,6 +36,8 @@ def build_app(arguments: list[str]) -> App:
 
 def with_config(arguments: list[str]) -> list[str]:
     """Replace `--config FILE` by the file's settings, except for those that the command line gives itself."""
+    from foldwise.keywords import as_arguments, read_config
+
     words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--config=") else [word])]
     if "--config" not in words:
         return words
@@ -54,31 +57,32 @@ def with_config(arguments: list[str]) -> list[str]:
 
 def run(arguments: list[str]) -> int:
     """Run one command and return its exit status."""
+    from cyclopts import CycloptsError
+
+    from foldwise.cli.terminal import complain, notify
+    from foldwise.tables.sources.location import without_passwords
+
+    def report(message: str) -> None:
+        """A database's address that was given in the wrong place comes back in the message."""
+        complain(without_passwords(message, (word.split("=", 1)[-1] if word[:2] == "--" else word for word in words)))
+
     words = arguments
     try:
         words = with_config(arguments)
         command, bound, _ = build_app(words).parse_args(words, exit_on_error=False, print_error=False)
         return command(*bound.args, **bound.kwargs) or 0
     except (InputError, CycloptsError) as error:
-        complain(_without_passwords(str(error), words))
+        report(str(error))
         return 2
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OutOfTime as error:
-        complain(str(error))
+        report(str(error))
     except OSError as error:
-        complain(f"{error}{'' if str(error).endswith(('.', '?')) else '.'}{_resuming(words)}")
+        report(f"{error}{'' if str(error).endswith(('.', '?')) else '.'}{_resuming(words)}")
     except KeyboardInterrupt:
         notify(f"Interrupted.{_resuming(words)}")
     return 1
-
-
-def _without_passwords(message: str, words: list[str]) -> str:
-    """A database URL that was given in the wrong place comes back in the complaint."""
-    for word in words:
-        if is_url(value := word.partition("=")[2] if word.startswith("--") else word):
-            message = message.replace(value, describe(value))
-    return message
 
 
 def _resuming(words: list[str]) -> str:

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from foldwise.cli.arguments import AsJson, Data, ModelPath, Overwrite
 from foldwise.cli.terminal import err, notify, print_findings, print_json
 from foldwise.options import ReadOptions
+from foldwise.tables.sources.location import describe
 
 
 def predict(
@@ -17,8 +18,10 @@ def predict(
     /,
     *,
     out: Annotated[
-        str, Parameter(help="The file to write; CSV on standard output by default.", allow_leading_hyphen=True)
+        str,
+        Parameter(help="The file or database to write; CSV on standard output by default.", allow_leading_hyphen=True),
     ] = "-",
+    out_table: Annotated[str | None, Parameter(help="The table to write, if --out is a database.")] = None,
     explain: Annotated[bool, Parameter(negative=(), help="Add the columns that most moved each prediction.")] = False,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -29,16 +32,17 @@ def predict(
     from foldwise.serve.stream import Stream
 
     stream = Stream(open_model(run), data, options or ReadOptions(), explain)
-    if as_json and out == "-":
+    if as_json and out == "-" and out_table is None:
         _print_records(stream.frames(as_written=False))
     else:
-        stream.write(out, overwrite)
+        stream.write(out, overwrite, out_table)
     findings = stream.findings
     print_findings(findings, err)
     if out != "-" and as_json:
-        print_json({"rows": stream.rows, "out": out, "findings": findings})
+        print_json({"rows": stream.rows, "out": describe(out), "findings": findings})
     elif out != "-":
-        notify(f"Wrote {stream.rows:,} prediction{'' if stream.rows == 1 else 's'} to {out}.")
+        table = "" if out_table is None else f"the table {out_table!r} of "
+        notify(f"Wrote {stream.rows:,} prediction{'' if stream.rows == 1 else 's'} to {table}{describe(out)}.")
 
 
 def _print_records(frames: Iterator[Any]) -> None:

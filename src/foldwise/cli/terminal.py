@@ -1,23 +1,21 @@
 """Writing to the terminal. Users' text goes through `plain`, so that it is never markup or an escape sequence."""
 
 import json
-import re
 from collections.abc import Iterable
 
 from rich.console import Console
 from rich.text import Text
 
+from foldwise.errors import without_controls
 from foldwise.findings import Finding
 from foldwise.records import to_json
-
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 def plain(value: object, style: str = "") -> Text:
-    return Text(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(value)), style)
+    return Text(without_controls(str(value)), style)
 
 
 def say(*parts: Text, console: Console = out) -> None:

@@ -2,28 +2,34 @@
 
 import filecmp
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from foldwise.errors import InputError
 from foldwise.families.base import Family
-from foldwise.store.output import MODEL, Content, claimed
-from foldwise.store.run_folder import HISTORY, LOG, install
+from foldwise.store.names import HISTORY, LOG, MODEL
+from foldwise.store.output import Content, claimed
+from foldwise.store.versions import replace_version
 from foldwise.training.contents import RunContents, open_run
 
 
 def read_log(folder: Path) -> list[dict[str, Any]]:
     """An entry for each retraining and rollback. `serving` is the version in use after it."""
     try:
-        return list(json.loads((folder / LOG).read_bytes()))
+        log = json.loads((folder / LOG).read_bytes())
     except FileNotFoundError:
         return []
-    except ValueError:
-        raise InputError(
-            f"{str(folder / LOG)!r} is damaged. Restore it, or delete it to start a new history."
-        ) from None
+    except (ValueError, RecursionError, IsADirectoryError):
+        log = None
+    if not isinstance(log, list) or not all(map(_is_entry, log)):
+        raise InputError(f"{str(folder / LOG)!r} is damaged. Restore it, or delete it to start a new history.")
+    return log
+
+
+def _is_entry(entry: Any) -> bool:
+    return isinstance(entry, dict) and all(type(entry.get(key, 0)) is int for key in ("serving", "replaced"))
 
 
 def logged(folder: Path, entry: dict[str, Any]) -> dict[str, Content]:
@@ -45,17 +51,18 @@ def serving_version(folder: Path) -> int:
     return max(versions(folder), default=0) + 1
 
 
-def replace_run(folder: Path, current: RunContents, files: Mapping[str, Content], entry: dict[str, Any]) -> None:
+def replace_run(
+    folder: Path, files: Mapping[str, Content], entry: dict[str, Any], inputs: Collection[Any] = ()
+) -> None:
     """Keep the serving run in the history and put these files in its place, in one step."""
     version = serving_version(folder)
-    kept = {f"{HISTORY}/{version}/{name}": content for name, content in current.files().items()}
-    install(folder, {**kept, **files, **logged(folder, entry | {"replaced": version})}, keep_history=True)
+    replace_version(folder, {**files, **logged(folder, entry | {"replaced": version})}, version, (), inputs)
 
 
 def roll_back(path: Path, to: int | None, families: Sequence[Family] = ()) -> RunContents:
     """The run that serves once version `to`, or by default the one before the present, is put back."""
     with claimed(path) as folder:
-        current = open_run(folder, families)
+        open_run(folder, families)
         present = serving_version(folder)
         others = [version for version in versions(folder) if version != present]
         version = _predecessor(folder, present) if to is None else to
@@ -65,7 +72,7 @@ def roll_back(path: Path, to: int | None, families: Sequence[Family] = ()) -> Ru
                 f"{str(folder)!r} has no {'earlier version' if to is None else f'other version {to}'}. {kept}"
             )
         earlier = open_run(folder / HISTORY / str(version), families)
-        replace_run(folder, current, earlier.files(), {"action": "rollback", "serving": version})
+        replace_run(folder, earlier.files(), {"action": "rollback", "serving": version})
         return open_run(folder, families)
 
 

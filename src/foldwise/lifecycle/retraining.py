@@ -13,7 +13,7 @@ from foldwise.errors import OutOfTime, some
 from foldwise.families.base import Family
 from foldwise.findings import Finding
 from foldwise.keywords import build
-from foldwise.lifecycle.history import logged, replace_run, serving_version, versions
+from foldwise.lifecycle.history import logged, read_log, replace_run, serving_version, versions
 from foldwise.lifecycle.promotion import decide_promotion
 from foldwise.lifecycle.retraining_data import (
     from_addition,
@@ -35,6 +35,7 @@ from foldwise.serve.model import Model
 from foldwise.serve.scoring import LabelledPredictions, scored, seen_before
 from foldwise.serve.subsets import SubsetModels, models_of, parts_of
 from foldwise.store.output import publish
+from foldwise.store.record import RUN
 from foldwise.tables.table import Table
 from foldwise.training.contents import RunContents, open_run
 from foldwise.training.provenance import Provenance, fingerprint
@@ -60,6 +61,7 @@ def retrain_folder(
     resources = build(ResourceOptions, {name: given[name] for name in vars(ResourceOptions()) if name in given})
     with workspace(resources, folder, progress, started) as work, _by_the_deadline(work.context):
         current = open_run(folder, families)
+        read_log(folder)  # a damaged one is refused before any work
         model = current.supervised
         settings = replayed_settings(model, data, given)
         window = settings.pop("window", None)
@@ -84,7 +86,7 @@ def retrain_folder(
         promotion = decide_promotion(model, before, trained, force)
         if context.seconds_left() < 0:
             raise Cancelled
-        return _conclude(work, folder, current, renewed, promotion)
+        return _conclude(work, folder, current, renewed, promotion, [data, options.test])
 
 
 @contextmanager
@@ -125,16 +127,16 @@ def _on_new_rows(model: Model | SubsetModels, table: Table) -> dict[str, Labelle
 
 
 def _conclude(
-    work: Workspace, folder: Path, current: RunContents, renewed: RunContents, promotion: Promotion
+    work: Workspace, folder: Path, current: RunContents, renewed: RunContents, promotion: Promotion, inputs: list[Any]
 ) -> RunContents:
     present = serving_version(folder)
     promotion = replace(promotion, serving=max([present, *versions(folder)]) + 1 if promotion.promoted else present)
     entry = {"action": "retrain", **to_json(promotion)}
     serving = _reported(renewed if promotion.promoted else current, promotion)
     if promotion.promoted:
-        replace_run(folder, current, serving.files(), entry)
+        replace_run(folder, serving.files(), entry, inputs)
     else:
-        publish(folder, logged(folder, entry))
+        publish(folder, logged(folder, entry), RUN)
     work.finish()
     return replace(serving, folder=folder)
 

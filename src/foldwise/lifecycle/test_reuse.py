@@ -1,15 +1,17 @@
-"""Counting how often one set of test rows has been scored, since each look makes it less of a test."""
+"""Counting how often a run folder has scored one set of test rows, since each look makes it less of a test."""
 
 import json
+import os
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from foldwise.findings import Finding
 from foldwise.results import RunResult, SubsetsResult
-from foldwise.store.run_folder import RESULT, TESTS, read_record
-
-_MOST_NEIGHBOURS = 500
+from foldwise.store.names import RESULT, TESTS
+from foldwise.store.record import read_json_object
+from foldwise.tables.writing.drafts import replacing
 
 
 def reuse_warning(times: int) -> Finding:
@@ -21,17 +23,12 @@ def reuse_warning(times: int) -> Finding:
 
 
 def times_tested(fingerprint: str, folder: Path) -> int:
-    """Earlier scorings of these rows by this run folder and the ones beside it."""
-    most = 0
-    neighbours = [folder]
-    with suppress(OSError):
-        neighbours += sorted(folder.resolve().parent.iterdir())[:_MOST_NEIGHBOURS]
-    for neighbour in neighbours:
-        with suppress(LookupError, TypeError):  # a neighbour may hold anything
-            most = max(most, read_record(neighbour / TESTS).get(fingerprint, 0))
-            sealed = read_record(neighbour / RESULT)["split"]["sealed"]
-            most = max(most, sealed["times_tested"] if sealed["fingerprint"] == fingerprint else 0)
-    return most
+    """Earlier scorings of these rows in this folder: by `test`, or as the sealed rows of the run that is there."""
+    times = (_counts(folder) or {}).get(fingerprint, 0)
+    with suppress(LookupError, TypeError):
+        sealed = read_json_object(folder / RESULT)["split"]["sealed"]
+        times = max(times, sealed["times_tested"] if sealed["fingerprint"] == fingerprint else 0)
+    return times
 
 
 def with_reuse_counted(result: RunResult | SubsetsResult, folder: Path) -> RunResult | SubsetsResult:
@@ -47,6 +44,14 @@ def with_reuse_counted(result: RunResult | SubsetsResult, folder: Path) -> RunRe
 def count_test(fingerprint: str, folder: Path) -> int:
     """Record a use of `foldwise test`, where the folder can be written, and return the count with it."""
     times = times_tested(fingerprint, folder) + 1
-    with suppress(OSError):
-        (folder / TESTS).write_text(json.dumps(read_record(folder / TESTS) | {fingerprint: times}), encoding="utf-8")
+    if (counts := _counts(folder)) is not None:
+        with suppress(OSError), replacing(folder / TESTS) as draft:
+            draft.write_text(json.dumps(counts | {fingerprint: times}), encoding="utf-8")
     return times
+
+
+def _counts(folder: Path) -> dict[str, int] | None:
+    """By fingerprint. None if a file of that name holds anything else, and so is the user's."""
+    counts = read_json_object(folder / TESTS)
+    ours = counts and all(re.fullmatch("[0-9a-f]{16,}", key) and type(times) is int for key, times in counts.items())
+    return counts if ours or not os.path.lexists(folder / TESTS) else None

@@ -12,7 +12,7 @@ from foldwise.families.base import Family
 from foldwise.serve.model import Model
 from foldwise.serve.subsets import SubsetModels
 from foldwise.store.archive import damaged, read_archive, write_archive
-from foldwise.store.output import MODEL, WORK
+from foldwise.store.names import MODEL, WORK
 from foldwise.tables.sources.location import describe
 from foldwise.tables.table import Column, Table
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import polars as pl
 
-from foldwise.errors import InputError
 from foldwise.findings import Finding
 from foldwise.options import ReadOptions
 from foldwise.serve.answers import PredictedRows, answer, forecasts, needed_columns
@@ -17,12 +16,10 @@ from foldwise.serve.model import Model
 from foldwise.serve.subsets import SubsetModels
 from foldwise.tables.read import iter_cells, read_cells
 from foldwise.tables.sources.frames import like
-from foldwise.tables.sources.location import describe, is_url, location
 from foldwise.tables.table import Column
 
 _BATCH_CELLS = 1_000_000
 _MOST_ALIKE = 3
-_TYPED_FILES = frozenset({".parquet", ".xlsx", ".json", ".jsonl", ".ndjson", ".sqlite", ".db", ".arff"})
 
 
 def predict_whole(model: AnyModel, data: Any, reading: ReadOptions, explain: bool) -> tuple[Any, list[Finding]]:
@@ -69,25 +66,13 @@ class Stream:
             self.rows += len(found.predicted)
             yield found.frame()
 
-    def write(self, out: str | Path, overwrite: bool) -> None:
-        """To a file, or to standard output for `-`."""
+    def write(self, out: str | Path, overwrite: bool, table: str | None = None) -> None:
+        """To a file, to one table of a database, or to standard output for `-`."""
+        from foldwise.serve.destination import checked_destination
         from foldwise.tables.writing.write import write_batches
 
-        if out != "-":
-            _require_writable(out, self.data, overwrite)
-        write_batches(self.frames(as_written=_TYPED_FILES.isdisjoint(Path(str(out).lower()).suffixes)), out)
-
-
-def _require_writable(out: str | Path, data: Any, overwrite: bool) -> None:
-    path, source = Path(out), location(data)
-    if is_url(str(out)) or path.is_dir():
-        raise InputError(f"--out must name a file, such as predictions.csv, and {describe(out)!r} is not one.")
-    if not path.is_file():
-        return
-    if source is not None and Path(source).expanduser().is_file() and path.samefile(Path(source).expanduser()):
-        raise InputError(f"{str(out)!r} is the file being read, and would be lost. Choose another --out.")
-    if not overwrite:
-        raise InputError(f"{str(out)!r} already exists. Choose another --out, or add --overwrite.")
+        format, request = checked_destination(out, table, overwrite, self.data, self.reading)
+        write_batches(self.frames(as_written=format.kind in ("csv", "libsvm")), out, request=request)
 
 
 def _expected(model: AnyModel) -> dict[str, Column]:

@@ -52,6 +52,15 @@ def read_archive(file: str | Path | IO[bytes]) -> tuple[str, dict[str, Any]]:
         raise damaged(file) from None
 
 
+def is_archive(path: Path) -> bool:
+    """True for a model file, whatever its name."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _MANIFEST in archive.namelist()
+    except (zipfile.BadZipFile, OSError):
+        return False
+
+
 def damaged(file: object) -> InputError:
     return InputError(f"{str(file)!r} is damaged, cut short or not a Foldwise model. Copy it again, or train anew.")
 

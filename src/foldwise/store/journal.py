@@ -8,7 +8,7 @@ from typing import Any
 
 from foldwise.errors import InputError
 from foldwise.store.archive import read_archive, write_archive
-from foldwise.store.output import WORK
+from foldwise.store.names import WORK
 
 _LARGEST_ENTRY = 900 * 2**20  # SQLite takes values of up to a gigabyte
 

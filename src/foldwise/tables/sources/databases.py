@@ -3,7 +3,8 @@
 import re
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,6 @@ from foldwise.tables.sources.drivers import allow_infinity, with_driver
 from foldwise.tables.sources.frames import column_of
 from foldwise.tables.sources.location import describe
 from foldwise.tables.sources.queries import checked_query
-from foldwise.tables.typing.columns import as_text
 
 _BATCH_ROWS = 20_000
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION}
@@ -56,7 +56,7 @@ def read_sqlite(path: str, options: ReadOptions) -> Iterator[Part]:
 
 
 def read_duckdb(path: str, options: ReadOptions) -> Iterator[Part]:
-    duckdb = _imported("duckdb", path)
+    duckdb = imported("duckdb", path)
     try:
         with duckdb.connect(str(Path(path).expanduser()), read_only=path != ":memory:") as connection:
             if (query := checked_query(options, "postgresql")) is None:
@@ -76,41 +76,49 @@ def read_duckdb(path: str, options: ReadOptions) -> Iterator[Part]:
 
 def read_database(url: str, options: ReadOptions) -> Iterator[Part]:
     name = describe(url)
-    sqlalchemy = _imported("sqlalchemy", name)
+    query = checked_query(options, re.split(r"[+:]", url)[0])
+    with server_connection(url, partial(_failure, name)) as connection:  # never committed, so closing rolls back
+        if connection.dialect.name in _READ_ONLY_DIALECTS:
+            connection.exec_driver_sql("SET TRANSACTION READ ONLY")
+        query = query or _select_table(imported("sqlalchemy", name).inspect(connection), name, options.table)
+        result = connection.exec_driver_sql(query, execution_options={"stream_results": True, "no_parameters": True})
+        yield from _parts(list(result.keys()), result, FileFormat("database"))
+
+
+@contextmanager
+def server_connection(url: str, failure: Callable[[str], InputError]) -> Iterator[Any]:
+    """An SQLAlchemy connection. `failure` makes the error from the database's reason, which holds no password."""
+    name = describe(url)
+    sqlalchemy = imported("sqlalchemy", name)
     try:
+        if re.match(r"[^@/]*//[^@/:]*:[^@]*@[^?]*@", url):  # the rest of the password would be taken for the host
+            raise ValueError
         address = with_driver(sqlalchemy.make_url(url))
-        query = checked_query(options, address.get_backend_name())
         engine = sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool)
-    except InputError:
-        raise
     except ImportError as error:
-        raise InputError(f"Reading {name} needs the driver {error.name!r}. Install it with pip.") from None
+        raise InputError(f"{name} needs the driver {error.name!r}. Install it with pip.") from None
     except (sqlalchemy.exc.ArgumentError, ValueError):
         raise InputError(
             f"{name} is not the URL of a known kind of database. Write it as postgresql://user:password@host/database, "
             "with %40 for any @ in the password."
         ) from None
     try:
-        with _connected(engine, name) as connection:  # never committed, so closing rolls back
-            if engine.dialect.name in _READ_ONLY_DIALECTS:
-                connection.exec_driver_sql("SET TRANSACTION READ ONLY")
-            query = query or _select_table(sqlalchemy.inspect(connection), name, options.table)
-            result = connection.exec_driver_sql(
-                query, execution_options={"stream_results": True, "no_parameters": True}
-            )
-            yield from _parts(list(result.keys()), result, FileFormat("database"))
-    except sqlalchemy.exc.SQLAlchemyError as error:
+        with _connected(engine, name) as connection:
+            yield connection
+    except (sqlalchemy.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
         reason = str(getattr(error, "orig", None) or error)
-        for secret in (address.password, address.query.get("password")):
-            reason = reason.replace(str(secret), "***") if secret else reason
-        raise _failure(name, reason) from None
+        # Where a part of the URL is not in its name, that part may belong to a password.
+        hidden = [part for part in (address.host, address.database) if part and part not in unquote(name)]
+        for secret in filter(None, (address.password, address.query.get("password"), *hidden)):
+            reason = reason.replace(str(secret), "***")
+        raise failure(reason.strip().partition("\n")[0].rstrip(".")) from None
 
 
-def _imported(module: str, source: str) -> Any:
+def imported(module: str, database: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise InputError(f"Reading {source} needs the sql extra. Run: pip install 'foldwise[sql]'") from None
+        raise InputError(f"{database} needs the sql extra. Run: pip install 'foldwise[sql]'") from None
 
 
 def _connected(engine: Any, name: str) -> Any:
@@ -125,12 +133,6 @@ def _connected(engine: Any, name: str) -> Any:
     if engine.dialect.driver == "psycopg":
         allow_infinity(connection.connection.driver_connection)
     return connection
-
-
-def path_in(url: str) -> str | None:
-    """The file that the URL of an SQLite or DuckDB database names."""
-    match = re.match(r"(?:sqlite|duckdb)(?:\+\w+)?:///([^?]*)", url)
-    return unquote(match[1]) if match else None
 
 
 def _failure(name: str, reason: str) -> InputError:
@@ -177,13 +179,3 @@ def _parts(written: list[str], cursor: Any, format: FileFormat) -> Iterator[Part
     while rows := cursor.fetchmany(_BATCH_ROWS):
         columns = zip(names, zip(*rows, strict=True), strict=True)
         yield Part(pl.DataFrame([column_of(name, values) for name, values in columns]), format)
-
-
-def write_sqlite(frame: pl.DataFrame, path: Path) -> None:
-    """A new file with one table, named data."""
-    columns = [column if column.dtype.is_integer() or column.dtype.is_float() else as_text(column) for column in frame]
-    with closing(sqlite3.connect(path)) as connection, connection:
-        connection.execute(f"CREATE TABLE data ({', '.join(map(quote, frame.columns))})")
-        connection.executemany(
-            f"INSERT INTO data VALUES ({', '.join('?' * frame.width)})", pl.DataFrame(columns).iter_rows()
-        )

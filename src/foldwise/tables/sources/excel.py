@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -66,6 +67,17 @@ def read_excel(file: File, options: ReadOptions, expected: Collection[str]) -> I
     if others := [other for other in sheets if other != sheet.name]:
         findings += (cleaned(f"Read the sheet {sheet.name!r}. Pass --sheet to read another: {some(others)}."),)
     yield Part(frame, format, findings)
+
+
+def sheet_names(path: Path) -> list[str]:
+    """The names of a workbook's sheets; none if it is damaged."""
+    import python_calamine
+
+    try:
+        with python_calamine.CalamineWorkbook.from_path(str(path)) as book:
+            return list(book.sheet_names)
+    except python_calamine.CalamineError:
+        return []
 
 
 def _load_sheets(book: Any, wanted: str | None, *, merged: bool) -> dict[str, Any]:
@@ -160,7 +172,7 @@ def _text(cell: Any) -> str:
     return str(_moment(cell) if isinstance(cell, date) else getattr(cell, "value", cell))  # an error has a value
 
 
-def write_excel(frame: pl.DataFrame, path: Path, like: FileFormat) -> None:
+def write_excel(frame: pl.DataFrame, path: Path, like: FileFormat, scratch: Path) -> None:
     """Cells that came from the workbook of `like` keep their types, and percentages their look."""
     import xlsxwriter
 
@@ -171,7 +183,8 @@ def write_excel(frame: pl.DataFrame, path: Path, like: FileFormat) -> None:
     columns = [_storable(column).to_list() for column in frame]
     settings = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
     settings |= {"constant_memory": True, "remove_timezone": True}
-    with xlsxwriter.Workbook(str(path), settings) as book:
+    packed = io.BytesIO()  # on a full disk, xlsxwriter would leave its zip file half closed
+    with _closing(xlsxwriter.Workbook(packed, {**settings, "tmpdir": str(scratch)})) as book:
         sheet, percent = book.add_worksheet(), book.add_format({"num_format": "0.0#%"})
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))  # {=...} would be a formula
         for kind, shown in _SHOWN.items():
@@ -187,6 +200,23 @@ def write_excel(frame: pl.DataFrame, path: Path, like: FileFormat) -> None:
         sheet.write_row(0, 0, frame.columns)
         for place, row in enumerate(zip(*columns, strict=True), 1):
             sheet.write_row(place, 0, row)
+    path.write_bytes(packed.getbuffer())
+
+
+@contextmanager
+def _closing(book: Any) -> Iterator[Any]:
+    """The workbook, which is finished unless filling it fails. A full disk is raised as OSError."""
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        yield book
+        book.close()
+    except FileCreateError as error:
+        raise error.args[0] from None
+    finally:
+        for sheet in book.worksheets():
+            with suppress(OSError):
+                sheet.row_data_fh.close()
 
 
 def _storable(column: pl.Series) -> pl.Series:

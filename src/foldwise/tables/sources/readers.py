@@ -13,7 +13,7 @@ from foldwise.tables.sources.delimited import read_delimited
 from foldwise.tables.sources.excel import read_excel
 from foldwise.tables.sources.files import File, check_encoding, open_file
 from foldwise.tables.sources.frames import read_frame
-from foldwise.tables.sources.location import describe, is_url, location
+from foldwise.tables.sources.location import describe, is_url, location, path_in
 from foldwise.tables.sources.samples import load_sample
 
 _MAGIC: dict[bytes, FileKind] = {
@@ -66,7 +66,7 @@ def _read_url(url: str, options: ReadOptions) -> Iterator[Part]:
     if url.lower().startswith(("http:", "https:", "ftp:", "s3:", "gs:", "file:")):
         raise InputError(f"Foldwise does not fetch {describe(url)}. Save the file, and pass its path.")
     _check_options("database", url, options)
-    if (path := databases.path_in(url)) is None:
+    if (path := path_in(url)) is None:
         return databases.read_database(url, options)
     return (
         databases.read_duckdb(path, options)

@@ -4,10 +4,10 @@ import bz2
 import gzip
 import io
 import lzma
+import sqlite3
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,14 +15,18 @@ from typing import IO, Any
 
 import polars as pl
 
-from foldwise.errors import InputError
+from foldwise.errors import InputError, without_controls
 from foldwise.tables.cells import FileFormat, FileKind
 from foldwise.tables.formulas import guard
 from foldwise.tables.sources.arff import write_arff
-from foldwise.tables.sources.databases import write_sqlite
 from foldwise.tables.sources.excel import write_excel
+from foldwise.tables.sources.files import open_file
 from foldwise.tables.sources.libsvm import write_libsvm
+from foldwise.tables.sources.location import describe, is_url, location, path_in
+from foldwise.tables.sources.readers import file_kind
 from foldwise.tables.typing.columns import as_text
+from foldwise.tables.writing.databases import TableRequest, write_duckdb, write_server, write_sqlite
+from foldwise.tables.writing.drafts import replacing, scratch_folder
 
 _KINDS: dict[str, FileKind] = {
     ".csv": "csv",
@@ -35,8 +39,12 @@ _KINDS: dict[str, FileKind] = {
     ".arff": "arff",
     ".libsvm": "libsvm",
     ".sqlite": "sqlite",
+    ".sqlite3": "sqlite",
     ".db": "sqlite",
+    ".duckdb": "duckdb",
 }
+DATABASES: tuple[FileKind, ...] = ("sqlite", "duckdb", "database")
+_NOT_WRITTEN = (".xls", ".xlsm", ".xlsb", ".ods", ".sav", ".dta", ".sas7bdat", ".foldwise", ".toml", ".html")
 _PACKERS: dict[str, Any] = {
     ".gz": lambda stream: gzip.GzipFile("", "wb", 6, stream, mtime=0),
     ".bz2": partial(bz2.open, mode="wb"),
@@ -49,52 +57,102 @@ def write_table(frame: pl.DataFrame, path: str | Path, like: FileFormat | None =
     write_batches([frame], path, like)
 
 
-def write_batches(frames: Iterable[pl.DataFrame], path: Any = None, like: FileFormat | None = None) -> None:
-    """Write frames with the same columns as one table: to a path, or as CSV to a stream or standard output."""
+def write_batches(
+    frames: Iterable[pl.DataFrame],
+    path: Any = None,
+    like: FileFormat | None = None,
+    request: TableRequest = TableRequest(),  # noqa: B008 - frozen
+) -> None:
+    """Write frames with the same columns as one table: to a path or URL, or as CSV to a stream or standard output.
+
+    A file is replaced whole. Of a database, only the table of the `request` is.
+    """
     if path is None or path == "-" or hasattr(path, "write"):
-        stream: Any = path if hasattr(path, "write") else sys.stdout
-        stream.flush()
-        for chunk in _csv(frames, FileFormat()):
-            if hasattr(stream, "buffer"):
-                stream.buffer.write(chunk.encode())
-            else:
-                stream.write(chunk if isinstance(stream, io.TextIOBase) else chunk.encode())
-        stream.flush()
-        return
-    path = Path(path)
+        return _print(frames, path if hasattr(path, "write") else sys.stdout)
+    format, packing = format_of(path, like)
+    try:
+        if format.kind in DATABASES:
+            return _write_database(frames, location(path) or "", format, request)
+        if is_device(path := Path(path)):
+            with scratch_folder() as scratch:
+                return _write(frames, path, format, packing, scratch)
+        with replacing(path) as draft:
+            _write(frames, draft, format, packing, draft.parent)
+    except BrokenPipeError:
+        raise
+    except (OSError, sqlite3.Error) as error:
+        reason = getattr(error, "strerror", None) or str(error).rstrip(".")
+        raise InputError(f"Cannot write {describe(path)}: {reason}. Nothing there has changed.") from None
+
+
+def format_of(out: str | Path, like: FileFormat | None = None) -> tuple[FileFormat, str]:
+    """The format that a name or URL asks for, and any suffix for compression. A database is known by its content."""
+    text = location(out) or ""
+    if is_url(text):
+        return FileFormat("database" if not path_in(text) else "duckdb" if text.startswith("duckdb") else "sqlite"), ""
+    path = Path(text)
+    if path.is_file() and (kind := kind_by_content(path)) and kind in DATABASES:
+        return FileFormat(kind), ""
     packing = path.suffix.lower() if path.suffix.lower() in _PACKERS else ""
     suffix = Path(path.name.lower().removesuffix(packing)).suffix
     if like is not None and like.suffix.lower() == suffix + packing and like.kind not in ("frame", "database"):
         format = like
     else:
         format = FileFormat(_KINDS.get(suffix, "csv"), separator="\t" if suffix == ".tsv" else ",")
-    if suffix in (".xls", ".ods") or (packing and format.kind in ("excel", "parquet", "sqlite")):
-        raise InputError(f"Foldwise does not write {suffix + packing} files. Name a .csv, .xlsx or .parquet file.")
-    with _replacing(path) as draft:
-        _write(frames, draft, replace(format, suffix=suffix), packing)
+    unwritten = suffix in _NOT_WRITTEN and format is not like
+    if unwritten or (packing and format.kind in ("excel", "parquet", *DATABASES)):
+        raise InputError(f"Foldwise does not write {suffix + packing} tables. Name a .csv, .xlsx or .parquet file.")
+    return replace(format, suffix=suffix), packing
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    if path.exists() and not path.is_file() and not path.is_dir():  # a pipe or a device
-        yield path
-        return
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".foldwise-") as folder:
-            yield Path(folder) / "table"
-            (Path(folder) / "table").replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from None
+def kind_by_content(path: Path) -> FileKind | None:
+    with suppress(InputError, OSError), open_file(str(path)) as file:
+        return file_kind(file)
+    return None
 
 
-def _write(frames: Iterable[pl.DataFrame], path: Path, format: FileFormat, packing: str) -> None:
+def is_device(path: Path) -> bool:
+    """True for a pipe or a terminal, which is written to and not replaced."""
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def _print(frames: Iterable[pl.DataFrame], stream: Any) -> None:
+    stream.flush()
+    for chunk in _for_stream(_csv(frames, FileFormat()), stream):
+        if hasattr(stream, "buffer"):
+            stream.buffer.write(chunk.encode())
+        else:
+            stream.write(chunk if isinstance(stream, io.TextIOBase) else chunk.encode())
+    stream.flush()
+
+
+def _for_stream(chunks: Iterable[str], stream: Any) -> Iterable[str]:
+    """A terminal would obey the escape codes in cells, so it is shown them. A file or pipe gets cells unchanged."""
+    return (without_controls(chunk, keep="\n\t") for chunk in chunks) if stream.isatty() else chunks
+
+
+def _write_database(frames: Iterable[pl.DataFrame], out: str, format: FileFormat, request: TableRequest) -> None:
+    path = None if format.kind == "database" else Path(path_in(out) or out).expanduser()
+    with ExitStack() as stack:
+        if path is not None and not (path.exists() and path.stat().st_size):
+            path = stack.enter_context(replacing(path))  # so that a failure leaves no empty database
+        scratch = stack.enter_context(scratch_folder(path and path.parent))
+        rows = partial(_spooled, frames, scratch)
+        if path is None:
+            write_server(rows, out, request)
+        elif format.kind == "duckdb":
+            write_duckdb(rows, path, request, scratch)
+        else:
+            write_sqlite(rows, path, request)
+
+
+def _write(frames: Iterable[pl.DataFrame], path: Path, format: FileFormat, packing: str, scratch: Path) -> None:
     if format.kind == "parquet":
-        return _write_parquet(frames, path)
+        rows = _spooled(frames, scratch)
+        with path.open("wb") as file, disk_errors():
+            return rows.sink_parquet(file)
     if format.kind == "excel":
-        return write_excel(_concat(frames), path, format)
-    if format.kind == "sqlite":
-        return write_sqlite(_concat(frames), path)
+        return write_excel(_concat(frames), path, format, scratch)
     with ExitStack() as stack:
         stream: IO[bytes] = stack.enter_context(path.open("wb"))
         if packing:
@@ -107,22 +165,30 @@ def _write(frames: Iterable[pl.DataFrame], path: Path, format: FileFormat, packi
             stream.write(_concat(frames).write_json().encode())
         else:
             chunks = _csv(frames, format) if format.kind == "csv" else (frame.write_ndjson() for frame in frames)
-            stream.writelines(chunk.encode() for chunk in chunks)
+            stream.writelines(chunk.encode() for chunk in _for_stream(chunks, stream))
 
 
 def _concat(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames, how="vertical_relaxed")
 
 
-def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
-    """Batches wait on disk, since a column's type is settled only by the last of them."""
-    with tempfile.TemporaryDirectory() as folder:
-        scans = []
-        for place, frame in enumerate(frames):
-            frame.write_ipc(part := Path(folder) / str(place), compression="lz4")
-            scans.append(pl.scan_ipc(part, glob=False))
-        with path.open("wb") as stream:
-            pl.concat(scans, how="vertical_relaxed").sink_parquet(stream)
+def _spooled(frames: Iterable[pl.DataFrame], scratch: Path) -> pl.LazyFrame:
+    """All the batches, which wait on disk, since a column's type is settled only by the last of them."""
+    scans = []
+    for place, frame in enumerate(frames):
+        with disk_errors():
+            frame.write_ipc(part := scratch / f"batch-{place}", compression="lz4")
+        scans.append(pl.scan_ipc(part, glob=False))
+    return pl.concat(scans, how="vertical_relaxed")
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    """Raises a full disk as OSError, which polars does not always."""
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        raise OSError(str(error).partition("\n")[0]) from None
 
 
 def _csv(frames: Iterable[pl.DataFrame], format: FileFormat) -> Iterator[str]:

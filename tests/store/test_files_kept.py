@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 import xlsxwriter
 from made import labelled
@@ -89,6 +90,22 @@ def test_training_over_a_history_deletes_only_its_own_files():
     Path("run/history/1/why.txt").write_text("mine")
     foldwise.train(TABLE, "target", out="run", overwrite=True, **QUICK)
     assert [path.name for path in Path("run/history").rglob("*")] == ["1", "why.txt"]
+
+
+def test_subsets_keep_their_folders_and_what_the_user_put_there():
+    def regions(*names):
+        return pl.concat([labelled(40, ord(name[0]), "regression").with_columns(region=pl.lit(name)) for name in names])
+
+    foldwise.train(regions("north", "south"), "target", by="region", out="by", **QUICK)
+    for folder in ("1-north", "2-south"):
+        Path("by", folder, "notes.txt").write_text("mine")
+    grown = foldwise.retrain("by", regions("east"), append=True, force=True).result
+    assert [each["folder"] for each in grown["subsets"]] == ["3-east", "1-north", "2-south"]
+    foldwise.retrain("by", regions("east", "north"), force=True)
+    assert [path.name for path in Path("by/2-south").iterdir()] == ["notes.txt"]
+    foldwise.rollback("by", to=1)
+    assert {path.parent.name for path in Path("by").glob("*/model.foldwise")} == {"1-north", "2-south"}
+    assert len(list(Path("by").rglob("notes.txt"))) == 2
 
 
 def test_an_edited_file_goes_into_the_history_as_it_is():

@@ -96,6 +96,9 @@ def main() -> None:
     exit_soon_after_ctrl_c(f"Interrupted.{_resuming(sys.argv[1:])}")
     # Imports make many objects that live to the end; sweeping them, on the way and at exit, is a fifth of a short run.
     gc.set_threshold(100_000)
-    status = run(sys.argv[1:])
+    try:
+        status = run(sys.argv[1:])
+    except KeyboardInterrupt:  # before the command began, or while it reported another error
+        sys.exit("Interrupted.")
     gc.freeze()
     sys.exit(status)

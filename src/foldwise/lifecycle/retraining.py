@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +28,14 @@ from foldwise.lifecycle.retraining_data import (
 from foldwise.options import ResourceOptions, TrainOptions
 from foldwise.recipe.fit import check_options
 from foldwise.records import to_json
-from foldwise.results import Promotion
+from foldwise.results import Promotion, SubsetsResult, TrainedSubset
 from foldwise.search.context import Progress, SearchContext
 from foldwise.search.executor import Cancelled
 from foldwise.search.space import search_space
 from foldwise.serve.model import Model
 from foldwise.serve.scoring import LabelledPredictions, scored, seen_before
 from foldwise.serve.subsets import SubsetModels, models_of, parts_of
+from foldwise.store.names import subset_folder
 from foldwise.store.output import publish
 from foldwise.store.record import RUN
 from foldwise.tables.table import Table
@@ -81,6 +83,7 @@ def retrain_folder(
         space = search_space(options.models, options.grid)
         work.open_journal(provenance, space)
         renewed, trained = fit_table(joined, space, work.context, provenance, _winners(model))
+        renewed = _in_their_folders(renewed, model)
         if window is not None:
             renewed = renewed.with_model(settings=renewed.supervised.settings | {"window": window})
         promotion = decide_promotion(model, before, trained, force)
@@ -111,6 +114,22 @@ def _noting_labels(model: Model | SubsetModels, table: Table) -> Table:
         f"{model.target!r} has new labels ({some(labels)}), so predictions get new columns. Mend any that is a slip."
     )
     return replace(table, findings=(*table.findings, Finding("unseen_label", "warning", message, (model.target,))))
+
+
+def _in_their_folders(renewed: RunContents, old: Model | SubsetModels) -> RunContents:
+    """The run with each subset in the folder that it had, where users may keep files, and new ones numbered on."""
+    if isinstance(old, Model) or not isinstance(result := renewed.result, SubsetsResult):
+        return renewed
+    folders = {each.value: each.folder for each in old.result.subsets if isinstance(each, TrainedSubset)}
+    taken = {name.partition("-")[0] for name in folders.values()}
+    numbers = (number for number in count(len(old.result.subsets) + 1) if str(number) not in taken)
+    subsets = [
+        replace(each, folder=folders.get(each.value) or subset_folder(next(numbers), each.value))
+        if isinstance(each, TrainedSubset)
+        else each
+        for each in result.subsets
+    ]
+    return renewed.with_model(result=replace(result, subsets=subsets))
 
 
 def _winners(model: Model | SubsetModels) -> dict[str, list[Candidate]]:

@@ -15,7 +15,7 @@ from foldwise.findings import Finding
 from foldwise.options import TrainOptions
 from foldwise.serve.model import Model
 from foldwise.serve.subsets import SubsetModels, models_of
-from foldwise.store.run_folder import ROWS
+from foldwise.store.names import ROWS
 from foldwise.tables.conform import needed_columns
 from foldwise.tables.read import read_cells, type_cells
 from foldwise.tables.sources.location import describe, is_url

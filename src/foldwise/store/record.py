@@ -53,6 +53,13 @@ def written_files(folder: Path) -> dict[str, Written]:
     return {name: each for name, each in files.items() if _is_inside(name) and (folder / name).is_file()}
 
 
+def subset_position(folder: Path) -> int | None:
+    """Which subset of the run around it this folder holds, counting from 1; None if it is no subset's."""
+    folder = folder.resolve()
+    names = _listed(read_json_object(folder.parent / RESULT), "subsets", "folder")
+    return names.index(folder.name) + 1 if folder.name in names and (folder.parent / REPORT).exists() else None
+
+
 def record_text(files: dict[str, Written]) -> str:
     return json.dumps({"files": {name: vars(files[name]) for name in sorted(files)}}, indent=1)
 

@@ -17,17 +17,19 @@ from foldwise.results import RunResult, SubsetsResult, TrainedSubset
 from foldwise.serve.files import AnyModel, open_model, save_model
 from foldwise.serve.model import Model
 from foldwise.serve.subsets import SubsetModels
-from foldwise.store.output import MODEL, Content
-from foldwise.store.run_folder import (
+from foldwise.store.names import (
+    MODEL,
     REPORT,
     RESULT,
     ROWS,
     RUN_FILES,
+    SUBSET_FOLDER,
     TRIALS,
     VALIDATION,
     subset_folder,
-    subset_position,
 )
+from foldwise.store.output import Content
+from foldwise.store.record import subset_position
 from foldwise.tables.table import Table
 
 
@@ -116,15 +118,15 @@ def open_run(path: str | Path, families: Sequence[Family] = ()) -> RunContents:
 
 
 def _subset_folders(model: AnyModel) -> dict[str, str]:
-    """By subset. The names are made again rather than trusted, so that a model file cannot point outside its folder."""
+    """By subset. A name of another form is made again, so that a model file cannot point outside its folder."""
     if not isinstance(model, SubsetModels):
         return {}
     return {
-        subset.value: subset_folder(position, subset.value)
-        for position, subset in enumerate(model.result.subsets, 1)
-        if isinstance(subset, TrainedSubset) and subset.value in model.models
+        each.value: each.folder if SUBSET_FOLDER.fullmatch(each.folder) else subset_folder(position, each.value)
+        for position, each in enumerate(model.result.subsets, 1)
+        if isinstance(each, TrainedSubset) and each.value in model.models
     }
 
 
 def _copies(folder: Path) -> dict[str, Content]:
-    return {name: partial(shutil.copyfile, folder / name) for name in RUN_FILES if (folder / name).exists()}
+    return {name: partial(shutil.copy, folder / name) for name in RUN_FILES if (folder / name).exists()}

@@ -1,8 +1,6 @@
 """The splits that `train` would make, as parts of the table that can be written to files."""
 
 import json
-import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
@@ -21,7 +19,9 @@ from foldwise.results import RESULT_FORMAT, RowCounts, SplitKind
 from foldwise.splits.design import SplitDesign
 from foldwise.splits.layout import Split
 from foldwise.splits.request import sealed_fraction
+from foldwise.store.names import RESULT
 from foldwise.store.output import Content, require_free, write_folder
+from foldwise.store.record import SPLIT
 from foldwise.tables.cells import Cells
 from foldwise.tables.changes import counted
 from foldwise.tables.read import read_cells, type_cells
@@ -31,7 +31,6 @@ from foldwise.training.structure import examine, without_interpolated
 from foldwise.training.task import allowed_inputs, target_of
 
 _DEFAULT_RATIOS = "60/20/20"
-_PART_FILE = re.compile(r"(fold_\d+/)?(train|validation|test|sealed)(\.\w+)*")
 
 
 @dataclass(frozen=True)
@@ -142,29 +141,12 @@ def _written(made: Partition, folder: Path, source: Any, overwrite: bool) -> Par
             f"That would write {len(made.parts):,} files; the limit is {MAX_SPLIT_FILES:,}. Lower --folds."
         )
     names = {part: part + cells.format.suffix for part in made.parts}
-    # A part left over from an earlier split would overlap the new ones.
-    outdated = [folder / name for name in _earlier_files(folder) if name not in names.values()]
-    if isinstance(source, str | Path) and Path(source).is_file():
-        for path in (*outdated, *(folder / name for name in names.values())):
-            if path.exists() and path.samefile(source):
-                raise InputError(f"Splitting into {str(folder)!r} would replace the input file. Choose another --out.")
 
     def write(rows: Rows, path: Path) -> None:
         write_table(cells.frame[rows], path, cells.format)
 
     result = replace(made.result, parts=[replace(part, file=names[part.name]) for part in made.result.parts])
     files: dict[str, Content] = {names[part]: partial(write, rows) for part, rows in made.parts.items()}
-    write_folder(folder, files | {"result.json": json.dumps(to_json(result), indent=2) + "\n"}, overwrite)
-    for path in outdated:
-        path.unlink(missing_ok=True)
-        with suppress(OSError):  # a fold's folder goes with its last file
-            path.parent.rmdir()
+    files[RESULT] = json.dumps(to_json(result), indent=2) + "\n"
+    write_folder(folder, files, overwrite, [source], SPLIT)  # a part left from an earlier split would overlap these
     return replace(made, result=result)
-
-
-def _earlier_files(folder: Path) -> list[str]:
-    try:
-        parts = json.loads((folder / "result.json").read_bytes())["parts"]
-        return [part["file"] for part in parts if _PART_FILE.fullmatch(part["file"])]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []

@@ -21,7 +21,7 @@ from foldwise.results import RowCounts, SkippedSubset, SubsetsResult, TrainedSub
 from foldwise.search.context import SearchContext
 from foldwise.search.space import SearchSpace
 from foldwise.serve.subsets import SubsetModels, subsets_of
-from foldwise.store.run_folder import subset_folder
+from foldwise.store.names import subset_folder
 from foldwise.tables.changes import counted
 from foldwise.tables.table import Table
 from foldwise.training.contents import RunContents

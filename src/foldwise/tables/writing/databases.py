@@ -60,8 +60,8 @@ def write_sqlite(rows: Callable[[], pl.LazyFrame], path: Path, request: TableReq
     """`rows` is called once the table is known to be free, and before the database is locked."""
     with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as connection:
         _check_file(connection, str(path), request)
-        table, frame = quote(request.table), _storable(rows(), dates=False)
-        types = {pl.Int64: "INTEGER", pl.Boolean: "BOOLEAN", pl.Float64: "REAL"}
+        table, frame = quote(request.table), _storable(rows(), typed=False)
+        types = {pl.Int64: "INTEGER", pl.Float64: "REAL"}
         columns = [f"{quote(name)} {types.get(type(dtype), 'TEXT')}" for name, dtype in frame.collect_schema().items()]
         connection.execute("BEGIN IMMEDIATE")  # closing without a commit rolls back
         _check_file(connection, str(path), request)
@@ -104,7 +104,7 @@ def write_server(rows: Callable[[], pl.LazyFrame], url: str, request: TableReque
 
     with server_connection(url, failure) as connection:
         _existing(connection, database, request)
-    frame = _storable(rows(), dates=True)
+    frame = _storable(rows(), typed=True)
     with server_connection(url, failure) as connection:
         schema, name, old = _existing(connection, database, request)
         new = _declared(schema, name, frame.collect_schema())
@@ -194,8 +194,8 @@ def _insert(connection: Any, table: Any, frame: pl.LazyFrame) -> None:
             copy.write_row(row)
 
 
-def _storable(frame: pl.LazyFrame, dates: bool) -> pl.LazyFrame:
-    """The rows in the types that every database has: whole and other numbers, truth values, text and perhaps dates."""
+def _storable(frame: pl.LazyFrame, typed: bool) -> pl.LazyFrame:
+    """The rows in the types that every database has: numbers, text and, if `typed`, truth values and dates."""
 
     def stored(at: int, dtype: pl.DataType) -> pl.Expr:
         column = pl.nth(at)
@@ -203,7 +203,7 @@ def _storable(frame: pl.LazyFrame, dates: bool) -> pl.LazyFrame:
             return column.cast(pl.Float64).fill_nan(None)
         if dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128):
             return column.cast(pl.Int64)
-        if dtype in (pl.Boolean, pl.String) or (dates and dtype in (pl.Date, pl.Datetime)):
+        if dtype == pl.String or (typed and dtype in (pl.Boolean, pl.Date, pl.Datetime)):
             return column
         return column.map_batches(as_text, pl.String, is_elementwise=True)
 

@@ -8,20 +8,21 @@ from foldwise.arrays import Array
 from foldwise.errors import unknown
 from foldwise.families.base import Effort, Family, Params, Shape, State, TrainingSet
 
-# The input that holds each method's forecast, less that of exponential smoothing, from which every model starts.
+# The input that holds each method's forecast, less the combined one from which every model starts.
 INPUTS = {
     "naive": "naive forecast",
     "seasonal": "seasonal naive forecast",
     "theta": "Theta forecast",
+    "smoothing": "exponential smoothing forecast",
 }
-METHODS = (*INPUTS, "smoothing")
+METHODS = (*INPUTS, "combined")
 
 
 class Classical(Family):
     name = "classical"
     form = "given"
     label = "classical forecasts"
-    defaults = {"method": "smoothing"}  # noqa: RUF012
+    defaults = {"method": "combined"}  # noqa: RUF012
     queue, guaranteed = (-1.0, 0.0), "always"
 
     def grid(self, shape: Shape, effort: Effort) -> list[Params]:

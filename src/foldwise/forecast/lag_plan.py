@@ -1,31 +1,24 @@
-"""Choosing which lags a forecast uses, from the history before every scored forecast's origin."""
-
-from dataclasses import replace
+"""Choosing which lags a forecast uses, from the earlier half of its history: the half that is never scored."""
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.dependence.correlation import within_levels
-from foldwise.forecast.classical import SmoothingPlan
 from foldwise.forecast.history import History
-from foldwise.forecast.known import KnownColumn
 from foldwise.forecast.lags import LagPlan
 from foldwise.forecast.steps import Steps, own_season
 from foldwise.tables.typing.clock import DAY
 from foldwise.target import Target
 
 _MOST_ENTRIES = 50_000
-_REFITTED_ENTRIES = 3_000_000
-_FEWEST_SEASONS = 6
 _TRENDING = 0.25  # the share of a column's variance that lies between the quarters of its history
 
 
-def plan_lags(
-    history: History, target: Target, inputs: list[str], keys: tuple[str, ...], steps: Steps, until: float
-) -> LagPlan:
-    """Only the times of the entries after `until` have a say."""
+def plan_lags(history: History, target: Target, inputs: list[str], keys: tuple[str, ...], dated: bool) -> LagPlan:
+    steps = Steps.of(history.times, history.position, dated)
     length = int(np.median(history.position[history.latest])) + 1
-    entries, early = len(history.rows), _early(history, until)
+    entries = len(history.rows)
+    early = np.flatnonzero(history.times <= np.median(history.times))[:_MOST_ENTRIES]
     forms = {name: "series" if name in keys else _form(history, name, early) for name in inputs}
     forms[target.name] = "label" if target.classes else _numeric_form(history, history.numbers(target.name), early)
     return LagPlan(
@@ -35,46 +28,14 @@ def plan_lags(
         depth=int(np.clip(min(entries // 25, length // 4), 1, 6)),
         windows=tuple(window for window in (4, 12, 48) if 3 * window <= length and 12 * window <= entries),
         seasons=_seasons(history, target, steps, early),
-        yearly=steps.dated and steps.seconds < 300 * DAY and bool(np.ptp(history.times) > 3 * 365 * DAY),
+        yearly=dated and steps.seconds < 300 * DAY and bool(np.ptp(history.times) > 3 * 365 * DAY),
         forms=forms,
     )
 
 
-def with_known(plan: LagPlan, history: History, names: list[str], until: float) -> LagPlan:
-    return replace(plan, known=tuple(KnownColumn.of(history, name, _early(history, until)) for name in names))
-
-
-def with_smoothing(plan: LagPlan, history: History, horizon: int, until: float) -> LagPlan:
-    """The plan with what the classical forecasts of a quantity need."""
-    values, early = history.numbers(plan.target), _early(history, until)
-    changes = np.abs(values - history.earlier(values, np.arange(len(values)), 1))[early]
-    usual = float(np.median(changes[changes > 0])) if (changes > 0).any() else 1.0
-    refits = int(np.clip(_REFITTED_ENTRIES // len(values), 8, 40))
-    nonnegative = bool(values[history.times <= until].min() >= 0)
-    smoothing = SmoothingPlan(_main_season(plan, history, values, early), horizon, refits, nonnegative)
-    return replace(plan, smoothing=smoothing, usual_change=usual)
-
-
-def _early(history: History, until: float) -> Array:
-    return np.flatnonzero(history.times <= until)[:_MOST_ENTRIES]
-
-
-def _main_season(plan: LagPlan, history: History, values: Array, early: Array) -> int:
-    """The shortest season, unless a longer one recurs often enough and its naive forecast does clearly better."""
-    ticks = plan.steps.ticks(history.times)
-    best, *longer = sorted(plan.seasons.values()) or [1]
-    for season in longer:
-        one, other = (history.at_tick(ticks, early, ticks[early] - each) for each in (best, season))
-        both = (one >= 0) & (other >= 0)
-        errors = [np.abs(values[early] - values[each])[both].sum() for each in (one, other)]
-        if errors[1] < 0.95 * errors[0] and _FEWEST_SEASONS * season <= np.ptp(ticks):
-            best = season
-    return best
-
-
 def _form(history: History, name: str, early: Array) -> str:
     column = history.known(name)
-    if not (column.ne_missing(column.shift()).to_numpy() & (history.position > 0))[early].any():
+    if not (column.ne_missing(column.shift()).to_numpy() & (history.position > 0)).any():
         return "fixed"
     return _numeric_form(history, column.to_numpy(), early) if column.dtype.is_numeric() else "label"
 

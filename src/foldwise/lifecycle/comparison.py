@@ -18,7 +18,7 @@ from foldwise.options import ReadOptions
 from foldwise.results import RESULT_FORMAT, Interval, Scores
 from foldwise.serve.subsets import models_of
 from foldwise.splits.layout import Dependence
-from foldwise.store.run_folder import VALIDATION
+from foldwise.store.names import VALIDATION
 from foldwise.tables.read import read_cells
 from foldwise.target import Target
 from foldwise.training.contents import RunContents

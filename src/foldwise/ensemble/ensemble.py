@@ -1,6 +1,6 @@
 """A fitted model: one or more members, and the post-processor that turns their outputs into a prediction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -10,6 +10,8 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.ensemble.calibration import as_outputs, calibrated
 from foldwise.ensemble.conformal import ConformalBands
+from foldwise.ensemble.error_scale import Predicted
+from foldwise.ensemble.prediction_intervals import Bounds, PredictionIntervals
 from foldwise.ensemble.target_range import TargetRange
 from foldwise.ensemble.target_transform import TargetTransform
 from foldwise.ensemble.training_data import PreparedSplit, family_part, recipe_part
@@ -25,14 +27,14 @@ _MOST_THREADS = 8
 
 @dataclass(frozen=True)
 class PostProcessor:
-    """Blend weights, calibration, threshold and prediction intervals, all fitted on held-out predictions."""
+    """Blend weights, calibration and threshold, all fitted on held-out predictions."""
 
     weights: Array
     calibrations: Array | None = None  # one for each member; none for regression
     prior: Array | None = None
     recalibration: Array | None = None  # of a blend's average
     threshold: float | None = None
-    bands: ConformalBands | None = None
+    bands: ConformalBands | None = None  # the prediction intervals of a forecast, or of a model of format 1
     factors: Array | None = None  # for each member's quantities: one that learned logarithms aims at the median
     limits: TargetRange = TargetRange()  # noqa: RUF009 (it is frozen)
 
@@ -44,6 +46,11 @@ class PostProcessor:
         if self.recalibration is None:
             return calibrated(np.stack(outputs), self.calibrations, self.prior)[0]
         return calibrated(self.mixed(outputs), self.recalibration, self.prior)[0]
+
+    def with_disagreement(self, outputs: Sequence[Array]) -> Array:
+        """(rows, 2): the quantities, and the members' mean distance from them."""
+        values, each = self.values(outputs), np.stack(outputs) * (1 if self.factors is None else self.factors[:, None])
+        return np.column_stack([values, np.einsum("m,mr->r", self.weights, np.abs(each - values))])
 
     def mixed(self, outputs: Sequence[Array]) -> Array:
         """The members' calibrated log odds, averaged, as the output of one candidate."""
@@ -87,20 +94,35 @@ class Member:
 class Ensemble:
     members: list[Member]
     postprocessor: PostProcessor
+    intervals: PredictionIntervals | None = None
 
     def values(self, features: Features, all_cores: bool = False) -> Array:
+        return self._in_batches(self.postprocessor.values, features, all_cores)
+
+    def with_bounds(self, features: Features, all_cores: bool = False) -> tuple[Array, Bounds]:
+        """Quantities, and their prediction intervals."""
+        values, disagreement = self._in_batches(self.postprocessor.with_disagreement, features, all_cores).T.copy()
+        if self.intervals:
+            return values, self.intervals.around(Predicted(features, values, disagreement))
+        assert self.postprocessor.bands is not None
+        return values, Bounds(*self.postprocessor.bands.around(values), [])
+
+    def _in_batches(self, combine: Callable[[list[Array]], Array], features: Features, all_cores: bool) -> Array:
+        def combined(batch: Features) -> Array:
+            return combine(self._outputs(batch))
+
         width = max(len(member.recipe.sources) for member in self.members)
         size = max(_BATCH_CELLS // max(width, 64), 256)
         if len(features) <= size:
-            return self._values(features)
+            return combined(features)
         rows = np.arange(len(features))
         batches = [features.take(rows[start : start + size]) for start in rows[::size]]
         if not all_cores:
-            return np.concatenate([self._values(batch) for batch in batches])
+            return np.concatenate([combined(batch) for batch in batches])
         with single_threaded_libraries(), ThreadPoolExecutor(min(cores_allowed(None), _MOST_THREADS)) as pool:
-            return np.concatenate(list(pool.map(self._values, batches)))
+            return np.concatenate(list(pool.map(combined, batches)))
 
-    def _values(self, features: Features) -> Array:
+    def _outputs(self, features: Features) -> list[Array]:
         matrices: dict[str, Array] = {}
         outputs = []
         for member in self.members:
@@ -109,10 +131,14 @@ class Ensemble:
                 matrices[preparation] = member.recipe.transform(features)
             raw = member.family.predict(member.state, matrices[preparation])
             outputs.append(member.target_transform.decode(member.family, raw))
-        return self.postprocessor.values(outputs)
+        return outputs
 
     def to_state(self) -> dict[str, Any]:
-        return {"members": [member.to_state() for member in self.members], "rule": asdict(self.postprocessor)}
+        return {
+            "members": [member.to_state() for member in self.members],
+            "rule": asdict(self.postprocessor),
+            "intervals": self.intervals and self.intervals.to_state(),
+        }
 
     @classmethod
     def from_state(cls, saved: Mapping[str, Any], families: Mapping[str, Family]) -> "Ensemble":
@@ -120,4 +146,5 @@ class Ensemble:
         rule = dict(saved["rule"])
         rule["bands"] = rule["bands"] and ConformalBands(**rule["bands"])
         rule["limits"] = TargetRange(**rule.get("limits", {}))
-        return cls(members, PostProcessor(**rule))
+        intervals = saved.get("intervals")
+        return cls(members, PostProcessor(**rule), PredictionIntervals.from_state(intervals) if intervals else None)

@@ -9,6 +9,7 @@ from foldwise.target import Target
 
 _FEWEST_ROWS = 30  # to judge anything but the sign
 _SCALE_ENDS = (5.0, 7.0, 10.0)  # of rating scales
+_RECENT = 0.1  # of the rows
 _HEAP_ROWS, _HEAP_SHARE, _HEAP_RATIO, _NEIGHBOURS = 5, 0.02, 3.0, 5
 
 
@@ -44,11 +45,17 @@ class TargetRange:
         return cls(least if _is_heap(counts) else low, most if _is_heap(counts[::-1]) else high)
 
     @classmethod
-    def of_target(cls, target: Target) -> "TargetRange":
+    def of_target(cls, target: Target, times: Array | None = None) -> "TargetRange":
         """Open at both ends for a forecast's changes. Rows of no weight are no evidence."""
         if target.offset is not None:
             return cls()
-        return cls.of(target.values if target.weights is None else target.values[target.weights > 0])
+        counted = slice(None) if target.weights is None else target.weights > 0
+        values = target.values[counted]
+        found = cls.of(values)
+        if times is None or not found.high or np.count_nonzero(values == found.high) >= _HEAP_ROWS:
+            return found
+        # A quantity that has only just set its record may be on its way past a round number.
+        return cls(found.low) if np.mean(times[counted] > times[counted][values.argmax()]) < _RECENT else found
 
     def clip(self, values: Array) -> Array:
         return values if self.low is None and self.high is None else np.clip(values, self.low, self.high)

@@ -57,12 +57,14 @@ def allows(form: str, values: Array) -> bool:
     return bool(values.min() > 0 if form == "log" else values.min() >= 0)
 
 
-def transformed(target: Target, form: str | None = None, standardise: bool = True) -> tuple[TargetTransform, Array]:
+def transformed(
+    target: Target, form: str | None = None, standardise: bool = True, times: Array | None = None
+) -> tuple[TargetTransform, Array]:
     """The transform that these training rows give, and the values for a family to fit."""
     if target.n_classes:
         present, codes = np.unique(target.values, return_inverse=True)
         return TargetTransform(target.n_classes, present.tolist()), codes
-    values, limits, top = target.learned, TargetRange.of_target(target), 0.0
+    values, limits, top = target.learned, TargetRange.of_target(target, times), 0.0
     if form and not allows(form, values):
         raise InputError(
             f"{TARGET_FORM}={form} needs values {'above 0' if form == 'log' else 'of 0 or more'}, but the model for "

@@ -96,8 +96,10 @@ class TrainingData:
         prepared, form = self._shared(split, family.form, recipe_part(params)), params.get(TARGET_FORM)
         if not form and not family.own_target:
             return prepared
-        target = self.target.take(self._thinned(split.train, self._seed(split)))
-        target_transform, y = transformed(target, form, standardise=not family.own_target)
+        rows = self._thinned(split.train, self._seed(split))
+        target_transform, y = transformed(
+            self.target.take(rows), form, not family.own_target, self.dependence.take(rows).times
+        )
         train = replace(prepared.train, y=y, power=POWERS.get(form or "", 0.0))
         return replace(prepared, target_transform=target_transform, train=train)
 
@@ -124,7 +126,7 @@ class TrainingData:
         features, target, dependence = self.features.take(rows), self.target.take(rows), self.dependence.take(rows)
         options = replace(self.prepare, **axes)
         recipe, x = fit_recipe(features, target, form, options, seed, groups=dependence.groups, times=dependence.times)
-        target_transform, y = transformed(target)
+        target_transform, y = transformed(target, times=dependence.times)
         weights = None if target.weights is None else target.weights / target.weights.mean()
         train = TrainingSet(x, y, len(target_transform.present), weights, recipe.categorical, seed, self.fit_memory)
         test_x = recipe.transform(self.features.take(split.test)) if len(split.test) else x[:0]

@@ -40,7 +40,7 @@ def out_of_range(state: dict[str, Any], features: Features) -> list[Finding]:
         require(features.lines.keys() >= {*numbers, *known}, "it names other columns")
     except (ValueError, TypeError, LookupError) as error:
         raise InputError(f"The model's record of its inputs is damaged ({error}). Train it again.") from error
-    return _brief(_unseen(known, features)) + _brief(_far(numbers, ranges, features))
+    return brief(_unseen(known, features)) + brief(_far(numbers, ranges, features))
 
 
 def _levels_by_column(features: Features, columns: list[str], census: LevelCounts) -> dict[str, list[str]]:
@@ -82,7 +82,7 @@ def _far(columns: list[str], ranges: Array, features: Features) -> list[Finding]
     return findings
 
 
-def _brief(findings: list[Finding]) -> list[Finding]:
+def brief(findings: list[Finding]) -> list[Finding]:
     if len(findings) <= MOST_FINDINGS:
         return findings
     others = tuple(finding.columns[0] for finding in findings[MOST_FINDINGS:])

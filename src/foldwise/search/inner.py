@@ -79,11 +79,17 @@ class InnerSearch:
         return suited_forms(self.cache.data.target.values[self.known], self.objective.metric)
 
     @cached_property
+    def target_range(self) -> TargetRange:
+        data = self.cache.data
+        return TargetRange.of_target(data.target.take(self.known), data.dependence.take(self.known).times)
+
+    @cached_property
     def _limits(self) -> TargetRange:
         """The range of the predictions."""
-        target, share = self.cache.data.target.take(self.known), self.objective.metric.least_prediction
-        limits = TargetRange.of_target(target)
-        return replace(limits, low=share * float(target.values.mean())) if share and limits.low == 0 else limits
+        limits, share = self.target_range, self.objective.metric.least_prediction
+        if not share or limits.low != 0:
+            return limits
+        return replace(limits, low=share * float(self.cache.data.target.values[self.known].mean()))
 
     def admits(self, path: CandidatePath) -> bool:
         """Whether the path's form of the target is one for this search's rows."""

@@ -65,18 +65,18 @@ class Model(Predictor):
     ) -> tuple[pl.DataFrame, list[Finding]]:
         """The columns that `predict` adds, and what is unusual in the rows. In a forecast `table` holds the lags."""
         features = self.features(table)
-        values = self.ensemble.values(features, all_cores=True)
+        findings = out_of_range(self.training.novelty, features)
         if self.classes:
+            values = self.ensemble.values(features, all_cores=True)
             columns = label_columns(self.classes, self.decided(values), values)
         else:
-            assert self.ensemble.postprocessor.bands is not None
-            parts = zip(
-                ("prediction", "low", "high"), (values, *self.ensemble.postprocessor.bands.around(values)), strict=True
-            )
-            columns = {name: part if offset is None else part + offset for name, part in parts}
+            values, bounds = self.ensemble.with_bounds(features, all_cores=True)
+            parts = {"prediction": values, "low": bounds.low, "high": bounds.high}
+            columns = {name: part if offset is None else part + offset for name, part in parts.items()}
+            findings += bounds.findings
         if explain:
             columns |= reasons(self, self.training.typical, table, values)
-        return pl.DataFrame(columns), out_of_range(self.training.novelty, features)
+        return pl.DataFrame(columns), findings
 
     def to_sklearn(self) -> Any:
         """A fitted scikit-learn estimator that takes the same columns."""

@@ -11,6 +11,7 @@ from typed_tables import typed_table
 
 from foldwise.errors import InputError
 from foldwise.options import PrepareOptions
+from foldwise.recipe import levels
 from foldwise.recipe.features import Features
 from foldwise.recipe.fit import fit_recipe
 from foldwise.recipe.recipe import Recipe
@@ -108,3 +109,10 @@ def test_any_damaged_array_is_refused():
         holder[key] = holder[key] + 10**6 if holder[key].dtype.kind == "i" else holder[key][..., 1:]
         with pytest.raises(InputError, match="damaged"):
             Recipe.from_state(damaged)
+
+
+def test_few_cells_are_numbered_as_many_are(monkeypatch):
+    cells = pl.Series(["b", None, "é", "", "Z", "b", "😀", "\uff5e", "a b"])
+    few = levels.factorise(cells)
+    monkeypatch.setattr(levels, "_FEW_CELLS", 0)
+    assert [part.tolist() for part in few] == [part.tolist() for part in levels.factorise(cells)]

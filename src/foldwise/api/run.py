@@ -19,6 +19,7 @@ from foldwise.serve.files import AnyModel
 from foldwise.serve.model import Model
 from foldwise.serve.stream import Stream, predict_whole
 from foldwise.serve.subsets import SubsetModels, models_of
+from foldwise.serve.threshold import with_threshold
 from foldwise.store.output import claimed, replace_output, require_free
 from foldwise.store.record import RUN
 from foldwise.store.versions import replace_version
@@ -34,6 +35,8 @@ class PredictOptions(Call, ReadOptions, OutputOptions):
     """The table to write, if `out` is a database's file or URL."""
     explain: bool = False
     """Add the columns that most moved each prediction."""
+    threshold: float | str | None = None
+    """Another cut-off on the positive label's probability, for these rows."""
 
 
 @dataclass
@@ -156,7 +159,7 @@ def families_in(run: RunLike) -> list[Family]:
 
 def predictions(model: AnyModel, data: Any, options: PredictOptions) -> Any:
     """What `predict` returns. Anything unusual in the rows becomes a warning."""
-    reading = part_of(options, ReadOptions)
+    model, reading = with_threshold(model, options.threshold), part_of(options, ReadOptions)
     if options.out is None:
         if options.out_table is not None:
             raise InputError("`out_table` needs a database to write to. Name its file or URL as `out`.")

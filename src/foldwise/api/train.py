@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from foldwise.api.progress import progress_line
 from foldwise.api.run import Run
 from foldwise.api.signatures import Call, function_of
 from foldwise.errors import InputError
@@ -40,7 +41,8 @@ def train(call: TrainCall) -> Run:
 
     With `out`, the run folder is written there, and an interrupted call resumes.
     """
-    return train_with(call)
+    with progress_line() as progress:
+        return train_with(call, progress)
 
 
 def train_with(call: TrainCall, progress: Progress | None = None, started: float | None = None) -> Run:

@@ -24,6 +24,7 @@ _FEWEST_OF_A_LEVEL = 5  # a rarer value could point to a person
 _WORTH_TELLING = 0.15  # the share of rows that must have moved, or of its median that an amount must have
 _FALSE_ALARMS = 0.01  # for a whole table
 _DESCRIBED = 3
+_RARE = "a rare or new value"
 
 Summary = dict[str, Any]
 Shift = tuple[float, str, str]  # the share of rows that moved, the column, and a description
@@ -175,9 +176,10 @@ def _level_shifts(summary: Summary, table: Table, rows: Rows, variance: float, l
         saved, now = summary["levels"][name], {level: count / len(rows) for level, count in counts}
         pairs = {repr(level): (now.get(level, 0.0), before) for level, before in saved.items()}
         other = sum(share for level, share in now.items() if level not in saved)
-        pairs["a rare or new value"] = (other, max(1 - summary["blank"][name] - sum(saved.values()), 0))
+        pairs[_RARE] = (other, max(1 - summary["blank"][name] - sum(saved.values()), 0))
         changes = {label: abs(share - before) for label, (share, before) in pairs.items()}
         label, moved = max(changes, key=changes.__getitem__), sum(changes.values()) / 2
         # Many small changes count together, against a bound that allows for every subset of the levels.
-        if changes[label] > limit or moved > sqrt(limit**2 + variance * len(pairs) * log(2)):
+        # The rare values are such a subset, and were picked for being rare in training.
+        if (label != _RARE and changes[label] > limit) or moved > sqrt(limit**2 + variance * len(pairs) * log(2)):
             yield moved, name, _told(name, label, *pairs[label])

@@ -15,7 +15,19 @@ if TYPE_CHECKING:
     from cyclopts import App
 
 # Each is the function of that name in the module of that name, which imports nothing heavy until it is called.
-COMMANDS = ("train", "predict", "test", "retrain", "rollback", "explore", "split", "cluster", "rules")
+COMMANDS = (
+    "train",
+    "predict",
+    "test",
+    "retrain",
+    "rollback",
+    "compare",
+    "serve",
+    "explore",
+    "split",
+    "cluster",
+    "rules",
+)
 
 
 def build_app(arguments: list[str]) -> "App":

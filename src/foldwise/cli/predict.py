@@ -23,6 +23,7 @@ def predict(
     ] = "-",
     out_table: Annotated[str | None, Parameter(help="The table to write, if --out is a database.")] = None,
     explain: Annotated[bool, Parameter(negative=(), help="Add the columns that most moved each prediction.")] = False,
+    threshold: Annotated[str | None, Parameter(help="Another cut-off on the positive label's probability.")] = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
     options: Annotated[ReadOptions | None, Parameter(name="*")] = None,
@@ -30,8 +31,9 @@ def predict(
     """Apply a model to new rows."""
     from foldwise.serve.files import open_model
     from foldwise.serve.stream import Stream
+    from foldwise.serve.threshold import with_threshold
 
-    stream = Stream(open_model(run), data, options or ReadOptions(), explain)
+    stream = Stream(with_threshold(open_model(run), threshold), data, options or ReadOptions(), explain)
     if as_json and out == "-" and out_table is None:
         _print_records(stream.frames(as_written=False))
     else:

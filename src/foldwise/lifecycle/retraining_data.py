@@ -37,6 +37,8 @@ _RIVALS = {
     "grid": {"models"},
     "metric": {"task"},
     "positive": {"task"},
+    "threshold": {"miss_cost", "task"},
+    "miss_cost": {"threshold", "task"},
 }
 
 
@@ -63,6 +65,8 @@ def replayed_settings(model: Model | SubsetModels, data: Any, given: dict[str, A
     spent |= {name for name, rivals in _RIVALS.items() if rivals & given.keys()}
     if "models" not in given and not _only_built_in(settings.get("models")):
         raise InputError("This run tried your own estimators. Retrain from Python, and pass them again as `models`.")
+    if "folds" not in {*given, *spent} and "(" in str(settings.get("folds")):
+        raise InputError("This run was split by your own splitter. Pass it again as `folds`, or give a number.")
     if "metric" not in given and result.custom_metric and not str(settings.get("metric")).endswith(result.metric):
         raise InputError(
             "This run was tuned for a metric of your own. Retrain from Python, and pass it again as `metric`."

@@ -10,6 +10,7 @@ from foldwise.recipe.blocks import blocks
 from foldwise.tables.table import ANSWER_SEPARATOR
 
 READ_CHARACTERS = 2_000
+_FEW_CELLS = 2_000  # Python numbers so few sooner than polars can wake its threads
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"  # scripts without spaces: each character counts as a word
 _WORD = rf"[{_UNSPACED}]|[\w--[{_UNSPACED}]]+"
 
@@ -81,6 +82,10 @@ def bag_words(levels: Levels, column: int, are_answers: bool = False) -> Bags:
 
 def factorise(cells: pl.Series) -> tuple[Array, Array]:
     """The sorted distinct texts followed by None, and each cell's position among them."""
+    if len(cells) <= _FEW_CELLS:
+        listed = cells.to_list()
+        place = {text: at for at, text in enumerate([*sorted(set(listed) - {None}), None])}
+        return np.array(list(place), object), np.array([place[text] for text in listed], np.int32)
     distinct = cells.drop_nulls().unique().sort()
     positions = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(len(distinct))
     return np.array([*distinct.to_list(), None], object), positions.to_numpy()

@@ -8,6 +8,7 @@ from foldwise.leakage.screen import screen_columns
 from foldwise.options import ColumnOptions
 from foldwise.results import ColumnUse
 from foldwise.splits.layout import Dependence
+from foldwise.tables.privacy import without_cells
 from foldwise.tables.table import Table
 
 
@@ -15,7 +16,7 @@ from foldwise.tables.table import Table
 class Inputs:
     used: list[str]
     columns: dict[str, ColumnUse]
-    findings: list[Finding]
+    findings: list[Finding]  # the table's own too
 
 
 def choose_inputs(table: Table, options: ColumnOptions, set_aside: dict[str, str]) -> Inputs:
@@ -37,4 +38,5 @@ def choose_inputs(table: Table, options: ColumnOptions, set_aside: dict[str, str
     columns = {
         name: ColumnUse(column.kind, name not in unused, unused.get(name)) for name, column in table.columns.items()
     }
-    return Inputs(used, columns, [finding for finding in screening.findings if finding.level != "passed"])
+    findings = [finding for finding in screening.findings if finding.level != "passed"]
+    return Inputs(used, columns, [*findings, *without_cells(table.findings, table, unused.keys() - set_aside.keys())])

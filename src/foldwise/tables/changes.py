@@ -102,11 +102,16 @@ class Changes:
             self.note(kind, column, sum(counts.values()), some(map(brief, commonest), 3))
 
     def findings(self) -> tuple[Finding, ...]:
-        return tuple(
-            Finding(code, level, message.format(_listing(self._noted[kind])), tuple(sorted(self._noted[kind])))
-            for kind, (code, level, message) in _MESSAGES.items()
-            if self._noted[kind]
-        )
+        return tuple(filter(None, (self._finding(kind, ()) for kind in _MESSAGES)))
+
+    def without(self, columns: Collection[str]) -> dict[Finding, Finding | None]:
+        """What each finding becomes when these columns are left out of it."""
+        return {whole: self._finding(kind, columns) for kind in _MESSAGES if (whole := self._finding(kind, ()))}
+
+    def _finding(self, kind: str, without: Collection[str]) -> Finding | None:
+        code, level, message = _MESSAGES[kind]
+        noted = {name: each for name, each in self._noted[kind].items() if name not in without}
+        return Finding(code, level, message.format(_listing(noted)), tuple(sorted(noted))) if noted else None
 
 
 def _listing(noted: dict[str, tuple[int, str]]) -> str:

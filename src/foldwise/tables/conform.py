@@ -19,7 +19,7 @@ from foldwise.tables.typing.infer import without_unlabelled
 
 def conform(cells: Cells, columns: dict[str, Column], *, target: str | None = None) -> Table:
     """Read the named columns as they were read in training. Only rows without the `target` are dropped."""
-    reader = ColumnReader(cells, later=True)
+    reader = ColumnReader(cells, later=True, withheld=[name for name, each in columns.items() if each.withheld])
     found = _find_columns(cells, needed_columns(columns))
     typed = [_read(reader, found, name, column) for name, column in columns.items()]
     table = Table(
@@ -29,6 +29,7 @@ def conform(cells: Cells, columns: dict[str, Column], *, target: str | None = No
         len(cells.row_numbers),
         cells.name,
         (*cells.findings, *reader.changes.findings(), *_fixed_kinds(reader, columns)),
+        (reader.changes,),
     )
     return table if target is None else without_unlabelled(table, table.require(target))
 

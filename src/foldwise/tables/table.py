@@ -8,6 +8,7 @@ import polars as pl
 from foldwise.arrays import Array, Rows
 from foldwise.errors import unknown
 from foldwise.findings import Finding
+from foldwise.tables.changes import Changes
 
 Kind = Literal["number", "category", "text", "date"]
 Format = dict[str, Any]  # how to read a column, as plain JSON
@@ -28,6 +29,7 @@ class Column:
     kind: Kind
     format: Format = field(default_factory=dict)
     unusable: str | None = None  # "constant", "empty" or "weight"
+    withheld: str | None = None  # why a run does not use it, and so keeps none of its values
 
     @property
     def is_described(self) -> bool:
@@ -48,6 +50,7 @@ class Table:
     rows_read: int
     name: str  # for display: never holds a password
     findings: tuple[Finding, ...] = ()
+    changes: tuple[Changes, ...] = ()  # what the findings about cleaning were made from
 
     def __len__(self) -> int:
         return len(self.row_numbers)

@@ -64,4 +64,5 @@ def appended(table: Table, later: Table) -> Table:
         row_numbers=np.concatenate([table.row_numbers, table.rows_read + later.row_numbers]),
         rows_read=table.rows_read + later.rows_read,
         findings=(*table.findings, *later.findings),
+        changes=(*table.changes, *later.changes),
     )

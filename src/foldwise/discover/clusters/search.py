@@ -71,7 +71,7 @@ def find_clusters(table: Table, options: ClusterOptions) -> Clustering:
         {name: table.columns[name] for name in inputs.used}, recipe, centres, describe_inputs(features)
     )
     traits = trait_table(features, recipe.encoding, prepared, labels)
-    findings = [*_judgement(trials, best, chosen, options), *inputs.findings, *table.findings]
+    findings = [*_judgement(trials, best, chosen, options), *inputs.findings]
     result = ClustersResult(
         source=table.name,
         rows=RowCounts(table.rows_read, len(table)),

@@ -69,9 +69,9 @@ def as_text(cells: pl.Series) -> pl.Series:
 class ColumnReader:
     """Reads columns of one set of cells, and counts what it changes. `later` cells are read by saved formats."""
 
-    def __init__(self, cells: Cells, *, later: bool = False) -> None:
+    def __init__(self, cells: Cells, *, later: bool = False, withheld: Collection[str] = ()) -> None:
         self.cells, self.options, self.later = cells, cells.options, later
-        self.dropped = self.options.drop if isinstance(self.options, ColumnOptions) else []
+        self.dropped = {*withheld, *(self.options.drop if isinstance(self.options, ColumnOptions) else ())}
         self.changes = Changes(self.dropped)
         self.overrides = Overrides(self.options, cells.frame.columns, decimal_comma=cells.format.decimal == ",")
         self.markers_seen: set[str] = set()  # among numbers and dates

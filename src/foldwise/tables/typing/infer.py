@@ -55,6 +55,7 @@ def infer_table(cells: Cells, target: str | None = None) -> Table:
         len(cells.row_numbers),
         cells.name,
         (*cells.findings, *reader.changes.findings()),
+        (reader.changes,),
     )
 
 

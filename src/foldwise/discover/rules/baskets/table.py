@@ -34,7 +34,7 @@ def table_baskets(table: Table, inputs: Inputs, bins: int) -> Baskets:
         items.append((codes[rows] + len(names)).astype(np.int32))
         names += [f"{name} = {text}" for text in texts]
         owners += [name] * len(texts)
-    findings = [*inputs.findings, *table.findings]
+    findings = list(inputs.findings)
     pairs = np.concatenate(holders), np.concatenate(items)
     return Baskets(*pairs, names, len(table), "table", findings, owners, inputs.columns)
 
@@ -92,5 +92,5 @@ def ticked_baskets(table: Table, inputs: Inputs) -> Baskets | None:
         "Every column is a yes or a no, so each was read as an item that a row has or lacks. "
         "For rules about the noes too, add --layout table."
     )
-    findings = [Finding("layout", "info", message), *inputs.findings, *table.findings]
+    findings = [Finding("layout", "info", message), *inputs.findings]
     return Baskets(holders, items, names, len(table), "baskets", findings, [], inputs.columns)

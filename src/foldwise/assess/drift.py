@@ -23,6 +23,7 @@ _MOST_LEVELS = 20
 _FEWEST_OF_A_LEVEL = 5  # a rarer value could point to a person
 _WORTH_TELLING = 0.15  # the share of rows that must have moved, or of its median that an amount must have
 _FALSE_ALARMS = 0.01  # for a whole table
+_FALSE_SIZE_ALARMS = 0.002  # the part of that which the rank test may spend; the other bounds are cautious
 _DESCRIBED = 3
 _RARE = "a rare or new value"
 
@@ -146,7 +147,7 @@ def _size_shifts(measured: _NumberShares, variance: float, columns: int) -> Iter
     bridge = np.minimum(shares[:, :, None], shares[:, None]) - shares[:, :, None] * shares[:, None]
     error = np.sqrt(2 * variance * bridge.mean(axis=(1, 2)) / np.maximum(present, 1e-12))
     moved = (shares - now[:, inner]).mean(axis=1)
-    beyond_chance = np.abs(moved) > NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / columns) * error
+    beyond_chance = np.abs(moved) > NormalDist().inv_cdf(1 - _FALSE_SIZE_ALARMS / 2 / columns) * error
     for at in np.flatnonzero(beyond_chance & (cuts[:, 0] >= 0) & (cuts[:, _MEDIAN] > 0)):
         was, median = cuts[at, _MEDIAN], float(np.nanmedian(values[at]))
         varied = len(np.unique(cuts[at])) == len(_CUTS)  # the median of a few values moves in jumps

@@ -13,7 +13,7 @@ from foldwise.dependence.sample import Sample, row_budget, shuffled, spread
 from foldwise.tables.table import Table
 
 FEWEST_LEVELS = 5
-_MOST_KEYS, _MOST_PIECES, _MOST_ATTRIBUTES = 16, 5, 12
+_MOST_KEYS, _MOST_PIECES, _MOST_ATTRIBUTES, _MOST_PAIRED = 16, 5, 12, 10_000
 _SEPARATORS = r"\s_\-./\\:|#"
 
 
@@ -90,24 +90,34 @@ def shared_attributes(table: Table, sample: Sample) -> tuple[Array, list[str]] |
     varied = np.argsort(-sample.distinct, kind="stable")
     varied = varied[((sample.distinct >= 8) & (sample.distinct < 0.95 * sample.filled))[varied]]
     names = spread([sample.names[at] for at in varied], _MOST_ATTRIBUTES)
-    hashes = {name: Key.of(table, name).codes for name in names}
-    alone = {name: _pairs(codes) for name, codes in hashes.items()}
-    everyone = len(table) * (len(table) - 1) / 2
+    names = [name for name in names if not table.columns[name].is_described]
     groups, used = np.arange(len(table)), list[str]()
     for start in names[:4]:
-        codes, chosen, pairs, by_chance = hashes[start], [start], alone[start], alone[start]
-        while by_chance > 0.03 * pairs and (rest := [name for name in names if name not in chosen]):
-            kept = {name: _pairs(codes * len(table) + hashes[name]) for name in rest}
-            best = max(rest, key=lambda name: kept[name] / pairs - alone[name] / everyone)
-            if kept[best] < max(2 * pairs * alone[best] / everyone, 0.05 * len(table)):
-                break
-            codes = np.unique(codes * len(table) + hashes[best], return_inverse=True)[1]
-            chosen, pairs, by_chance = [*chosen, best], kept[best], by_chance * alone[best] / everyone
-        # A category with attributes of its own is judged as a key.
-        category = any(table.columns[name].kind != "number" and alone[name] < 1.25 * pairs for name in chosen)
-        if not category and by_chance <= 0.1 * pairs and effective_count(np.bincount(codes)) >= 4 * FEWEST_LEVELS:
-            groups, used = joined(groups, codes), used + chosen
+        # Of a long table, the rows that hold some of the first column's values, which keeps their pairs.
+        rows = table.values[start].hash().arg_sort()[:_MOST_PAIRED]
+        if chosen := _agreeing_columns(table.take(rows.to_numpy()) if len(rows) < len(table) else table, start, names):
+            hashes = table.values[chosen].hash_rows().set(table.values[start].is_null(), None)
+            groups, used = joined(groups, Key(start, hashes).codes), used + chosen
     return (groups, list(dict.fromkeys(used))) if used else None
+
+
+def _agreeing_columns(table: Table, start: str, names: list[str]) -> list[str]:
+    """The set of columns that grows from `start`; empty if chance explains the rows that agree on it."""
+    own = {name: Key.of(table, name).codes for name in names}
+    everyone = len(table) * (len(table) - 1) / 2
+    alone = {name: _pairs(codes) for name, codes in own.items()}
+    codes, chosen, pairs, by_chance = own[start], [start], alone[start], alone[start]
+    while by_chance > 0.03 * pairs and (rest := [name for name in names if name not in chosen]):
+        kept = {name: _pairs(codes * len(table) + own[name]) for name in rest}
+        best = max(rest, key=lambda name: kept[name] / pairs - alone[name] / everyone)
+        if kept[best] < max(2 * pairs * alone[best] / everyone, 0.05 * len(table)):
+            break
+        codes = np.unique(codes * len(table) + own[best], return_inverse=True)[1]
+        chosen, pairs, by_chance = [*chosen, best], kept[best], by_chance * alone[best] / everyone
+    # A category with attributes of its own is judged as a key.
+    category = any(table.columns[name].kind != "number" and alone[name] < 1.25 * pairs for name in chosen)
+    many = effective_count(np.bincount(codes)) >= 4 * FEWEST_LEVELS
+    return chosen if many and not category and by_chance < 0.1 * pairs else []
 
 
 def _pairs(codes: Array) -> float:

@@ -8,7 +8,7 @@ from foldwise.arrays import Array, Rows
 from foldwise.dependence.keys import effective_count
 from foldwise.dependence.sample import shuffled, standardised
 
-_QUERIES, _SEARCHED = 200, 50_000  # rows: of a first look, and among which it looks
+_QUERIES, _SEARCHED = 200, 10_000  # rows: of a first look, and among which it looks
 _JUMP = 2.5  # how much farther a stranger is than the last copy
 _CLUSTERED, _CLUSTERED_IN_PAIR, _FEWEST_CLUSTERS = 1_000, 300, 6
 _AROUND = 60  # neighbours among which the ends of a segment are looked for
@@ -16,15 +16,21 @@ _AROUND = 60  # neighbours among which the ends of a segment are looked for
 
 def scaled(matrix: Array) -> Array:
     """(rows, columns) with variance 1, without blanks, and with the outer percents pulled in."""
-    low, middle, high = np.nanquantile(matrix, [0.01, 0.5, 0.99], axis=1, keepdims=True)
-    values = np.where(np.isnan(matrix), middle, matrix).clip(low, high)
-    return standardised((values - middle) / np.where(high > low, high - low, 1)).T
+    some = matrix[:, shuffled(np.arange(matrix.shape[1]), _CLUSTERED)]
+    low, middle, high = np.nanquantile(some, [0.01, 0.5, 0.99], axis=1, keepdims=True)
+    values = (np.where(np.isnan(matrix), middle, matrix).clip(low, high) - middle) / np.where(high > low, high - low, 1)
+    return standardised(values).T
+
+
+def _slab(points: Array) -> Array:
+    """At most so many rows, in random order, from one range of the first column: that keeps their close neighbours."""
+    middle = np.argpartition(np.abs(points[:, 0]), min(_SEARCHED, len(points) - 1))[:_SEARCHED]
+    return points[shuffled(np.sort(middle), _SEARCHED)]
 
 
 def near_copies(points: Array) -> Array | None:
     """A code for each row, shared with the rows that are far nearer to it than any others."""
-    some = shuffled(np.arange(len(points)), _SEARCHED)
-    distances = _nearest(points[some[:_QUERIES]], points[some], 12)[0] + 1e-6
+    distances = _nearest(_slab(points), 12)[0] + 1e-6
     jumps = distances[:, 1:] / distances[:, :-1]
     copied = np.flatnonzero(jumps.max(axis=1) >= _JUMP)
     # In few dimensions a row often has one close neighbour by chance.
@@ -108,30 +114,36 @@ def interpolated_rows(matrix: Array) -> Rows:
     complete = np.flatnonzero(~np.isnan(matrix).any(axis=0))
     if len(complete) <= _AROUND or len(matrix) < 3:
         return complete[:0]
-    points = standardised(matrix[:, complete] / np.abs(matrix[:, complete]).max(axis=1, keepdims=True)).T
+    points = standardised(matrix[:, complete] / (np.abs(matrix[:, complete]).max(axis=1, keepdims=True) + 1e-300)).T
     # Whitening keeps lines straight, and stops columns that move together from putting every row on one.
     variances, axes = np.linalg.eigh(points.T @ points / len(points))
     points = (points @ axes / np.sqrt(variances.clip(1e-3)))[:, variances > 1e-3]
     if points.shape[1] < 3:
         return complete[:0]
-    some = shuffled(np.arange(len(points)), _SEARCHED)
-    if _between(points[some[:_QUERIES]], points[some]).mean() < 0.05:
+    some = _slab(points)
+    if _between(some[_nearest(some, _AROUND)[1]] - some[:_QUERIES, None]).mean() < 0.2:
         return complete[:0]
-    parts = np.array_split(points, 1 + len(points) // _QUERIES)
-    return complete[np.concatenate([_between(part, points) for part in parts])]
+    from scipy.spatial import KDTree
+
+    left = np.arange(len(points))
+    for _ in range(3):  # a far end comes into view once the rows before it are gone
+        rest, count = points[left], min(_AROUND + 1, len(left))
+        tree, parts = KDTree(rest), np.array_split(rest, 1 + len(rest) // 2_000)
+        steps = (rest[tree.query(part, count, eps=0.5)[1][:, 1:]] - part[:, None] for part in parts)
+        left = left[~np.concatenate(list(map(_between, steps)))]
+    return np.delete(complete, left)
 
 
-def _between(queries: Array, points: Array) -> Array:
-    """Whether two of each query's neighbours lie in opposite directions, more exactly than chance allows."""
-    steps = points[_nearest(queries, points, _AROUND)[1]] - queries[:, None]
-    steps /= np.linalg.norm(steps, axis=2, keepdims=True) + 1e-12
-    angle = min(0.03, (0.02 / _AROUND**2) ** (1 / (points.shape[1] - 1)))
+def _between(steps: Array) -> Array:
+    """Whether two of each row's steps to its neighbours are in opposite directions, more exactly than by chance."""
+    steps = steps / (np.linalg.norm(steps, axis=2, keepdims=True) + 1e-12)
+    angle = min(0.03, (0.02 / steps.shape[1] ** 2) ** (1 / (steps.shape[2] - 1)))
     return (steps @ steps.transpose(0, 2, 1)).min(axis=(1, 2)) < -np.cos(angle)
 
 
-def _nearest(queries: Array, points: Array, count: int) -> tuple[Array, Array]:
-    """The distances and positions of each query's nearest points, after the query itself."""
-    squares, count = _squared_distances(queries, points), min(count, len(points) - 1)
+def _nearest(points: Array, count: int) -> tuple[Array, Array]:
+    """The distances and positions of the other points that are nearest to each of the first few."""
+    squares, count = _squared_distances(points[:_QUERIES], points), min(count, len(points) - 1)
     near = np.argpartition(squares, count, axis=1)[:, : count + 1]
     near = np.take_along_axis(near, np.take_along_axis(squares, near, axis=1).argsort(axis=1), axis=1)[:, 1:]
     return np.sqrt(np.take_along_axis(squares, near, axis=1)), near

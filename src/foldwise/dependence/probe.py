@@ -15,7 +15,7 @@ from foldwise.target import Target
 
 _MOST_ROWS, _MOST_COLUMNS, _FEWEST_LEVELS_KEPT = 1_600, 40, 60
 _FOLDS = 4
-_ROWS_IN_TREES = 12_000  # small tables can afford more trees, and need them
+_ROWS_IN_TREES = 20_000  # small tables can afford more trees, and need them
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Probe:
         """Residuals of the rows that the splits score; NaN elsewhere."""
         left = np.full(self.outcome.shape, np.nan)
         x = np.ascontiguousarray(features.T if len(features) else np.zeros((len(self.sample.rows), 1)), np.float32)
-        trees = int(np.clip(_ROWS_IN_TREES // left.size, 5, 30))
+        trees = int(np.clip(_ROWS_IN_TREES // left.size, 7, 30))
         params = {"kind": "extra", "trees": trees, "min_leaf": 1, "column_share": min(0.7, 7 / x.shape[1])}
         forest = family_named("forest")
         for train, test in splits:

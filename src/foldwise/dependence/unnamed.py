@@ -18,7 +18,7 @@ from foldwise.target import Target
 
 _SHARE, _LOSS = 0.1, 0.03  # of the error, and of R², that shuffled folds must hide
 _STRETCHES = 20
-_MOST_COLUMNS = 24
+_MOST_COLUMNS, _MOST_CELLS = 24, 4_000_000
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,10 @@ class Unnamed:
     columns: tuple[str, ...] = ()
 
 
-def measurements(evidence: Evidence, most: int = _MOST_COLUMNS) -> Sample:
+def measurements(evidence: Evidence) -> Sample:
     """All the table's rows, in the columns that hold measurements."""
     sample = evidence.probe.sample
+    most = int(np.clip(_MOST_CELLS // len(evidence.table), 6, _MOST_COLUMNS))
     names = spread(sample.only(sample.continuous & (sample.filled > 0.9 * len(sample.rows))).names, most)
     return Sample.of(evidence.table, names, np.arange(len(evidence.table)))
 
@@ -59,7 +60,7 @@ def _candidate_blocks(evidence: Evidence) -> Iterator[Unnamed]:
         return
     points = scaled(sample.matrix)
     if len(sample.names) > 2:
-        if (copies := near_copies(sample.ranks[:12].T)) is not None:
+        if (copies := near_copies(points[:, :12])) is not None:
             yield Unnamed(NEAR_COPIES, copies, "Many rows are near copies of others")
         if found := clusters(points):
             yield Unnamed(CLUSTER, found[0], f"The rows fall into {found[0].max() + 1:,} clusters, as batches would")
@@ -176,7 +177,7 @@ def _autocorrelation(signals: Array, lag: int) -> Array:
 def _stretches(evidence: Evidence, times: Array) -> Array:
     """Each row's stretch of the order. Each ends at the largest jump nearby, so that few runs are cut in two."""
     order = np.argsort(times, kind="stable")
-    jumps = np.abs(np.diff(measurements(evidence).ranks[:, order])).sum(axis=0)
+    jumps = np.abs(np.diff(scaled(measurements(evidence).matrix)[order].T)).sum(axis=0)
     count = int(np.clip(len(order) // 8, 4, _STRETCHES))
     edges = (np.arange(0.5, count) / count * len(jumps)).astype(int)
     cuts = [start + jumps[start:stop].argmax() + 1 for start, stop in pairwise(edges)]

@@ -21,6 +21,8 @@ from foldwise.splits.request import sealed_fraction
 from foldwise.tables.table import Table
 from foldwise.target import Target
 
+_MOST_CLASSES = 30
+
 
 @dataclass(frozen=True)
 class Structure:
@@ -46,16 +48,18 @@ def without_interpolated(
     table: Table, target: str | None, options: SplitOptions, first_sealed: int | None = None
 ) -> Table:
     """The table without the rows that were made from others, which would carry scored rows into training."""
-    if (options.group or "").lower() == "none":
+    if target is None or (options.group or "").lower() == "none" or table.values[target].n_unique() > _MOST_CLASSES:
         return table
     own = np.flatnonzero(table.row_numbers < (first_sealed or np.inf))
     names = spread([name for name, column in table.columns.items() if column.kind == "number" and name != target], 60)
     sample = Sample.of(table, names, shuffled(own, 500))
     # Row numbers are not interpolated, and whole numbers fall on lines by chance.
-    names = spread(sample.only(~sample.whole & (sample.distinct > 0.3 * len(sample.rows))).names, 20)
-    made = own[interpolated_rows(Sample.of(table, names, own).matrix)]
-    # In a series, or along a smooth curve, the rows on either side make such a line.
-    if not 0 < len(made) < 0.9 * len(own) or (target and not _in_some_classes(table, target, own, made)):
+    names = spread(sample.only(~sample.whole & (sample.distinct > 0.3 * len(sample.rows))).names, 12)
+    labels = group_codes(table, target)[own]
+    classes = [own[labels == label] for label in np.flatnonzero(np.bincount(labels) > 0.2 * np.bincount(labels).max())]
+    # Oversampling fills classes up toward the largest, and leaves that one alone. A smooth series is on lines throughout.
+    parts = [rows[interpolated_rows(Sample.of(table, names, rows).matrix)] for rows in classes if len(classes) > 1]
+    if all(map(len, parts)) or not len(made := np.concatenate(parts)):
         return table
     message = (
         f"{len(made):,} rows lie on straight lines between other rows, as those made by oversampling (SMOTE) do. They "
@@ -63,14 +67,6 @@ def without_interpolated(
     )
     kept = table.take(np.delete(np.arange(len(table)), made))
     return replace(kept, findings=(*table.findings, Finding("duplicates", "warning", message)))
-
-
-def _in_some_classes(table: Table, target: str, rows: Rows, made: Rows) -> bool:
-    """Whether some common label has hardly any of the `made` rows, as oversampling leaves the largest class alone."""
-    labels = group_codes(table, target)
-    sizes = np.bincount(labels[rows])
-    shares = np.bincount(labels[made], minlength=len(sizes)) / np.maximum(sizes, 1)
-    return bool((shares[sizes >= 0.5 * sizes.max()] < 0.05).any() and len(sizes) <= 50)
 
 
 def examine(

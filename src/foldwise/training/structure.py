@@ -57,7 +57,7 @@ def without_interpolated(
     names = spread(sample.only(~sample.whole & (sample.distinct > 0.3 * len(sample.rows))).names, 12)
     labels = group_codes(table, target)[own]
     classes = [own[labels == label] for label in np.flatnonzero(np.bincount(labels) > 0.2 * np.bincount(labels).max())]
-    # Oversampling fills classes up toward the largest, and leaves that one alone. A smooth series is on lines throughout.
+    # Oversampling leaves the largest class alone, where a smooth series lies on lines throughout.
     parts = [rows[interpolated_rows(Sample.of(table, names, rows).matrix)] for rows in classes if len(classes) > 1]
     if all(map(len, parts)) or not len(made := np.concatenate(parts)):
         return table

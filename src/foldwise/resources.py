@@ -1,7 +1,10 @@
 """Cores, memory and time: what the user allows and what the machine has."""
 
+import ctypes
+import gc
 import math
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +15,37 @@ _BYTES = {"": 1, "b": 1} | {
     prefix + suffix: 1024**power for power, prefix in enumerate("kmgt", 1) for suffix in ("", "b", "ib")
 }
 _LEAST_MEMORY = 256 * 2**20
+_INTERPRETER_BYTES = 200 * 2**20  # more than a new process holds once it has imported Foldwise
+
+
+class LimitTooLow(InputError):
+    """The work cannot be done within --memory or --time-limit. The message says what is needed."""
+
+
+class TimeTooShort(LimitTooLow):
+    """The limit at fault is the time."""
+
+
+class Stopwatch:
+    """Adds up periods, which may be nested."""
+
+    def __init__(self) -> None:
+        self._depth, self._since, self._total = 0, 0.0, 0.0
+
+    def start(self) -> None:
+        if not self._depth:
+            self._since = time.time()
+        self._depth += 1
+
+    def stop(self) -> None:
+        self._total, self._since, self._depth = self.seconds, time.time(), self._depth - 1
+
+    @property
+    def seconds(self) -> float:
+        return self._total + (time.time() - self._since if self._depth else 0.0)
+
+
+COMPILING = Stopwatch()  # of kernels, which happens once on a machine and so is no reason to refuse a time limit
 
 
 def _quantity(value: object, units: dict[str, int], option: str, example: str) -> float:
@@ -39,6 +73,35 @@ def memory_allowed(memory: int | str | None) -> int:
         with suppress(OSError, ValueError):
             total = min(total, int(Path(limit).read_text()))
     return total * 3 // 4
+
+
+def resident_bytes() -> int:
+    """The memory that this process really holds."""
+    import psutil
+
+    return int(psutil.Process().memory_info().rss)
+
+
+def callers_bytes() -> int:
+    """What the calling program holds so far, which does not count towards a limit."""
+    return max(resident_bytes() - _INTERPRETER_BYTES, 0)
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system, which glibc is slow to do."""
+    gc.collect()
+    with suppress(OSError, AttributeError, TypeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def as_time_limit(seconds: float) -> str:
+    """Rounded up, as --time-limit takes it."""
+    return f"{math.ceil(seconds)}s" if seconds < 300 else f"{math.ceil(seconds / 60)}m"
+
+
+def as_memory(size: float) -> str:
+    """Rounded up, as --memory takes it."""
+    return f"{50 * math.ceil(size / 2**20 / 50)}MB" if size < 2**31 else f"{math.ceil(size / 2**29) / 2:g}GB"
 
 
 def cores_allowed(jobs: int | None) -> int:

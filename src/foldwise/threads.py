@@ -1,9 +1,10 @@
-"""Holding BLAS and OpenMP to one thread."""
+"""The threads that jobs run on: holding BLAS and OpenMP to one, and stopping the job that a thread runs."""
 
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -21,6 +22,22 @@ class _Limits:
 
 
 _LIMITS = _Limits()
+_CHECKPOINT: ContextVar[Callable[[], None] | None] = ContextVar("checkpoint", default=None)
+
+
+def checkpoint() -> None:
+    """Raise if the job that this thread runs must stop. Outside a job it does nothing."""
+    if check := _CHECKPOINT.get():
+        check()
+
+
+@contextmanager
+def checked_by(check: Callable[[], None]) -> Iterator[None]:
+    token = _CHECKPOINT.set(check)
+    try:
+        yield
+    finally:
+        _CHECKPOINT.reset(token)
 
 
 @contextmanager

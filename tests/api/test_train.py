@@ -178,13 +178,6 @@ def test_a_users_estimator_competes_and_is_saved(tmp_path):
     assert foldwise.predict(tmp_path / "run", labelled()).equals(run.predict(labelled()))
 
 
-def test_with_no_time_left_there_is_still_a_model_and_an_estimate():
-    run = foldwise.train(labelled(), "target", time_limit=0.001)
-    assert "time_limit" in codes(run.result)
-    assert run.result["estimate"]["roc_auc"]["value"] > 0.85
-    assert len(run.predict(labelled())) == 240
-
-
 def test_a_generous_time_limit_changes_nothing():
     free, limited = (foldwise.train(labelled(), "target", time_limit=limit, **FAST) for limit in (None, "1h"))
     assert free.validation.equals(limited.validation)

@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, Ridge
 
 from foldwise.errors import InputError
+from foldwise.families import linear
 from foldwise.families.base import Shape, TrainingSet
 from foldwise.families.linear import FAMILY
 from foldwise.solvers.linear import design
@@ -136,3 +138,41 @@ def test_the_grid_widens_only_at_an_edge():
     tried = [{"C": 0.1}, {"C": 1.0}, {"C": 10.0}, {"C": 1000.0, "l1_ratio": 1.0}]
     assert [FAMILY.beyond(best, tried) for best in tried] == [[{"C": 0.01}], [], [{"C": 100.0}], []]
     assert FAMILY.beyond({"alpha": 0.0}, [{"alpha": 0.0}, {"alpha": 1.0}]) == []
+
+
+def one_hot(n_classes, rows=400):
+    """Twenty categories of ten levels, one that never occurs, and a number far from zero."""
+    rng = np.random.default_rng(0)
+    x = np.zeros((rows + 20, 202))
+    x[np.arange(len(x))[:, None], rng.integers(10, size=(len(x), 20)) + 10 * np.arange(20)] = 1
+    x[:, -1] = 50 + rng.normal(size=len(x))
+    y = (x[:, :40] @ rng.normal(size=40) + x[:, -1] - 50 + rng.normal(size=len(x)))[:rows]
+    y = np.searchsorted(np.quantile(y, np.linspace(0, 1, n_classes + 1)[1:-1]), y) if n_classes else y
+    return TrainingSet(x[:rows], y, n_classes, rng.uniform(0.2, 3, rows), warn=pytest.fail), x[rows:]
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(
+    ("n_classes", "power", "ratio", "penalties"),
+    [
+        (0, 0, 0.0, {"alpha": [30.0, 0.3]}),
+        (0, 0, 1.0, {"alpha": [0.01, 10.0, 0.1]}),
+        (0, 0, 0.5, {"alpha": [0.02]}),
+        (0, 1, 0.0, {"alpha": [30.0, 3.0]}),
+        (0, 1.5, 0.0, {"alpha": [10.0]}),
+        (2, 0, 0.0, {"C": [0.03, 3.0]}),
+        (2, 0, 1.0, {"C": [0.1, 0.5]}),
+        (3, 0, 0.0, {"C": [0.03, 1.0]}),
+    ],
+)
+def test_the_sparse_solver_gives_the_dense_ones_answers(n_classes, power, ratio, penalties, intercept, monkeypatch):
+    train, x = one_hot(n_classes)
+    if power:
+        train = replace(train, y=np.exp(train.y / 3) / np.exp(train.y / 3).mean(), power=power)
+    ((name, values),) = penalties.items()
+    candidates = [{name: value, "l1_ratio": ratio, "fit_intercept": intercept} for value in values]
+    with monkeypatch.context() as patched:
+        patched.setattr(linear, "_solve_dense", None)
+        sparse = outputs(train, x, candidates)
+    monkeypatch.setattr(linear, "_SPARSE_FILLED", 0.0)
+    np.testing.assert_allclose(sparse, outputs(train, x, candidates), atol=1e-2 if n_classes or ratio else 1e-4)

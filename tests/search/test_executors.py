@@ -3,6 +3,7 @@
 import threading
 import time
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 from made import FAST, labelled
@@ -41,7 +42,8 @@ def train(progress=None, **keywords):
 def test_a_lost_cluster_is_an_error_from_which_the_run_resumes(lost, tmp_path, monkeypatch):
     monkeypatch.setattr(dask_executor, "_WORKERLESS_SECONDS", 0.5)
     monkeypatch.setattr(dask_executor, "_CONNECT_SECONDS", 2)
-    with LocalCluster(processes=False, protocol="tcp", **LOCAL) as cluster:
+    impatient = dask.config.set({"distributed.comm.timeouts.connect": "2s"})  # closing looks for the scheduler
+    with impatient, LocalCluster(processes=False, protocol="tcp", **LOCAL) as cluster:
         end = cluster.scheduler.close if lost == "scheduler" else cluster.workers[0].close
         with pytest.raises(ConnectionError, match="lost"):
             train(AtFirstFit(lambda: cluster.sync(end)), scheduler=cluster.scheduler_address, out=tmp_path)

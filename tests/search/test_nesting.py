@@ -21,8 +21,7 @@ from foldwise.recipe.features import Features
 from foldwise.search.context import SearchContext
 from foldwise.search.executor import Threads
 from foldwise.search.inner import Objective
-from foldwise.search.nested import run_search
-from foldwise.search.sizing import plan_within_limit
+from foldwise.search.sizing import search_within_limits
 from foldwise.search.space import search_space
 from foldwise.tables.read import read_table
 from foldwise.threads import single_threaded_libraries
@@ -45,8 +44,7 @@ def search(study, target=None, workers=1, families=None):
     problem = TrainingData(features, target or study.target, study.layout.dependence, request.families, prepare)
     session = SearchContext(Threads(workers), problem.memory)
     with single_threaded_libraries():
-        problem, plan = plan_within_limit(problem, study.layout, request, options, session)
-        return run_search(problem, study.layout, plan, Objective(study.metric), session)
+        return search_within_limits(problem, study.layout, request, options, Objective(study.metric), session).searched
 
 
 def values(held_out):

@@ -24,6 +24,7 @@ from foldwise.tables.read import read_table
 from foldwise.training.provenance import Provenance, fingerprint
 from foldwise.training.table import fit_table
 from foldwise.training.test_rows import with_test_rows
+from foldwise.training.watch import watched
 from foldwise.training.workspace import workspace
 
 
@@ -57,10 +58,11 @@ def train_with(call: TrainCall, progress: Progress | None = None, started: float
         for family in space.families.values():
             if call.out is not None and hasattr(family, "require_storable"):  # only a user's estimator may not be
                 family.require_storable()
-        table = read_table(call.data, options, target=target)
-        options = replace(options, weight=options.weight or table.weight)
-        rows = with_test_rows(table, target, options)
-        provenance = Provenance(table.name, target, options, fingerprint(rows.table), work.cores)
+        with watched(work.context.limits, "reading this table", call.data):
+            table = read_table(call.data, options, target=target)
+            options = replace(options, weight=options.weight or table.weight)
+            rows = with_test_rows(table, target, options)
+            provenance = Provenance(table.name, target, options, fingerprint(rows.table), work.cores)
         if work.folder is not None:
             require_free(work.folder, call.overwrite or _was_finishing(work.folder, provenance))
         work.open_journal(provenance, space)

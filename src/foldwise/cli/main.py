@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+import threading
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -113,4 +114,7 @@ def main() -> None:
     except KeyboardInterrupt:  # before the command began, or while it reported another error
         sys.exit("Interrupted.")
     gc.freeze()
+    if any(thread.name.startswith("foldwise") for thread in threading.enumerate()):  # a fit that a time limit gave up
+        sys.stdout.flush()
+        os._exit(status)
     sys.exit(status)

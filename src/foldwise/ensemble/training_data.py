@@ -73,13 +73,18 @@ class TrainingData:
     prepare: PrepareOptions = field(default_factory=PrepareOptions)
     seed: int = 0
     memory: int = 2**32  # for the whole search
-    most_rows: int | None = None  # larger training sets are thinned, to meet a time limit
+    most_rows: int | None = None  # larger training sets are thinned, to meet a limit
     label: str = ""  # tells apart the searches that share a journal
 
     @property
     def fit_memory(self) -> int:
         """The same for any number of workers, so that results are too."""
         return min(self.memory // 5, 2**31)
+
+    @property
+    def kept_memory(self) -> int:
+        """For prepared splits that wait to be used again."""
+        return min(self.memory // 10, 2**29)
 
     def rows_fitted(self, available: int) -> int:
         return available if self.most_rows is None else min(available, self.most_rows)
@@ -90,6 +95,10 @@ class TrainingData:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_kept"}
+
+    def forget_prepared(self) -> None:
+        with _KEEPING:
+            self._kept.clear()
 
     def prepared(self, split: Split, family: Family, params: Params) -> PreparedSplit:
         """The split with its inputs and target as this candidate takes them."""
@@ -111,8 +120,7 @@ class TrainingData:
             found = self._prepare(split, form, axes)
             with _KEEPING:
                 self._kept[key] = found
-                room = min(self.memory // 10, 2**29)
-                while sum(kept.train.x.nbytes + kept.test_x.nbytes for kept in self._kept.values()) > room:
+                while sum(kept.train.x.nbytes + kept.test_x.nbytes for kept in self._kept.values()) > self.kept_memory:
                     self._kept.popitem(last=False)
         return found
 

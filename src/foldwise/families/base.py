@@ -5,15 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+from foldwise import threads
 from foldwise.arrays import Array
 
 Params: TypeAlias = dict[str, Any]  # plain JSON values
 State: TypeAlias = dict[str, Any]  # a fitted model: numeric arrays, text and plain JSON values
 Effort: TypeAlias = Literal["quick", "normal", "thorough"]
-
-
-def _never() -> None:
-    pass
 
 
 @dataclass(frozen=True)
@@ -24,6 +21,7 @@ class Shape:
     columns: int  # after preparation
     n_classes: int  # 0 for regression
     spread: float = 1.0  # the sum of the prepared columns' variances
+    filled: float = 1.0  # the share of their cells that are not zero
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class TrainingSet:
     categorical: tuple[int, ...] = ()  # columns of category codes; only in the "native" form
     seed: int = 0
     memory: int = 2**31  # bytes of working memory that one call may take
-    checkpoint: Callable[[], None] = _never  # call at least twice a second; it raises to cancel the work
+    checkpoint: Callable[[], None] = threads.checkpoint  # call at least twice a second; it raises to cancel the work
     warn: Callable[[str], None] = lambda message: None  # for a fit that hit its iteration cap
     power: float = 0.0  # of the Tweedie deviance to minimise, 1 for Poisson's; only for a family with a `link_cost`
 
@@ -62,6 +60,7 @@ class Family(ABC):
     guaranteed: Literal["always", "tall", "never"] = "never"  # on which tables no budget cuts its first path
     memorises = False  # whether it recalls its training rows by design, so that a high training score is no warning
     prediction_cost = 0.3  # of predicting a split's test rows, as a share of `seconds`
+    libraries: tuple[str, ...] = ("numba",)  # large ones that fitting imports
     user_grid = False  # whether `grid` is the user's own, and so is tried in full and never changed
     own_target = False  # whether it gets a quantity as it is, neither standardised nor in another form
     skewed_forms: tuple[str | None, ...] = (None,)  # for a skewed quantity, the forms that its paths take in turn
@@ -85,6 +84,10 @@ class Family(ABC):
     def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
         """A rough, deterministic guess at one core's time to fit one path and predict `shape.rows // 2` rows."""
         return 0.01 + 2e-6 * shape.rows * shape.columns
+
+    def working_bytes(self, shape: Shape, candidates: Sequence[Params], predicted: int, allowed: int) -> int:
+        """A guess at one path's peak memory beside its matrices, with so many rows to predict and `memory` allowed."""
+        return 8 * shape.rows * shape.columns + min(allowed, 12 * shape.rows**2 + 2**23)
 
     def link_cost(self, params: Params) -> float | None:
         """How many times longer the path takes with a `TrainingSet.power`; None if it cannot be fitted so."""

@@ -6,6 +6,7 @@ and `C` is LogisticRegression's. The raw output is the prediction, or the decisi
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,12 +15,15 @@ from foldwise.families.base import Effort, Family, Params, Shape, State, Trainin
 from foldwise.families.parameters import by_path, check_class_weight, require, require_number, row_weights
 from foldwise.solvers.linear.design import DesignMatrix, slices
 from foldwise.solvers.linear.ridge import ridge_path
+from foldwise.solvers.linear.sparse import SparseDesign, log_loss, sparse_path, squared_loss, tweedie_loss
 from foldwise.solvers.linear.tweedie import tweedie_path
 
 _MOST_SPARSE_MULTICLASS = 150  # coefficients; past this an L1 penalty is too slow to try by default
 _LBFGS_TOLERANCE, _LBFGS_STEPS = 1e-6, 1000
 _STEPS_PER_DECADE = {"quick": 1, "normal": 2, "thorough": 3}
 _WIDENING_LIMITS = (1e-7, 1e7)
+_SPARSE_COLUMNS, _SPARSE_FILLED = 150, 0.25  # the fewest columns, and the most cells not zero, for the sparse solver
+_OUTPUTS_AT_ONCE = 2**21
 
 
 class Linear(Family):
@@ -43,16 +47,21 @@ class Linear(Family):
         # A penalty matters when it is near the eigenvalues of X'X, whose mean this is.
         typical = variance * max(shape.rows, shape.columns)
         ratios = {"quick": [], "normal": [1.0], "thorough": [1.0, 0.5]}[effort]
+        # The sparse solver is slowest at penalties far below the noise in a gradient, which seldom win. They are left
+        # to the widening of the grid.
+        trimmed, noise = _is_sparse(shape.columns, shape.filled), (variance * shape.rows) ** 0.5
         if not shape.n_classes:
             strongest = variance**0.5 / 3
-            sparse = decades(strongest / (30 if shape.columns > shape.rows else 300), strongest, finer=2)
-            ridge = [{"alpha": alpha} for alpha in [0.0, *decades(variance / 100, typical * 10)]]
-            return ridge + [{"alpha": alpha, "l1_ratio": ratio} for ratio in ratios for alpha in sparse]
+            weakest = max(strongest / (30 if shape.columns > shape.rows else 300), trimmed * noise / shape.rows / 4)
+            sparse = decades(min(weakest, strongest / 10), strongest, finer=2)
+            ridge = decades(typical / 300, typical * 10) if trimmed else [0.0, *decades(variance / 100, typical * 10)]
+            dense = [{"alpha": alpha} for alpha in ridge]
+            return dense + [{"alpha": alpha, "l1_ratio": ratio} for ratio in ratios for alpha in sparse]
         if shape.n_classes > 2 and shape.n_classes * shape.columns > _MOST_SPARSE_MULTICLASS:
             ratios = []
         weakest = 10 / (shape.rows * variance**0.5)
-        sparse = decades(weakest, weakest * 300)
-        dense = [{"C": c} for c in decades(1 / typical, 100 / variance)]
+        sparse = decades(weakest, max(10 / noise, weakest * 10) if trimmed else weakest * 300)
+        dense = [{"C": c} for c in decades(1 / typical, 1000 / typical if trimmed else 100 / variance)]
         return dense + [{"C": c, "l1_ratio": ratio} for ratio in ratios for c in sparse]
 
     def check(self, params: Params, n_classes: int) -> None:
@@ -81,6 +90,9 @@ class Linear(Family):
         reading = 3e-4 + 6e-9 * cells + 1e-10 * cells * count * outputs
         decomposing = 3e-11 * cells * rank + 1.5e-10 * rank**3 + 5e-8 * rank**2
         sparse = self.path(candidates[0])["l1_ratio"] > 0
+        if self._solves_sparsely(shape, candidates):
+            each = 3e-5 + outputs * (1.5e-9 * cells * shape.filled + 1e-8 * (rows + columns))  # product, there and back
+            return 2e-9 * cells + count * each * (25 + min(60, 80 * columns / rows)) * (1.3 if outputs > 1 else 1)
         if not shape.n_classes:
             return reading + decomposing + sparse * count * (1e-4 + 2e-8 * rank**2 + 3e-9 * cells * (columns > rows))
         size = rank * outputs
@@ -93,13 +105,26 @@ class Linear(Family):
             solving = decomposing + (25 + min(outputs, 15) + min(50, 150 * rank / rows)) * step
         return reading + decomposing * (columns > rows) + solving
 
+    def working_bytes(self, shape: Shape, candidates: Sequence[Params], predicted: int, allowed: int) -> int:
+        rows, columns, outputs = shape.rows, shape.columns + 1, _outputs(shape.n_classes)
+        models = 8 * columns * outputs * len(candidates)
+        raw = 8 * min(predicted * outputs * len(candidates), _OUTPUTS_AT_ONCE) + 8 * min(predicted, 2**14) * columns
+        if self._solves_sparsely(shape, candidates):
+            return models + max(raw, int(60 * rows * columns * shape.filled) + 80 * (rows + columns) * outputs)
+        rank, l1 = min(rows, columns), self.path(candidates[0])["l1_ratio"] > 0
+        blocks, decomposing = 8 * min(rows * columns, 2**23), 56 * (rank * (outputs if l1 else 1)) ** 2
+        history = 240 * rank * outputs * min(len(candidates), 1 + 2**10 // outputs) if shape.n_classes else 0
+        return 2 * models + blocks + max(raw, decomposing + history + 2**15 * min(outputs * len(candidates), 2**10))
+
     def link_cost(self, params: Params) -> float | None:
         return None if self.path(params)["l1_ratio"] else 15.0
 
     def predict_grid(self, train: TrainingSet, x: Array, candidates: Sequence[Params]) -> Iterator[tuple[int, Array]]:
         for positions in by_path(self, candidates):
             models = self._solve(train, [candidates[position] for position in positions])
-            yield from zip(positions, apply_models(models, x), strict=True)
+            for part in slices(len(models), max(1, _OUTPUTS_AT_ONCE // (models.shape[1] * max(len(x), 1)))):
+                train.checkpoint()
+                yield from zip(positions[part], apply_models(models[part], x), strict=True)
 
     def fit(self, train: TrainingSet, params: Params) -> State:
         [model] = self._solve(train, [params])
@@ -124,26 +149,58 @@ class Linear(Family):
                 return [best | {name: float(f"{best[name] * factor:.6g}")}] if factor else []
         return []
 
+    def _solves_sparsely(self, shape: Shape, candidates: Sequence[Params]) -> bool:
+        """Only the dense solvers give least squares of least norm, or an L1 penalty with many classes."""
+        penalised = all((self.defaults | params)["alpha"] > 0 for params in candidates)
+        supported = penalised and not (shape.n_classes > 2 and self.path(candidates[0])["l1_ratio"])
+        return supported and _is_sparse(shape.columns, shape.filled)
+
     def _solve(self, train: TrainingSet, candidates: Sequence[Params]) -> Array:
         """Models (candidates, outputs, columns + 1) for the candidates of one path."""
         path = self.path(candidates[0])
         weights = row_weights(train, path["class_weight"])
-        design = DesignMatrix(train.x, weights, bool(path["fit_intercept"]), train.checkpoint)
         name = "C" if train.n_classes else "alpha"
         penalties = np.array([(self.defaults | params)[name] for params in candidates], dtype=np.float64)
-        if train.n_classes:
-            models, converged = _logistic_path(design, train, penalties, path["l1_ratio"])
-        elif train.power:
-            models, converged = tweedie_path(design, train.y, penalties, train.power)
-        elif path["l1_ratio"]:
-            from foldwise.solvers.linear.lasso import elastic_net_path
-
-            models, converged = elastic_net_path(design, train.y, penalties, path["l1_ratio"])
-        else:
-            models, converged = ridge_path(design, train.y[:, None], penalties), True
+        sample = train.x[:: 1 + len(train.x) // 200]
+        filled = np.count_nonzero(sample) / max(sample.size, 1)
+        shape = Shape(len(train.x), sample.shape[1], train.n_classes, filled=filled)
+        solve = _solve_sparse if self._solves_sparsely(shape, candidates) else _solve_dense
+        models, converged = solve(train, weights, bool(path["fit_intercept"]), penalties, path["l1_ratio"])
         if not converged:
             train.warn("A linear model stopped at its iteration cap before it converged. A stronger penalty helps.")
-        return design.uncentred(models)
+        return models
+
+
+def _is_sparse(columns: int, filled: float) -> bool:
+    return columns >= _SPARSE_COLUMNS and filled <= _SPARSE_FILLED
+
+
+def _solve_sparse(
+    train: TrainingSet, weights: Array | None, intercept: bool, penalties: Array, l1_ratio: float
+) -> tuple[Array, bool]:
+    design = SparseDesign(train.x, weights, intercept, train.checkpoint)
+    if train.n_classes:
+        return sparse_path(design, log_loss, train.y, _outputs(train.n_classes), 1 / penalties, l1_ratio)
+    if train.power:
+        return sparse_path(design, partial(tweedie_loss, train.power), train.y, 1, penalties, 0.0)
+    return sparse_path(design, squared_loss, train.y, 1, penalties * (design.total if l1_ratio else 1), l1_ratio)
+
+
+def _solve_dense(
+    train: TrainingSet, weights: Array | None, intercept: bool, penalties: Array, l1_ratio: float
+) -> tuple[Array, bool]:
+    design = DesignMatrix(train.x, weights, intercept, train.checkpoint)
+    if train.n_classes:
+        models, converged = _logistic_path(design, train, penalties, l1_ratio)
+    elif train.power:
+        models, converged = tweedie_path(design, train.y, penalties, train.power)
+    elif l1_ratio:
+        from foldwise.solvers.linear.lasso import elastic_net_path
+
+        models, converged = elastic_net_path(design, train.y, penalties, l1_ratio)
+    else:
+        models, converged = ridge_path(design, train.y[:, None], penalties), True
+    return design.uncentred(models), converged
 
 
 def apply_models(models: Array, x: Array) -> Array:

@@ -28,6 +28,7 @@ from foldwise.lifecycle.retraining_data import (
 from foldwise.options import ResourceOptions, TrainOptions
 from foldwise.recipe.fit import check_options
 from foldwise.records import to_json
+from foldwise.resources import TimeTooShort
 from foldwise.results import Promotion, SubsetsResult, TrainedSubset
 from foldwise.search.context import Progress, SearchContext
 from foldwise.search.executor import Cancelled
@@ -43,6 +44,7 @@ from foldwise.training.contents import RunContents, open_run
 from foldwise.training.provenance import Provenance, fingerprint
 from foldwise.training.table import fit_table
 from foldwise.training.test_rows import with_test_rows
+from foldwise.training.watch import watched
 from foldwise.training.workspace import Workspace, workspace
 
 _SEARCH_SHARE = 0.8  # of the time limit; comparing and promoting must fit in the rest
@@ -69,7 +71,8 @@ def retrain_folder(
         window = settings.pop("window", None)
         options = build(TrainOptions, settings)
         check_options(options)
-        rows = from_addition(model, folder, data, options) if append else from_update(model, data, options, force)
+        with watched(work.context.limits, "reading this table", data):
+            rows = from_addition(model, folder, data, options) if append else from_update(model, data, options, force)
         table = _noting_labels(model, in_window(rows.table, window, options.time or time_of(model)))
         options = options_for_table(options, model, table, given)
         joined = with_test_rows(table, model.target, options)
@@ -99,6 +102,8 @@ def _by_the_deadline(context: SearchContext) -> Iterator[None]:
         timer.start()
     try:
         yield
+    except TimeTooShort as refusal:
+        raise OutOfTime(f"{refusal} The old model still serves, and no rows were added.") from None
     except Cancelled:
         raise OutOfTime(
             "Retraining did not finish within the time limit, so the old model still serves and no rows were added."

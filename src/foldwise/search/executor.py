@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
-from foldwise.threads import one_openmp_thread, single_threaded_libraries
+from foldwise.threads import checked_by, one_openmp_thread, single_threaded_libraries
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -72,7 +72,7 @@ class Threads:
             holders[threading.get_ident()] = self._slots.acquire()
             try:
                 checkpoint()
-                with one_openmp_thread():
+                with one_openmp_thread(), checked_by(checkpoint):
                     return work(shared, job, checkpoint)
             finally:
                 release(threading.get_ident())

@@ -13,9 +13,11 @@ from foldwise.ensemble.target_range import TargetRange
 from foldwise.ensemble.target_transform import POWERS, TARGET_FORM, allows
 from foldwise.metrics.base import Metric
 from foldwise.search.blend import BlendLoss, blend_weights
+from foldwise.search.costs import SCORED_AT_ONCE
 from foldwise.search.fit_cache import FitCache, FitKey
 from foldwise.search.plan import CandidatePath, simplicity
 from foldwise.search.target_forms import suited_forms
+from foldwise.solvers.linear.design import slices
 from foldwise.splits.layout import Split
 from foldwise.target import Target
 
@@ -108,11 +110,13 @@ class InnerSearch:
         """Score a path, if it has been fitted on every split."""
         if path in self.path_scores or any(key not in self.cache.fits for key in self.keys(path)):
             return
-        outputs = self._outputs(path)
-        sound = np.isfinite(outputs).reshape(len(outputs), -1).all(axis=1)
-        scores, utilities = np.full((len(outputs), len(self.splits)), np.nan), np.full(len(outputs), -np.inf)
-        if sound.any():
-            scores[sound], utilities[sound] = self._evaluate(self._scorable(path, outputs, np.flatnonzero(sound)))
+        count = len(path.candidates)
+        scores, utilities = np.full((count, len(self.splits)), np.nan), np.full(count, -np.inf)
+        for part in slices(count, max(1, SCORED_AT_ONCE // (len(self._rows) * max(self.target.n_classes, 1)))):
+            outputs = self._outputs(path, part)
+            sound = np.isfinite(outputs).reshape(len(outputs), -1).all(axis=1)
+            if len(at := part.start + np.flatnonzero(sound)):
+                scores[at], utilities[at] = self._evaluate(self._scorable(path, outputs[sound], at))
         self.path_scores[path] = PathScores(scores, utilities)
 
     def rule_out(self, pick: CandidateRef) -> None:
@@ -168,7 +172,7 @@ class InnerSearch:
         return Selection([pick], pick, self._postprocessor([pick], np.ones(1)))
 
     def _postprocessor(self, picks: list[CandidateRef], weights: Array) -> PostProcessor:
-        outputs = [self._outputs(path)[at] for path, at in picks]
+        outputs = [self._outputs_of(pick)[0] for pick in picks]
         if not self.target.n_classes:
             dependence = self.cache.data.dependence
             blocks = [rows for rows, _ in self._parts] if dependence.group or dependence.time else None
@@ -188,18 +192,21 @@ class InnerSearch:
             return replace(postprocessor, threshold=float(at_boundary[0, self.target.positive]))
         return replace(postprocessor, threshold=float(self._thresholds(postprocessor.values(outputs)[None])[0]))
 
-    def _outputs(self, path: CandidatePath) -> Array:
-        parts = [self.cache.outputs(key, split.test) for key, split in zip(self.keys(path), self.splits, strict=True)]
-        return np.concatenate(parts, axis=1)
+    def _outputs(self, path: CandidatePath, which: slice) -> Array:
+        fits = zip(self.keys(path), self.splits, strict=True)
+        return np.concatenate([self.cache.outputs(key, split.test, which) for key, split in fits], axis=1)
+
+    def _outputs_of(self, pick: CandidateRef) -> Array:
+        return self._outputs(pick[0], slice(pick[1], pick[1] + 1))
 
     def _calibration(self, pick: CandidateRef) -> Array:
         if pick not in self._calibrations:
-            outputs = self._outputs(pick[0])[pick[1], None]
+            outputs = self._outputs_of(pick)
             self._calibrations[pick] = fit_calibrations(outputs, self.target, self.prior)[0]
         return self._calibrations[pick]
 
     def _values(self, pick: CandidateRef) -> Array:
-        outputs = self._outputs(pick[0])[pick[1], None]
+        outputs = self._outputs_of(pick)
         if not self.target.n_classes:
             return self._quantities(pick[0], outputs)[0]
         return calibrated(outputs, self._calibration(pick)[None], self.prior)[0]
@@ -221,8 +228,7 @@ class InnerSearch:
         factor = metric.best_factor(self.target.take(positive), outputs[positive]) if len(positive) else 1.0
         return factor if 0 < factor < np.inf else 1.0
 
-    def _scorable(self, path: CandidatePath, outputs: Array, sound: Array) -> Array:
-        outputs = outputs[sound]
+    def _scorable(self, path: CandidatePath, outputs: Array, positions: Array) -> Array:
         if not self.target.n_classes:
             return self.target.restored(self._quantities(path, outputs))
         if self.target.n_classes == 2 and self.objective.metric.response == "ranking":
@@ -230,7 +236,7 @@ class InnerSearch:
             slopes = 1 / np.maximum(np.abs(outputs).max(axis=1).astype(np.float64), 1e-9)
             return calibrated(outputs, np.column_stack([slopes, np.zeros(len(slopes))]), self.prior)
         calibrations = fit_calibrations(outputs, self.target, self.prior)
-        self._calibrations |= {(path, int(at)): each for at, each in zip(sound, calibrations, strict=True)}
+        self._calibrations |= {(path, int(at)): each for at, each in zip(positions, calibrations, strict=True)}
         return calibrated(outputs, calibrations, self.prior)
 
     def _thresholds(self, probabilities: Array) -> Array:

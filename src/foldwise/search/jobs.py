@@ -10,10 +10,14 @@ import numpy as np
 from foldwise.ensemble.ensemble import Member
 from foldwise.ensemble.training_data import PreparedSplit, TrainingData, family_part
 from foldwise.families.base import Family, Params
+from foldwise.resources import COMPILING, release_memory, resident_bytes
 from foldwise.search.executor import Checkpoint
 from foldwise.splits.layout import Split
+from foldwise.threads import checked_by
 
 Fit = dict[str, Any]  # what one path gave on one training set, in the form that the journal keeps
+
+_MEASURING_SECONDS = 0.02  # between looks at the process's size
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,14 +28,15 @@ class Job:
     family: str
     paths: Sequence[Sequence[Params]]  # all with the same preparation
     stop_at: float | None = None  # by time.time()
+    ceiling: float | None = None  # the resident size of the process at which it stops
 
 
-class _PastDeadline(BaseException):
+class _PastLimit(BaseException):
     pass
 
 
 def predict_paths(data: TrainingData, job: Job, checkpoint: Checkpoint) -> list[Fit | None]:
-    """Each path's decoded `outputs` for the test rows, NaN for a candidate that failed; None where time ran out."""
+    """Each path's decoded `outputs` for the test rows, NaN for a candidate that failed; None where a limit was met."""
     return _attempt(_predict, data, job, checkpoint)
 
 
@@ -43,25 +48,42 @@ def fit_members(data: TrainingData, job: Job, checkpoint: Checkpoint) -> list[Fi
 def _attempt(
     work: Callable[[Family, PreparedSplit, Job], list[Fit]], data: TrainingData, job: Job, checkpoint: Checkpoint
 ) -> list[Fit | None]:
-    def check() -> None:
-        checkpoint()
-        if job.stop_at is not None and time.time() > job.stop_at:
-            raise _PastDeadline
+    measured = 0.0
 
-    family, start, warnings = data.families[job.family], time.perf_counter(), list[str]()
+    def check() -> None:
+        nonlocal measured
+        checkpoint()
+        now = time.time()
+        if job.stop_at is not None and now > job.stop_at:
+            raise _PastLimit
+        if job.ceiling is not None and now > measured + _MEASURING_SECONDS:
+            measured = now
+            if resident_bytes() > job.ceiling:
+                data.forget_prepared()
+                release_memory()
+                if resident_bytes() > job.ceiling:
+                    raise _PastLimit
+
+    family, start, warnings = data.families[job.family], _clock(), list[str]()
     try:
         check()
-        prepared = data.prepared(job.split, family, job.paths[0][0])
+        with checked_by(check):
+            prepared = data.prepared(job.split, family, job.paths[0][0])
         train = replace(prepared.train, checkpoint=check, warn=warnings.append)
         try:
             with np.errstate(all="ignore"):
                 fits = work(family, replace(prepared, train=train), job)
         except Exception as error:
             fits = _piece_by_piece(work, data, job, checkpoint, error)
-    except _PastDeadline:
+    except _PastLimit:
         return [None] * len(job.paths)
-    seconds = (time.perf_counter() - start) / len(fits)
+    seconds = max(_clock() - start, 1e-4) / len(fits)
     return [{"warnings": sorted(set(warnings)), **fit, "seconds": seconds} for fit in fits]
+
+
+def _clock() -> float:
+    """It stands still while kernels are compiled, so that one fit's time foretells another's."""
+    return time.perf_counter() - COMPILING.seconds
 
 
 def _piece_by_piece(
@@ -76,7 +98,7 @@ def _piece_by_piece(
     def alone(path: Sequence[Params]) -> Fit:
         (fit,) = _attempt(work, data, replace(job, paths=[path]), checkpoint)
         if fit is None:
-            raise _PastDeadline
+            raise _PastLimit
         return fit
 
     if len(job.paths) > 1:

@@ -1,6 +1,6 @@
 """Nested validation of the whole procedure, and then the final model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,16 +13,18 @@ from foldwise.findings import Finding
 from foldwise.metrics.decisions import decide
 from foldwise.metrics.heldout import HeldOut
 from foldwise.recipe.features import Features
+from foldwise.search.budget import Overrun
 from foldwise.search.context import SearchContext
+from foldwise.search.costs import Costs
 from foldwise.search.fit_cache import FitCache, FitKey
 from foldwise.search.inner import CandidateRef, InnerSearch, Objective, Selection
+from foldwise.search.intervals import measured_intervals
 from foldwise.search.outcome import SavedModel, SearchOutcome
 from foldwise.search.plan import CandidatePath, SearchPlan
 from foldwise.search.racing import RacingSearch
 from foldwise.search.summary import CandidateList, on_edge, search_findings
 from foldwise.search.target_forms import with_target_forms
 from foldwise.splits.layout import Layout
-from foldwise.splits.sets import distinct_training_sets
 from foldwise.target import Target
 
 _TRAINING_SAMPLE = 2000
@@ -37,11 +39,28 @@ class FittedSearch:
 
 
 def run_search(
-    data: TrainingData, layout: Layout, plan: SearchPlan, objective: Objective, context: SearchContext
+    data: TrainingData,
+    layout: Layout,
+    plan: SearchPlan,
+    objective: Objective,
+    context: SearchContext,
+    can_shrink: bool = False,
 ) -> FittedSearch:
-    race = _racing_search(data, layout, with_target_forms(plan, data.target, objective.metric), objective, context)
-    cache = race.cache
-    race.run()
+    """Raises Overrun if the limits leave no model, and does so early if the caller `can_shrink` the search."""
+    race = _racing_search(
+        Costs(data, layout, with_target_forms(plan, data.target, objective.metric)), objective, context
+    )
+    try:
+        race.run(can_shrink)
+        return _conclude(race, layout)
+    finally:
+        race.cache.expect([])
+        race.cache.fits.clear()  # the searches refer to each other, so these would wait for the garbage collector
+        data.forget_prepared()
+
+
+def _conclude(race: RacingSearch, layout: Layout) -> FittedSearch:
+    cache, data, plan, objective = race.cache, race.cache.data, race.cache.plan, race.final.objective
     selections, members = _select_and_refit(race)
     *outer, final = selections
     ensemble = Ensemble(members, final.postprocessor)
@@ -68,32 +87,31 @@ def run_search(
         on_edge=on_edge(race, final.best),
         saved=_saved_model(race, layout, final.picks, ensemble),
     )
-    return FittedSearch(outcome, ensemble, _coverage(held_out, outer), search_findings(race))
+    intervals, coverage = measured_intervals(race.searches, race.refit_set, layout, selections)
+    return FittedSearch(outcome, replace(ensemble, intervals=intervals), coverage, search_findings(race))
 
 
 def predictions_on(ensemble: Ensemble, features: Features, target: Target, rows: Rows) -> HeldOut:
     return _held_out(target, [rows], [ensemble.values(features.take(rows))], [ensemble.postprocessor])
 
 
-def _racing_search(
-    data: TrainingData, layout: Layout, plan: SearchPlan, objective: Objective, context: SearchContext
-) -> RacingSearch:
-    groups = [layout.outer, *layout.inner, layout.final]
-    sets, positions = distinct_training_sets([split for group in groups for split in group])
-    cache = FitCache(data, plan, sets, layout.development, context)
-    remaining = iter(positions)
+def _racing_search(costs: Costs, objective: Objective, context: SearchContext) -> RacingSearch:
+    cache, layout = FitCache(costs, context), costs.layout
+    groups, remaining = [layout.outer, *layout.inner, layout.final], iter(costs.positions)
     outer_sets, *inner_sets = ([next(remaining) for _ in group] for group in groups)
     *outer, final = (InnerSearch(cache, objective, *each) for each in zip(groups[1:], inner_sets, strict=True))
     return RacingSearch(cache, outer, final, outer_sets)
 
 
 def _select_and_refit(race: RacingSearch) -> tuple[list[Selection], list[Member]]:
-    """Each search's selection, and the final members. A candidate whose refit fails is ruled out and replaced."""
+    """Each search's selection, and the final members. A candidate whose refit fails or is cut is replaced."""
     cache = race.cache
     while True:
         selections = [selection for selection in race.for_each_search(InnerSearch.select) if selection is not None]
         if len(selections) < len(race.searches):
             errors = [fit["error"] for fit in cache.fits.values() if "error" in fit]
+            if cache.too_large and not errors:
+                raise Overrun(None)
             cause = errors[0] if errors else "their predictions were not finite"
             raise InputError(f"No model could be fitted to this table: {cause}. Try other --models or --grid values.")
         refits = {
@@ -103,13 +121,33 @@ def _select_and_refit(race: RacingSearch) -> tuple[list[Selection], list[Member]
         }
         keys = [key for key, _ in refits.values()]
         cache.expect(keys)
-        cache.run(keys)
+        rank = {path: place for place, (path, _) in enumerate(selections[-1].picks)}
+        heaviest_first = sorted(refits.items(), key=lambda item: rank.get(item[0][1][0], len(rank)))
+        _make_refits(race, {key: path for (_, (path, _)), (key, _) in heaviest_first})
+        if cut := {path for (_, (path, _)), (key, _) in refits.items() if key not in cache.fits}:
+            # There is no room for further refits, so only the paths that already have theirs stay.
+            ready = {path for path, _ in selections[-1].picks} - cut
+            race.withdraw([path for path in race.budget.scored if path not in {*ready, *race.secured, *race.cut}])
+            continue
         failed = [entry for entry, (key, at) in refits.items() if not _succeeded(cache, key, at)]
         if not failed:
             kept = [cache.fits[refits[race.final, pick][0]]["member"] for pick in selections[-1].picks]
             return selections, [Member.from_state(each, cache.plan.families[each["family"]]) for each in kept]
         for search, pick in failed:
             search.rule_out(pick)
+
+
+def _make_refits(race: RacingSearch, paths: dict[FitKey, CandidatePath]) -> None:
+    """Those of the secured paths are made whatever happens, and the others stop in time for that."""
+    cache, budget, cutoff = race.cache, race.budget, race.cache.context.cutoff
+    if race.secured:
+        fallback = budget.seconds(key for path in race.secured for key in budget.scored[path])
+        stop_at = None if cutoff is None else cutoff - budget.closing_seconds() - fallback
+        if cuttable := [key for key, path in paths.items() if path not in race.secured]:
+            cache.run(cuttable, stop_at)
+            if any(key not in cache.fits for key in cuttable):
+                return
+    cache.run(paths, cuttable=False)
 
 
 def _refit(race: RacingSearch, search: InnerSearch, pick: CandidateRef) -> tuple[FitKey, int]:
@@ -129,7 +167,9 @@ def _on_outer_folds(race: RacingSearch, layout: Layout, selections: list[Selecti
     values = []
     for search, split, selection in zip(race.searches, layout.outer, selections, strict=False):
         position = race.refit_set[search]
-        outputs = [race.cache.outputs((path, position), split.test)[at] for path, at in selection.picks]
+        outputs = [
+            race.cache.outputs((path, position), split.test, slice(at, at + 1))[0] for path, at in selection.picks
+        ]
         values.append(selection.postprocessor.values(outputs))
     postprocessors = [selection.postprocessor for selection in selections]
     return _held_out(race.cache.data.target, [split.test for split in layout.outer], values, postprocessors)
@@ -165,24 +205,13 @@ def _by_family(race: RacingSearch, layout: Layout) -> dict[str, HeldOut]:
         name: [_refit(race, search, pick) for search, (_, pick) in zip(outer, picks, strict=True)]
         for name, picks in picked.items()
     }
-    cache.run((key for each in keys.values() for key, _ in each), cache.context.deadline)
+    stop_at = cache.context.deadline and cache.context.deadline - race.budget.closing_seconds()
+    cache.run((key for each in keys.values() for key, _ in each), stop_at)
     return {
         name: _on_outer_folds(race, layout, [chooser.alone(pick) for chooser, pick in picks])
         for name, picks in picked.items()
         if all(_succeeded(cache, key, at) for key, at in keys[name])
     }
-
-
-def _coverage(held_out: HeldOut, selections: list[Selection]) -> float | None:
-    target, inside = held_out.target, []
-    predicted = target.as_learned(held_out.predicted)
-    for fold, selection in enumerate(selections):
-        if selection.postprocessor.bands is None:
-            return None
-        entries = held_out.fold == fold
-        low, high = selection.postprocessor.bands.around(predicted[entries])
-        inside.append((low <= target.learned[entries]) & (target.learned[entries] <= high))
-    return float(np.concatenate(inside).mean())
 
 
 def _saved_model(race: RacingSearch, layout: Layout, picks: list[CandidateRef], ensemble: Ensemble) -> SavedModel:
@@ -193,4 +222,5 @@ def _saved_model(race: RacingSearch, layout: Layout, picks: list[CandidateRef], 
         seconds = cache.guess((CandidatePath(path.family, (path.candidates[at],)), position))
         fitting += seconds / len(split.train)
         predicting += cache.plan.families[path.family].prediction_cost * seconds / len(split.test)
-    return SavedModel(ensemble.values, lambda rows: refitted(ensemble, cache.data, rows).values, fitting, predicting)
+    data = cache.data
+    return SavedModel(ensemble.values, lambda rows: refitted(ensemble, data, rows).values, fitting, predicting)

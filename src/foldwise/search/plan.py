@@ -15,6 +15,7 @@ from foldwise.families.base import Effort, Family, Params, Shape
 from foldwise.options import SearchOptions
 from foldwise.recipe.fit import fit_recipe
 from foldwise.search.space import SearchSpace, canonical, crossed, require_few
+from foldwise.solvers.linear.design import slices
 from foldwise.splits.layout import Layout
 
 # Guessed core-seconds that each effort may spend on five nested folds, and how often it may widen a grid.
@@ -53,14 +54,19 @@ class SearchPlan:
     effort: Effort
     left_out: list[str] = field(default_factory=list)  # families too slow for a table of this size
 
-    def seconds(self, path: CandidatePath, rows: int) -> float:
+    def shape(self, path: CandidatePath, rows: int) -> Shape:
+        """Of this path's training matrix with so many rows."""
         shape = self.shapes[path.family]
         width = min(filter(None, [shape.columns, path.candidates[0].get("select"), path.candidates[0].get("pca")]))
+        return replace(shape, rows=rows, columns=width, filled=1.0 if path.candidates[0].get("pca") else shape.filled)
+
+    def seconds(self, path: CandidatePath, rows: int) -> float:
         candidates = [family_part(params) for params in path.candidates]
-        fitting = self.families[path.family].seconds(replace(shape, rows=rows, columns=width), candidates)
+        fitting = self.families[path.family].seconds(self.shape(path, rows), candidates)
         if path.candidates[0].get(TARGET_FORM) in POWERS:
             fitting *= self.families[path.family].link_cost(candidates[0]) or 1.0
-        return fitting + 1e-3 + 2e-8 * rows * shape.columns
+        shape = self.shapes[path.family]
+        return fitting + 1e-3 + rows * shape.columns * (2e-9 + 1.8e-8 * min(2 * shape.filled, 1))
 
     def guaranteed_paths(self) -> list[CandidatePath]:
         """The first path of each family that is guaranteed a place on some tables."""
@@ -86,15 +92,24 @@ def simplicity(family: Family, params: Params) -> tuple[object, ...]:
     return *kept, params.get("cluster_features") or 0, family.simplicity(family_part(params)), canonical(params)
 
 
+def shapes_of(data: TrainingData, layout: Layout, space: SearchSpace) -> dict[str, Shape]:
+    """By family, of the prepared development rows, as measured on a sample of them."""
+    forms = {family.form for family in space.families.values()}
+    by_form = {form: _shape(data, layout.development, form) for form in forms}
+    return {name: by_form[family.form] for name, family in space.families.items()}
+
+
 def make_plan(
-    data: TrainingData, layout: Layout, space: SearchSpace, options: SearchOptions, effort: Effort
+    data: TrainingData,
+    layout: Layout,
+    space: SearchSpace,
+    options: SearchOptions,
+    effort: Effort,
+    measured: dict[str, Shape] | None = None,
 ) -> SearchPlan:
+    """`measured` is what `shapes_of` gave, where several plans are made."""
     rows = data.rows_fitted(int(np.median([len(split.train) for split in layout.inner[-1]])))
-    by_form = {
-        form: _shape(data, layout.development, form, rows)
-        for form in {family.form for family in space.families.values()}
-    }
-    shapes = {name: by_form[family.form] for name, family in space.families.items()}
+    shapes = {name: replace(shape, rows=rows) for name, shape in (measured or shapes_of(data, layout, space)).items()}
     queue = []
     for name in space.families:
         start, step = space.families[name].queue
@@ -108,7 +123,7 @@ def make_plan(
     return plan if space.named else _within_budget(plan, space)
 
 
-def _shape(data: TrainingData, development: Rows, form: str, rows: int) -> Shape:
+def _shape(data: TrainingData, development: Rows, form: str) -> Shape:
     most = max(min(2000, 4_000_000 // len(data.features.names)), 100)
     sample = data.features.take(development[:: 1 + len(development) // most])
     # Selection needs labels, so its effect on the width is worked out instead.
@@ -116,8 +131,11 @@ def _shape(data: TrainingData, development: Rows, form: str, rows: int) -> Shape
     options = replace(data.prepare, select=None)
     _, x = fit_recipe(sample, None, form, options, data.seed)  # type: ignore[arg-type]
     columns = min(select or x.shape[1], x.shape[1])
-    spread = float(np.nan_to_num(x).var(axis=0, dtype=np.float64).sum()) * columns / max(x.shape[1], 1)
-    return Shape(rows, max(columns, 1), data.target.n_classes, spread if 0 < spread < np.inf else 1.0)
+    with np.errstate(all="ignore"):
+        variances = [np.nan_to_num(x[:, part]).var(axis=0, dtype=np.float64) for part in slices(x.shape[1], 256)]
+        spread = float(np.concatenate(variances).sum()) * columns / max(x.shape[1], 1)
+    spread, filled = spread if 0 < spread < np.inf else 1.0, np.count_nonzero(x) / x.size
+    return Shape(len(development), max(columns, 1), data.target.n_classes, spread, filled)
 
 
 def _family_paths(

@@ -1,21 +1,24 @@
 """Running a plan: a first round, all splits for its survivors, and wider grids where the best is on an edge."""
 
+import math
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from foldwise.ensemble.training_data import family_part, preparation_part
+from foldwise.search.budget import Budget, Needs, Overrun
 from foldwise.search.first_round import first_rounds_of, survivors
-from foldwise.search.fit_cache import FitCache, FitKey
+from foldwise.search.fit_cache import FitCache
 from foldwise.search.inner import CandidateRef, InnerSearch
 from foldwise.search.plan import BUDGET, WIDENINGS, CandidatePath, paths_of
-from foldwise.search.time_budget import TimeBudget
 
 Result = TypeVar("Result")
 
 _PILOT_PATHS = 2  # paths that are raced before a family can be dropped whole
 _WAVE = 0.25  # of the time left: small waves let measured times correct the guesses
+_FIRST_WAIT, _LONGEST_WAIT = 0.3, 0.5  # of the time left, for the very first fits, before the search is made smaller
 _WIDENING_SHARE = 0.2  # of the effort's budget, for one new path
 
 
@@ -26,28 +29,58 @@ class RacingSearch:
         self.cache, self.final, self.searches = cache, final, [*outer, final]
         self.refit_set = dict(zip(self.searches, [*outer_sets, cache.whole], strict=True))
         self.first_rounds = dict(zip(self.searches, first_rounds_of(self.searches), strict=True))
-        self.time_budget = TimeBudget(cache)
+        self.budget = Budget(cache)
+        self.secured: list[CandidatePath] = []  # fitted first and never cut, so that there is a model
         self.cut: list[CandidatePath] = []
         self._widened: dict[str, CandidatePath] = {}
 
     def for_each_search(self, work: Callable[[InnerSearch], Result]) -> list[Result]:
-        with ThreadPoolExecutor(min(self.cache.context.executor.workers, 8)) as pool:
+        with ThreadPoolExecutor(self.budget.choosers()) as pool:
             return list(pool.map(work, self.searches))
 
-    def run(self) -> None:
+    def run(self, can_shrink: bool) -> None:
+        """Raises Overrun if not even a first model fits the limits; early, where the search `can_shrink`."""
         waiting = list(self.cache.plan.paths)
-        # Whatever the clock says, every search must have a model to offer.
-        while waiting and self.cache.context.deadline is not None and not all(map(InnerSearch.leaders, self.searches)):
-            self._complete(self._eligible(waiting[:1]), cuttable=False)
-            del waiting[0]
+        limited = self.cache.context.deadline is not None or self.budget.short_of_memory
+        while waiting and limited and not all(map(InnerSearch.leaders, self.searches)):
+            self._secure(waiting.pop(0), can_shrink)
         later = _after_pilots(self.cache.plan.paths)
         self._work_through([path for path in waiting if path not in later], later)
         self._work_through([path for path in waiting if path in later], [])
         for _ in range(WIDENINGS[self.cache.plan.effort]):
             self._complete(self._wider(), reported=False)
 
+    def _secure(self, path: CandidatePath, can_shrink: bool) -> None:
+        """Fit and score a path in rounds of growing size, each of which times the rest."""
+        cache, budget, context = self.cache, self.budget, self.cache.context
+        entries = self._eligible([path])
+        needed = self._fits_needed(entries)
+        (tuning, refits), cores = needed[path], math.ceil(context.cores)
+        guessed = sum(map(cache.guess, [*tuning, *refits]))
+
+        def seconds_left() -> float:
+            return context.seconds_left() if can_shrink else context.last_moment() - time.time()
+
+        for turn, keys in enumerate(filter(None, [tuning[:cores], tuning[cores : 2 * cores], tuning[2 * cores :]])):
+            share = sum(map(cache.guess, keys)) / guessed
+            patience = min(max(share, _FIRST_WAIT), _LONGEST_WAIT) if can_shrink and not turn else 1.0
+            spent = context.limits.spent
+            while any(key not in cache.fits for key in keys):
+                compiled, allowed = context.limits.compiling, patience * (seconds_left() - budget.closing_seconds())
+                cache.run(keys, None if context.deadline is None else time.time() + allowed)
+                if path in cache.too_large:
+                    raise Overrun(None)
+                if context.limits.compiling == compiled and any(key not in cache.fits for key in keys):
+                    raise Overrun(2 * (context.limits.spent - spent) / share + budget.seconds_after(needed))
+            rest = budget.seconds(tuning) + budget.seconds_after(needed)
+            # The very first fits also waited for libraries to load, and after the last it is too late to refuse.
+            if rest * (1.0 if turn else 0.7) > seconds_left() and (can_shrink or not turn or keys[-1] != tuning[-1]):
+                raise Overrun(rest + sum(fit["seconds"] for fit in cache.fits.values()) / context.cores)
+        self._score(entries, needed)
+        self.secured.append(path)
+
     def _work_through(self, waiting: list[CandidatePath], later: list[CandidatePath]) -> None:
-        while wave := self.time_budget.affordable(self._fits_needed(self._eligible(waiting)), _WAVE):
+        while wave := self.budget.affordable(self._fits_needed(self._eligible(waiting)), _WAVE):
             self._expect(self._eligible([*waiting, *later]))
             waiting = [path for path in waiting if path not in wave]
             entries = self._race(wave)
@@ -71,9 +104,7 @@ class RacingSearch:
             for path in paths
         }
 
-    def _fits_needed(
-        self, entries: dict[CandidatePath, list[InnerSearch]]
-    ) -> dict[CandidatePath, tuple[list[FitKey], list[FitKey]]]:
+    def _fits_needed(self, entries: dict[CandidatePath, list[InnerSearch]]) -> dict[CandidatePath, Needs]:
         """For each path, the fits that tuning needs, and those needed further if it is chosen."""
         needed = {}
         for path, searches in entries.items():
@@ -96,7 +127,7 @@ class RacingSearch:
             for search in searches
             for key in self.first_rounds[search].keys(path)
         ]
-        self.cache.run(keys, self.time_budget.stop_at())
+        self.cache.run(keys, self.budget.stop_at({}))
         late = {path for path, position in keys if (path, position) not in self.cache.fits}
         self.cut += [path for path in wave if path in late]
 
@@ -112,24 +143,31 @@ class RacingSearch:
             if path not in late
         }
 
-    def _complete(
-        self, entries: dict[CandidatePath, list[InnerSearch]], cuttable: bool = True, reported: bool = True
-    ) -> None:
+    def _complete(self, entries: dict[CandidatePath, list[InnerSearch]], reported: bool = True) -> None:
         needed = self._fits_needed(entries)
-        started = self.time_budget.affordable(needed) if cuttable else list(needed)
-        stop_at = self.time_budget.stop_at(key for path in started for key in needed[path][1]) if cuttable else None
-        self.cache.run((key for path in started for key in needed[path][0]), stop_at)
-        done = [path for path in started if all(key in self.cache.fits for key in needed[path][0])]
+        started = {path: needed[path] for path in self.budget.affordable(needed)}
+        self.cache.run((key for tuning, _ in started.values() for key in tuning), self.budget.stop_at(started))
+        done = {path: needs for path, needs in started.items() if all(key in self.cache.fits for key in needs[0])}
         self.cut += [path for path in entries if path not in done and reported]
-        self.time_budget.owed += [key for path in done for key in needed[path][1]]
+        if done:
+            self._score(entries, done)
 
-        def score_done(search: InnerSearch) -> None:
+    def _score(self, entries: dict[CandidatePath, list[InnerSearch]], done: dict[CandidatePath, Needs]) -> None:
+        def score(search: InnerSearch) -> None:
             for path in done:
                 if search in entries[path]:
                     search.add_scores(path)
 
-        if done:
-            self.for_each_search(score_done)
+        start = time.perf_counter()
+        self.for_each_search(score)
+        self.budget.record({path: refits for path, (_, refits) in done.items()}, time.perf_counter() - start)
+
+    def withdraw(self, paths: Iterable[CandidatePath]) -> None:
+        """Cut these paths from every search, although they have been scored."""
+        for path in paths:
+            self.cut.append(path)
+            for search in [*self.searches, *self.first_rounds.values()]:
+                search.path_scores.pop(path, None)
 
     def _wider(self) -> dict[CandidatePath, list[InnerSearch]]:
         plan = self.cache.plan

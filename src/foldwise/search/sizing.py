@@ -1,45 +1,228 @@
-"""Fitting a search to its time limit before it starts: the effort, and if need be fewer training rows."""
+"""A search of the size that its limits allow: less effort, then one split in place of folds, then fewer rows."""
 
-from dataclasses import replace
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from foldwise.ensemble.training_data import TrainingData
+from foldwise.ensemble.training_data import Candidate, TrainingData
+from foldwise.errors import InputError
 from foldwise.families.base import Effort
-from foldwise.options import SearchOptions
+from foldwise.findings import Finding
+from foldwise.options import SplitOptions, TrainOptions
+from foldwise.search.budget import Overrun
 from foldwise.search.context import SearchContext
-from foldwise.search.plan import CandidatePath, SearchPlan, make_plan
+from foldwise.search.costs import Costs
+from foldwise.search.inner import Objective
+from foldwise.search.nested import FittedSearch, run_search
+from foldwise.search.plan import CandidatePath, make_plan, shapes_of, with_head_start
 from foldwise.search.space import SearchSpace
+from foldwise.splits.design import ONE_SPLIT, SplitDesign
 from foldwise.splits.layout import Layout
-from foldwise.splits.sets import distinct_training_sets
+from foldwise.splits.verify import verify_layout
 
 _EFFORTS: tuple[Effort, ...] = ("thorough", "normal", "quick")
-_FEWEST_ROWS = 1000
+_ENOUGH_ROWS, _FEWEST_ROWS = 1000, 300  # to fit on: for the sake of further families, and to fit anything at all
+_ROWS_FOR_ONE_SPLIT = 5000  # below this, its estimate is so rough that it is the last resort
+_EFFORT_SHARE, _CORE_SHARE = 0.3, 0.6  # of the time left, for the guaranteed paths
+_QUICKEST = 0.3  # the least share of its guessed time that work has been seen to take
+_START_SECONDS = 1.0  # for loading libraries and kernels
+_WORK = "even the smallest search of this table"
 
 
-def plan_within_limit(
-    data: TrainingData, layout: Layout, space: SearchSpace, options: SearchOptions, context: SearchContext
-) -> tuple[TrainingData, SearchPlan]:
-    """The plan for the time that is left, and the data with any cap on training rows that it needs."""
-    if context.deadline is None:
-        return data, make_plan(data, layout, space, options, options.effort or "normal")
-    budget = context.seconds_left() * context.cores
-    for effort in [options.effort] if options.effort else _EFFORTS:
-        plan = make_plan(data, layout, space, options, effort)
-        if seconds_for(plan, _core(plan), layout, data) <= 0.3 * budget:
-            break
-    rows = len(layout.development)
-    while rows >= 2 * _FEWEST_ROWS and seconds_for(plan, _core(plan), layout, data) > 0.6 * budget:
-        rows = rows * 2 // 3
-        data = replace(data, most_rows=rows)
-        plan = make_plan(data, layout, space, options, effort)
-    return data, plan
+@dataclass(frozen=True)
+class SizedSearch:
+    """A finished search, with the data and splits that it was made on, and findings on what the limits took away."""
+
+    data: TrainingData
+    layout: Layout
+    searched: FittedSearch
+    findings: list[Finding]
+    writing_seconds: float  # a guess, for the run's files
 
 
-def _core(plan: SearchPlan) -> list[CandidatePath]:
+@dataclass(frozen=True)
+class _Size:
+    layout: Layout
+    most_rows: int | None = None
+    last_resort: bool = False
+
+
+def search_within_limits(
+    data: TrainingData,
+    layout: Layout,
+    space: SearchSpace,
+    options: TrainOptions,
+    objective: Objective,
+    context: SearchContext,
+    winners: Sequence[Candidate] = (),
+) -> SizedSearch:
+    """The largest search that fits the limits, or LimitTooLow. Under a time limit `winners` are tried early.
+
+    A size is chosen from guesses. If its first model then overruns, a smaller one is chosen from what was measured.
+    """
+    sizer = _Sizer(replace(data, memory=_working_memory(context)), layout, space, options, context)
+    while True:
+        costs = sizer.choose()
+        fixed = len(costs.plan.paths) == 1 and len(costs.plan.paths[0].candidates) == 1
+        plan = costs.plan if context.deadline is None else with_head_start(costs.plan, winners)
+        goal = replace(objective, own_boundary=fixed)
+        try:
+            searched = run_search(costs.data, costs.layout, plan, goal, context, sizer.can_shrink(costs))
+        except Overrun as overrun:
+            sizer.learn(costs, overrun.seconds)
+        else:
+            return SizedSearch(costs.data, costs.layout, searched, sizer.findings(costs), costs.writing_seconds())
+
+
+def _working_memory(context: SearchContext) -> int:
+    """What fits are sized for. It can change a model, so it follows the process's real size only in large steps."""
+    free = max(context.limits.free_memory(context.memory / 2), 2**25)
+    return context.memory if free >= 0.6 * context.memory else 2 ** int(math.log2(free))
+
+
+class _Sizer:
+    def __init__(
+        self, data: TrainingData, layout: Layout, space: SearchSpace, options: TrainOptions, context: SearchContext
+    ) -> None:
+        self.data, self.layout, self.space, self.options, self.context = data, layout, space, options, context
+        self.shapes = shapes_of(data, layout, space)
+        self.sizes = [_Size(layout)]  # those still to choose from, largest first
+        self.slowness = 1.0  # measured time over guessed time
+        self.limit = "time"  # that last ruled out a size
+        self._listed = False
+
+    def choose(self) -> Costs:
+        """The costs of the largest size that fits. The sizes up to it are used up."""
+        whole = None if self._listed else self._costs(self.sizes[0])
+        if whole and self._fits(whole, _core(whole)):
+            return whole
+        self._list_smaller()
+        # Rows are given up for the guaranteed families only if that is enough to fit them.
+        for wanted in (_core, _first):
+            for position, size in enumerate(self.sizes):
+                if wanted is _core and size.last_resort:
+                    break
+                if self._fits(costs := self._costs(size), wanted(costs)):
+                    del self.sizes[:position]
+                    return costs
+        # The smallest, or a larger one if that costs hardly more.
+        least = self._costs(self.sizes[-1])
+        self._refuse_if_hopeless(least)
+        seconds = self._seconds(least, _first(least))
+        while len(self.sizes) > 1:
+            costs = self._costs(self.sizes[0])
+            if self._has_room(costs) and self._seconds(costs, _first(costs)) <= seconds + _START_SECONDS / 4:
+                return costs
+            del self.sizes[0]
+        return least
+
+    def can_shrink(self, costs: Costs) -> bool:
+        """Whether a smaller size would save much. If not, a slow first fit is waited for."""
+        last = self._listed and len(self.sizes) == 1
+        return not last and self._seconds(costs, _first(costs)) > _START_SECONDS
+
+    def learn(self, costs: Costs, seconds: float | None) -> None:
+        """Rule out this size, whose first path would take so many seconds or else too much memory."""
+        self._list_smaller()
+        self.limit = "memory" if seconds is None else "time"
+        if seconds is not None:
+            self.slowness *= max(seconds / self._seconds(costs, _first(costs)), 1.0)
+        if len(self.sizes) > 1:
+            del self.sizes[: min(2 if seconds is None else 1, len(self.sizes) - 1)]
+        elif seconds is None:
+            raise self.context.limits.too_little_memory(_WORK, 2 * self._bytes(costs))
+        else:
+            raise self.context.limits.too_little_time(_WORK, seconds / _CORE_SHARE)
+
+    def findings(self, costs: Costs) -> list[Finding]:
+        code, start, found = f"{self.limit}_limit", f"To meet the {self.limit} limit,", []
+        if costs.layout is not self.layout:
+            message = f"{start} one {ONE_SPLIT} split into training, validation and test rows took the place of folds."
+            found.append(Finding(code, "info", message))
+        if (rows := costs.data.most_rows) is not None:
+            message = f"{start} each model was fitted on a random {rows:,} of its training rows."
+            found.append(Finding(code, "warning", message))
+        return found
+
+    def _costs(self, size: _Size) -> Costs:
+        data = self.data if size.most_rows is None else replace(self.data, most_rows=size.most_rows)
+        chosen, limited = self.options.effort, self.context.deadline is not None
+        for effort in [chosen] if chosen else _EFFORTS if limited else _EFFORTS[1:2]:
+            costs = Costs(
+                data, size.layout, make_plan(data, size.layout, self.space, self.options, effort, self.shapes)
+            )
+            if not limited or self._seconds(costs, _core(costs)) <= _EFFORT_SHARE * self.context.seconds_left():
+                break
+        return costs
+
+    def _seconds(self, costs: Costs, paths: list[CandidatePath]) -> float:
+        return self.slowness * costs.search_seconds(paths, self.context.cores)
+
+    def _bytes(self, costs: Costs) -> int:
+        return costs.search_bytes([(path, split) for path in _first(costs) for split in costs.sets], _first(costs))
+
+    def _has_room(self, costs: Costs) -> bool:
+        wanted = self._bytes(costs)
+        return wanted <= self.context.limits.free_memory(wanted)
+
+    def _fits(self, costs: Costs, paths: list[CandidatePath]) -> bool:
+        if not self._has_room(costs):
+            self.limit = "memory"
+            return False
+        left = self.context.seconds_left()
+        if left < math.inf and self._seconds(costs, paths) > _CORE_SHARE * left:
+            self.limit = "time"
+            return False
+        return True
+
+    def _refuse_if_hopeless(self, costs: Costs) -> None:
+        if not self._has_room(costs):
+            raise self.context.limits.too_little_memory(_WORK, self._bytes(costs))
+        seconds = self._seconds(costs, _first(costs))
+        if time.time() + _QUICKEST * seconds > self.context.last_moment():
+            raise self.context.limits.too_little_time(_WORK, _START_SECONDS + seconds / _CORE_SHARE)
+
+    def _list_smaller(self) -> None:
+        if self._listed:
+            return
+        self._listed, layout, rows = True, self.layout, len(self.layout.development)
+        one_split = _one_split(self.data, layout, self.options)
+        if one_split and rows >= _ROWS_FOR_ONE_SPLIT:
+            layout, one_split = one_split, None
+            self.sizes.append(_Size(layout))
+        per_class = 3 * self.data.target.n_classes
+        while (rows := rows * 2 // 3) >= max(_FEWEST_ROWS, per_class):
+            if rows < _ENOUGH_ROWS and one_split:
+                layout, one_split = one_split, None
+                self.sizes.append(replace(self.sizes[-1], layout=layout, last_resort=True))
+            self.sizes.append(_Size(layout, rows, last_resort=rows < max(_ENOUGH_ROWS, 4 * per_class)))
+        if one_split:
+            self.sizes.append(replace(self.sizes[-1], layout=one_split, last_resort=True))
+
+
+def _first(costs: Costs) -> list[CandidatePath]:
+    return costs.plan.paths[:1]
+
+
+def _core(costs: Costs) -> list[CandidatePath]:
     """What a run should not go without: the first path, and those that are guaranteed."""
-    return list(dict.fromkeys([plan.paths[0], *plan.guaranteed_paths()]))
+    return list(dict.fromkeys([*_first(costs), *costs.plan.guaranteed_paths()]))
 
 
-def seconds_for(plan: SearchPlan, paths: list[CandidatePath], layout: Layout, data: TrainingData) -> float:
-    sets, _ = distinct_training_sets([*layout.outer, *(split for search in layout.inner for split in search)])
-    sizes = [len(layout.development), *(len(split.train) for split in sets)]
-    return sum(plan.seconds(path, data.rows_fitted(size)) for path in paths for size in sizes)
+def _one_split(data: TrainingData, layout: Layout, options: TrainOptions) -> Layout | None:
+    """The same development rows in one three-way split; None if the user chose the splits, or the rows allow none."""
+    chosen = options.folds or options.inner_folds or options.ratios or options.repeats > 1
+    if chosen or len(layout.development) < _FEWEST_ROWS:
+        return None
+    gap = None if layout.dependence.times is None else options.gap
+    design = SplitDesign(
+        data.target.values, layout.dependence, SplitOptions(gap=gap, ratios=ONE_SPLIT, seed=options.seed)
+    )
+    try:
+        outer, inner, final = design.nested(layout.development)
+    except InputError:
+        return None
+    single = replace(layout, outer=outer, inner=inner, final=final)
+    verify_layout(single, len(data.features), sealed_by_user=True)
+    return single

@@ -91,9 +91,10 @@ def search_findings(race: RacingSearch) -> list[Finding]:
     if dropped := sorted({path.family for path in race.first_rounds[race.final].path_scores} - finished):
         message = f"Dropped as hopeless after one split: {', '.join(dropped)}. --search grid tries everything in full."
         findings.append(Finding("race", "info", message))
-    if race.cut:
-        counts = Counter(path.family for path in race.cut for _ in path.candidates)
-        listed = ", ".join(f"{count} {family}" for family, count in counts.items())
-        message = f"The time limit cut these candidates: {listed}. The estimate is for the search that was done."
-        findings.append(Finding("time_limit", "info", message))
+    for limit in ("time", "memory"):
+        cut = [path for path in race.cut if (path in cache.too_large) == (limit == "memory")]
+        if counts := Counter(path.family for path in cut for _ in path.candidates):
+            listed = ", ".join(f"{count} {family}" for family, count in counts.items())
+            message = f"The {limit} limit cut these candidates: {listed}. The estimate is for the search that was done."
+            findings.append(Finding(f"{limit}_limit", "info", message))
     return findings

@@ -5,7 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 from numba import njit
+from numba.core import event
 from numba.core.caching import FunctionCache
+
+from foldwise.resources import COMPILING
 
 
 class _Cache(FunctionCache):
@@ -22,6 +25,17 @@ class _Cache(FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(Exception):  # a full disk, or a damaged index that could not be replaced
             super().save_overload(sig, data)
+
+
+class _Timing(event.Listener):
+    def on_start(self, event: Any) -> None:
+        COMPILING.start()
+
+    def on_end(self, event: Any) -> None:
+        COMPILING.stop()
+
+
+event.register("numba:compile", _Timing())
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:

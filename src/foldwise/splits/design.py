@@ -15,6 +15,8 @@ from foldwise.splits.shuffled import ShuffledSplitter, require_affordable
 from foldwise.splits.verify import Verifier, separate_groups, verify_layout
 from foldwise.target import Target
 
+ONE_SPLIT = "70/15/15"  # the ratios that take the place of folds where those would cost too much
+
 _NO_ROWS = np.empty(0, np.intp)
 _SEALING, _RATIOS, _TUNING, _FOLDS = range(4)  # a random stream each, so that one option never moves another's rows
 

@@ -10,15 +10,17 @@ from foldwise.findings import Finding
 from foldwise.metrics.intervals import estimate
 from foldwise.options import SplitOptions
 from foldwise.recipe.features import Features
+from foldwise.resources import LimitTooLow, TimeTooShort
 from foldwise.results import Interval, SideScore
 from foldwise.search.context import SearchContext
 from foldwise.search.inner import Objective
-from foldwise.search.nested import run_search
-from foldwise.search.sizing import plan_within_limit
+from foldwise.search.sizing import search_within_limits
 from foldwise.search.space import SearchSpace
 from foldwise.splits.design import make_layout
 from foldwise.splits.layout import UNNAMED, Dependence, Layout, unit_name
 from foldwise.training.task import LearningTask
+
+_SHARE = 0.15  # of the time left, for each side score
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,23 @@ def _resplit(
     yield Question(name, code, task.inputs, layout, condition)
 
 
-def side_score(
+def side_scores(
+    task: LearningTask, training_data: TrainingData, space: SearchSpace, objective: Objective, context: SearchContext
+) -> tuple[list[tuple[Question, SideScore]], list[Finding]]:
+    """The score of each question that has one, and a finding for each that the limits left no room for."""
+    scores, findings = [], []
+    for question in questions(task):
+        try:
+            if score := _side_score(question, task, training_data, space, objective, context.aside(_SHARE)):
+                scores.append((question, score))
+        except LimitTooLow as refusal:
+            limit = "time" if isinstance(refusal, TimeTooShort) else "memory"
+            message = f"The {limit} limit left no room for the {task.metric.label} {question.name}."
+            findings.append(Finding(f"{limit}_limit", "warning" if question.condition else "info", message))
+    return scores, findings
+
+
+def _side_score(
     question: Question,
     task: LearningTask,
     training_data: TrainingData,
@@ -85,8 +103,8 @@ def side_score(
     asked = replace(
         training_data, features=features, dependence=dependence, label=f"{training_data.label} {question.name}"
     )
-    asked, plan = plan_within_limit(asked, question.layout, space, replace(task.options, effort="quick"), context)
-    held_out = run_search(asked, question.layout, plan, objective, context).outcome.held_out
+    quick = replace(task.options, effort="quick")
+    held_out = search_within_limits(asked, question.layout, space, quick, objective, context).searched.outcome.held_out
     found = estimate(held_out, dependence, [task.metric]).get(task.metric.name)
     return SideScore(found.value, found.low, found.high, question.name) if found else None
 

@@ -1,6 +1,5 @@
 """`--by`: the whole pipeline for each value of a column, in one pool of work."""
 
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +16,7 @@ from foldwise.findings import Finding, noticed, passed
 from foldwise.limits import MAX_SUBSETS
 from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import choose_metric
+from foldwise.resources import LimitTooLow
 from foldwise.results import RowCounts, SkippedSubset, SubsetsResult, TrainedSubset
 from foldwise.search.context import SearchContext
 from foldwise.search.space import SearchSpace
@@ -30,10 +30,10 @@ from foldwise.training.provenance import Provenance, saved_settings
 from foldwise.training.structure import without_interpolated
 from foldwise.training.task import build_task, structure_of, target_of, with_known_labels
 from foldwise.training.test_rows import TableWithTest
+from foldwise.training.turns import AT_ONCE, Turns
+from foldwise.training.watch import watched
 
 FEWEST_ROWS = 20
-_AT_ONCE = 2  # enough that one subset's fits fill the gaps in another's
-_WRITING_SECONDS = 0.1  # for a subset's report and files
 
 
 def fit_subsets(
@@ -55,28 +55,28 @@ def fit_subsets(
     metric = choose_metric(options.metric, target)
     common = task_summary(target, metric)
     options = replace(options, task=common.task, positive=common.positive, metric=metric)
-    structure = None if options.horizon else structure_of(known, target, options, first_sealed)
+    with watched(context.limits, "examining this table"):
+        structure = None if options.horizon else structure_of(known, target, options, first_sealed)
     shared = structure.findings if structure else []
-    context = context.within(1.0, spare=_WRITING_SECONDS * len(subsets))
-    waiting, lock = set(subsets), threading.Lock()
+    sizes = {value: len(rows) for value, rows in subsets.items() if len(rows) >= FEWEST_ROWS}
+    turns = Turns(context, sizes, by)
 
     def fit_one(value: str) -> Trained | str:
         rows = subsets[value]
-        with lock:
-            turns = min(1.0, _AT_ONCE / len(waiting))
-            waiting.remove(value)
         if len(rows) < FEWEST_ROWS:
             return f"It has {counted(len(rows), 'row')}, and a model needs at least {FEWEST_ROWS}."
-        own = replace(context.within(turns), share=1 / min(_AT_ONCE, len(subsets)), memory=context.memory // _AT_ONCE)
         try:
-            subset = replace(table.take(rows), rows_read=len(rows))
-            task = build_task(subset, provenance.target, options, first_sealed, structure)
-            joined.require_in_test(task.needs)
-            return fit_task(task, space, own, provenance, f"{by}={value}", winners.get(value, ()))
+            with turns.take(value) as own:
+                subset = replace(table.take(rows), rows_read=len(rows))
+                task = build_task(subset, provenance.target, options, first_sealed, structure)
+                joined.require_in_test(task.needs)
+                return fit_task(task, space, own, provenance, f"{by}={value}", winners.get(value, ()))
+        except LimitTooLow:
+            raise
         except InputError as error:
             return str(error)
 
-    pool = ThreadPoolExecutor(_AT_ONCE)
+    pool = ThreadPoolExecutor(AT_ONCE)
     try:
         outcomes = dict(zip(subsets, pool.map(fit_one, subsets), strict=True))
     except BaseException:

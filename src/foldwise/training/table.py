@@ -12,6 +12,9 @@ from foldwise.training.provenance import Provenance
 from foldwise.training.subsets import fit_subsets
 from foldwise.training.task import build_task
 from foldwise.training.test_rows import TableWithTest
+from foldwise.training.watch import watched
+
+_REPORT_SECONDS = 0.35  # for the page, the model file and leaving the process
 
 
 def fit_table(
@@ -26,9 +29,11 @@ def fit_table(
     `winners` are an earlier run's chosen candidates, by subset. Under a time limit they are tried first.
     """
     options, winners = provenance.options, winners or {}
+    context = context.within(1.0, spare=_REPORT_SECONDS)
     if options.by is not None:
         return fit_subsets(rows, space, context, provenance, winners)
-    task = build_task(rows.table, provenance.target, options, rows.first_sealed)
+    with watched(context.limits, "examining this table"):
+        task = build_task(rows.table, provenance.target, options, rows.first_sealed)
     rows.require_in_test(task.needs)
     trained = fit_task(task, space, context, provenance, winners=winners.get("", ()))
     return replace(trained.contents, table=rows.table), {"": trained}

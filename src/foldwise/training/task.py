@@ -14,7 +14,7 @@ from foldwise.leakage.screen import screen_columns
 from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import choose_metric
 from foldwise.options import TrainOptions
-from foldwise.splits.design import make_layout
+from foldwise.splits.design import ONE_SPLIT, make_layout
 from foldwise.splits.layout import Layout
 from foldwise.tables.table import Table
 from foldwise.tables.typing.labels import encode_labels, make_target
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 # Past this many rows one split estimates as closely as anyone needs, at a quarter of the cost.
 _THREE_WAY_ROWS = {"quick": 50_000, "normal": 100_000, "thorough": 300_000}
-_THREE_WAY = "70/15/15"
 
 
 @dataclass(frozen=True)
@@ -179,10 +178,10 @@ def _for_size(table: Table, options: TrainOptions) -> tuple[TrainOptions, list[F
     if chosen or len(table) <= _THREE_WAY_ROWS[options.effort or "normal"]:
         return options, []
     message = (
-        f"With {len(table):,} rows, one {_THREE_WAY} split into training, validation and test rows is precise enough. "
+        f"With {len(table):,} rows, one {ONE_SPLIT} split into training, validation and test rows is precise enough. "
         "--folds 5 cross-validates instead."
     )
-    return replace(options, ratios=_THREE_WAY), [Finding("plan", "info", message)]
+    return replace(options, ratios=ONE_SPLIT), [Finding("plan", "info", message)]
 
 
 def _forecast_task(

@@ -1,5 +1,6 @@
 """The cores, memory, clock and folder that a training runs with."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -8,13 +9,15 @@ from pathlib import Path
 
 from foldwise.families.registry import NAMES
 from foldwise.options import ResourceOptions
-from foldwise.resources import cores_allowed, memory_allowed, seconds_allowed
-from foldwise.search.context import Progress, SearchContext
+from foldwise.resources import callers_bytes, cores_allowed, memory_allowed, seconds_allowed
+from foldwise.search.context import Limits, Progress, SearchContext
 from foldwise.search.executor import Executor, Threads
 from foldwise.search.space import SearchSpace
 from foldwise.store.journal import FileJournal, discard_journals
 from foldwise.store.output import claimed
 from foldwise.training.provenance import Provenance
+
+_CUTOFF = 1.05  # times the limit
 
 
 @dataclass
@@ -45,17 +48,19 @@ class Workspace:
 def workspace(
     options: ResourceOptions, out: str | Path | None, progress: Progress | None, started: float | None
 ) -> Iterator[Workspace]:
-    """A workspace with its folder claimed. `started` is when the time limit began, by time.time()."""
+    """A workspace with its folder claimed. The command line gives `started`: when its process began."""
     limit, cores, memory = (
         seconds_allowed(options.time_limit),
         cores_allowed(options.jobs),
         memory_allowed(options.memory),
     )
-    deadline = None if limit is None else (started or time.time()) + limit
+    limits = Limits(started or time.time(), limit or math.inf, memory, callers_bytes(), interrupts=started is not None)
+    deadline, cutoff = (None if limit is None else limits.started + share * limit for share in (1.0, _CUTOFF))
     with ExitStack() as stack:
         folder = None if out is None else stack.enter_context(claimed(out))
         executor = stack.enter_context(closing(_executor(options, cores)))
-        work = Workspace(SearchContext(executor, memory, progress or Progress(), None, deadline), cores, folder)
+        context = SearchContext(executor, memory, progress or Progress(), None, deadline, cutoff, limits)
+        work = Workspace(context, cores, folder)
         try:
             yield work
         finally:

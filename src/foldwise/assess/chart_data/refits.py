@@ -90,7 +90,10 @@ class DiagnosticRefits:
 
         # Short jobs would only queue for the interpreter's lock.
         threads = Threads(self.workers if seconds_each > 0.01 else 1)
-        results = dict(threads.run(guarded, None, range(len(jobs))))
+        until = None if self.deadline is None else time.time() + self.deadline - time.monotonic()
+        results = dict(threads.run(guarded, None, range(len(jobs)), until=until))
+        if len(results) < len(jobs):
+            raise NoTimeForChart
         return [results[position] for position in range(len(jobs))]
 
     def score(self, rows: Rows, outputs: Array) -> Array:

@@ -44,6 +44,12 @@ class SupportVectorMachine(Family):
     def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
         return path_seconds(shape, path_of(candidates[0]), sorted({cost_of(params) for params in candidates}))
 
+    def working_bytes(self, shape: Shape, candidates: Sequence[Params], predicted: int, allowed: int) -> int:
+        rivals = max(shape.n_classes - 1, 1)
+        by_pair = 16 * rivals * (rivals + 1) * predicted + 8 * len(candidates) * rivals * shape.rows
+        copies = 24 * (shape.rows + predicted) * shape.columns * (not path_of(candidates[0])["landmarks"])
+        return super().working_bytes(shape, candidates, predicted, allowed) + by_pair + copies
+
     def beyond(self, best: Params, tried: Sequence[Params]) -> list[Params]:
         return svm_grid.beyond(best, tried)
 

@@ -60,6 +60,7 @@ class Boost(staged.StagedFamily):
     form = "native"
     label = "boosted trees"
     queue, guaranteed, prediction_cost = (1.0, 2.0), "tall", 0.05
+    libraries = ("lightgbm", "numba")
     axes = ("rounds",)
     longest = 10_000
     skewed_forms = (None, "tweedie", "log")
@@ -89,6 +90,14 @@ class Boost(staged.StagedFamily):
 
     def link_cost(self, params: Params) -> float:
         return 1.1
+
+    def working_bytes(self, shape: Shape, candidates: Sequence[Params], predicted: int, allowed: int) -> int:
+        full, outputs = self.defaults | candidates[0], staged.n_outputs(shape.n_classes)
+        leaves = min(_leaves(full), 1 + shape.rows // full["min_leaf"])
+        binning = 12 * min(shape.rows, BINNING_SAMPLE) * shape.columns + 3 * shape.rows * shape.columns
+        histograms = 16 * _leaves(full) * min(full["bins"], shape.rows) * shape.columns
+        trees = self.length(candidates) * outputs * (2_000 + 400 * leaves)  # in LightGBM, as text and as arrays
+        return int(binning + histograms + trees + 24 * shape.rows * outputs)
 
     def predict_paths(
         self, train: TrainingSet, x: Array, paths: Sequence[dict[int, Params]]

@@ -12,7 +12,7 @@ from foldwise.results import Interval, RunRecord, RunResult, SplitSummary
 
 MOST_FINDINGS = 3
 _NO_CODE = ""  # of a line that only the page has
-_SHAPING_THE_SCORE = ("leak", "groups", "time_order", "duplicates", "time_limit")
+_SHAPING_THE_SCORE = ("leak", "groups", "time_order", "duplicates", "time_limit", "memory_limit")
 
 
 def first_screen(result: RunResult, chart_data: Json) -> Json:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from foldwise.solvers.linear.design import DesignMatrix
 
 _MAX_SWEEPS = 10_000
 _FEW_COLUMNS = 300
+_EXTRAPOLATED = 6  # sweeps
+_LEAST_GAIN = 1e-12  # of a sparse sweep, for each unit of the rows' curvature
 
 
 @kernel(fastmath=True)
@@ -59,6 +62,91 @@ def _newton_step(hessian: Array, slope: Array, l1: Array, coef: Array) -> None:
             coef[used] += change
             slope += change @ hessian[used]
             return
+
+
+@kernel(fastmath=True)
+def _sparse_sweep(
+    values: Array,
+    rows: Array,
+    starts: Array,
+    bent: Array,
+    means: Array,
+    curvatures: Array,
+    columns: Array,
+    slope: Array,
+    total: float,
+    l1: float,
+    l2: float,
+    coef: Array,
+) -> float:
+    """About twice the gain of one pass over `columns`. Their `means` stand in for an intercept kept at its best."""
+    gain, summed = 0.0, slope.sum()
+    for j in columns:
+        along = -means[j] * summed
+        for cell in range(starts[j], starts[j + 1]):
+            along += values[cell] * slope[rows[cell]]
+        pull = curvatures[j] * coef[j] - along
+        change = np.sign(pull) * max(abs(pull) - l1, 0.0) / (curvatures[j] + l2) - coef[j]
+        if change != 0.0:
+            coef[j] += change
+            for cell in range(starts[j], starts[j + 1]):
+                slope[rows[cell]] += change * bent[cell]
+            summed += change * means[j] * total
+            gain += (curvatures[j] + l2) * change * change
+    return gain
+
+
+def descend_sparse(
+    x: Any,
+    slope: Array,
+    curvature: Array,
+    start: Array,
+    l1: float,
+    l2: float,
+    intercept: bool,
+    reduction: float,
+    checkpoint: Callable[[], None],
+) -> tuple[Array, float, bool]:
+    """The step from `start` that minimises a penalised quadratic, the intercept's step, and whether descent converged.
+
+    `x` is a CSC array, and `slope` and `curvature` are by row. Descent ends when a sweep gains only `reduction` of what
+    the first did. Sweeps are sped up by Anderson extrapolation (Bertrand and Massias, 2021).
+    """
+    total, bent = float(curvature.sum()), x.data * curvature[x.indices]
+    means = intercept * (curvature @ x) / total
+    squares = curvature @ x.power(2)
+    curvatures = squares - total * means**2
+    varying = np.flatnonzero(curvatures > 1e-12 * squares)
+    matrix = x.data, x.indices.view(np.uint32), x.indptr.view(np.uint32), bent, means, curvatures
+    coef, slope, enough = start.copy(), slope.copy(), None
+    for _ in range(_MAX_SWEEPS // _EXTRAPOLATED):
+        checkpoint()
+        gain = _sparse_sweep(*matrix, varying, slope, total, l1, l2, coef)
+        enough = enough or max(reduction * gain, _LEAST_GAIN * total)
+        if gain <= enough:
+            break
+        used = varying[coef[varying] != 0]
+        trail = [coef[used]]
+        for _ in range(_EXTRAPOLATED):
+            _sparse_sweep(*matrix, used, slope, total, l1, l2, coef)
+            trail.append(coef[used])
+        ahead = coef.copy()
+        ahead[used] = _extrapolated(np.array(trail))
+        moved = x @ (ahead - coef)
+        centred = moved - means @ (ahead - coef)
+        penalty = l1 * (np.abs(ahead) - np.abs(coef)).sum() + l2 / 2 * (ahead - coef) @ (ahead + coef)
+        if centred @ (slope + curvature * centred / 2) + penalty < 0:
+            coef, slope = ahead, slope + curvature * moved
+    return coef - start, -intercept * float(slope.sum()) / total, gain <= enough
+
+
+def _extrapolated(trail: Array) -> Array:
+    """Where these iterates (sweeps, coefficients) are heading, stopping at zero."""
+    moves = np.diff(trail, axis=0)
+    products = moves @ moves.T
+    shares = np.linalg.solve(products + (1e-12 * products.trace() + 1e-200) * np.eye(len(moves)), np.ones(len(moves)))
+    ahead = shares / shares.sum() @ trail[1:]
+    return np.where(ahead * trail[-1] > 0, ahead, 0.0)
 
 
 def on_working_set(

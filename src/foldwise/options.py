@@ -62,7 +62,7 @@ class SplitOptions:
     """The column that orders the rows in time, `row` for file order, or `none`. Found from the data by default."""
     gap: int | str | None = None
     """Time left out between training and scored rows: a number of steps, or a span such as 7d."""
-    folds: int | Literal["loo"] | None = None
+    folds: int | Literal["loo"] | Splitter | None = None
     """Outer folds, 5 by default; `loo` leaves one row or group out at a time; or a scikit-learn splitter."""
     inner_folds: int | None = None
     """Inner folds. By default they are the other outer folds."""

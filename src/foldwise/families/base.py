@@ -118,3 +118,11 @@ class Family(ABC):
     def notice(self, params: Params) -> str | None:
         """What users must be told when this candidate is tried, such as that it is an approximation."""
         return None
+
+    def coefficient_sizes(self, state: State) -> Array | None:
+        """For a model that is linear in its inputs, the size of each one's coefficients; otherwise None."""
+        return None
+
+    def is_penalised(self, params: Params, n_classes: int) -> bool:
+        """Whether a linear model's coefficients differ from the maximum likelihood ones by design."""
+        return True

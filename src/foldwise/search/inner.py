@@ -12,6 +12,7 @@ from foldwise.ensemble.ensemble import PostProcessor
 from foldwise.ensemble.target_range import TargetRange
 from foldwise.ensemble.target_transform import POWERS, TARGET_FORM, allows
 from foldwise.metrics.base import Metric
+from foldwise.metrics.cutoff import Cutoff
 from foldwise.search.blend import BlendLoss, blend_weights
 from foldwise.search.costs import SCORED_AT_ONCE
 from foldwise.search.fit_cache import FitCache, FitKey
@@ -35,6 +36,7 @@ class Objective:
     blend: bool = True
     one_se: bool = False
     own_boundary: bool = False  # a model that the user fixed keeps its own decision rule
+    cutoff: Cutoff | None = None  # the user's rule for the threshold, which overrides that and the metric's
 
 
 @dataclass(frozen=True)
@@ -187,7 +189,7 @@ class InnerSearch:
             )
         if self.target.positive is None:
             return postprocessor
-        if self.objective.own_boundary and not self.objective.metric.needs_threshold:
+        if self.objective.own_boundary and self.objective.cutoff is None:
             at_boundary = postprocessor.values([np.zeros(1)])
             return replace(postprocessor, threshold=float(at_boundary[0, self.target.positive]))
         return replace(postprocessor, threshold=float(self._thresholds(postprocessor.values(outputs)[None])[0]))
@@ -240,7 +242,9 @@ class InnerSearch:
         return calibrated(outputs, calibrations, self.prior)
 
     def _thresholds(self, probabilities: Array) -> Array:
-        """One for each candidate: tuned where the metric scores the labels of two classes, and otherwise 0.5."""
+        """One for each candidate: by the user's rule, or tuned where the metric scores two classes' labels, or 0.5."""
+        if (cutoff := self.objective.cutoff) is not None:
+            return np.array([cutoff.threshold(self.target, each) for each in probabilities])
         if self.target.positive is None or not self.objective.metric.needs_threshold:
             return np.full(len(probabilities), 0.5)
         return self.objective.metric.best_thresholds(self.target, probabilities)

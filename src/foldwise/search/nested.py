@@ -182,7 +182,7 @@ def _held_out(target: Target, rows: list[Rows], values: list[Array], postprocess
     if not target.n_classes:
         return HeldOut(scored, fold, actual, actual.restored(joined))
     codes = [
-        decide(part, target.positive, postprocessor.threshold or 0.5)
+        decide(part, target.positive, postprocessor.threshold)
         for part, postprocessor in zip(values, postprocessors, strict=True)
     ]
     return HeldOut(scored, fold, actual, np.concatenate(codes), joined)

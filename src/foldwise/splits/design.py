@@ -6,9 +6,10 @@ import numpy as np
 
 from foldwise.arrays import Array, Rows
 from foldwise.errors import InputError
-from foldwise.options import SplitOptions
+from foldwise.options import SplitOptions, Splitter
 from foldwise.splits.assignment import StratifiedAssignment
 from foldwise.splits.forward import ForwardSplitter
+from foldwise.splits.given import given_splits, goes_forward, nested_in, repeats_of
 from foldwise.splits.layout import Dependence, Layout, Split, SplitKind
 from foldwise.splits.request import check_options, parse_gap, parse_moment, parse_ratios, sealed_fraction, show_moment
 from foldwise.splits.shuffled import ShuffledSplitter, require_affordable
@@ -37,7 +38,13 @@ class SplitDesign:
         grouped = self.dependence.group is not None and separate_groups(self.dependence) is not None
         if self.dependence.times is not None:
             return "grouped_time" if grouped else "time"
-        return "grouped" if grouped else "random" if self.labels is None else "stratified"
+        return (
+            "grouped"
+            if grouped
+            else "random"
+            if self.labels is None or isinstance(self.options.folds, Splitter)
+            else "stratified"
+        )
 
     @property
     def _method(self) -> ShuffledSplitter | ForwardSplitter:
@@ -77,6 +84,8 @@ class SplitDesign:
 
     def folds(self, rows: Rows) -> list[Split]:
         """The outer splits alone."""
+        if isinstance(self.options.folds, Splitter):
+            return given_splits(self.options.folds, rows, self.labels, self.dependence)
         splits: list[Split] = []
         for repeat in range(self.options.repeats):
             folds = self._method.folds(rows, self.options.folds, self._random(_FOLDS + repeat))
@@ -93,6 +102,8 @@ class SplitDesign:
         options = self.options
         if options.ratios is not None:
             return self._nested_in_parts(*self.parts(rows, options.ratios))
+        if isinstance(options.folds, Splitter):
+            return self._nested_in_given(options.folds, rows)
         outer, inner, final = [], [], []
         for repeat in range(options.repeats):
             levels = self._method.nested(rows, options.folds, options.inner_folds, self._random(_FOLDS + repeat))
@@ -101,6 +112,16 @@ class SplitDesign:
             inner += levels[1]
             final += levels[2]
         return outer, inner, final
+
+    def _nested_in_given(self, splitter: Splitter, rows: Rows) -> tuple[list[Split], list[list[Split]], list[Split]]:
+        outer, inner_folds = self.folds(rows), self.options.inner_folds
+
+        def tuning(known: Rows) -> list[Split]:
+            if self.dependence.times is None and goes_forward(outer):
+                return given_splits(splitter, known, self.labels, self.dependence)
+            return self._method.tuning(known, inner_folds, self._random(_TUNING))
+
+        return outer, *nested_in(outer, rows, tuning, share=inner_folds is None)
 
     def _nested_in_parts(
         self, train: Rows, validation: Rows, test: Rows
@@ -120,7 +141,7 @@ def make_layout(target: Target, dependence: Dependence, options: SplitOptions, s
     top = design.seal(rows) if sealed is None else Split(np.delete(rows, sealed), np.sort(sealed))
     _require_two_classes(target, top.train)
     outer, inner, final = design.nested(top.train)
-    layout = Layout(design.kind, dependence, outer, inner, final, top.train, top.test, options.repeats)
+    layout = Layout(design.kind, dependence, outer, inner, final, top.train, top.test, repeats_of(outer))
     verify_layout(layout, len(rows), sealed_by_user=sealed is not None)
     return layout
 

@@ -11,9 +11,11 @@ from foldwise.assess.chart_data.gather import gather_chart_data
 from foldwise.assess.chart_data.importance import by_relation
 from foldwise.assess.drift import summarise
 from foldwise.assess.rowhash import row_hashes
+from foldwise.assess.usefulness import check_goal
 from foldwise.assess.verdict import assess
 from foldwise.assess.wording import with_doubts
 from foldwise.ensemble.training_data import PREPARATION_AXES, Candidate, TrainingData
+from foldwise.metrics.cutoff import cutoff_of
 from foldwise.options import PrepareOptions
 from foldwise.recipe.features import Features
 from foldwise.recipe.novelty import describe_inputs
@@ -26,6 +28,7 @@ from foldwise.serve.explain import MOST_COLUMNS, typical_values
 from foldwise.serve.model import Model, TrainingSummary
 from foldwise.threads import single_threaded_libraries
 from foldwise.training.contents import RunContents
+from foldwise.training.interpretation import interpret
 from foldwise.training.provenance import Provenance, saved_settings
 from foldwise.training.records import result_of, trials_of, validation_of
 from foldwise.training.side_scores import in_doubt, side_finding, side_scores
@@ -71,13 +74,15 @@ def fit_task(
     # Among many classes no threshold can make up for imbalance, so weights must.
     equal_classes = task.target.n_classes > 2 and task.metric.balances_classes
     space = replace(space, balanced=equal_classes)
-    objective = Objective(task.metric, options.blend, options.one_se)
+    cutoff = cutoff_of(options.threshold, options.miss_cost, task.target)
+    objective = Objective(task.metric, options.blend, options.one_se, cutoff=cutoff)
     with single_threaded_libraries():
         sides, unanswered = side_scores(task, whole, space, objective, context)
         sized = search_within_limits(whole, layout, space, options, objective, context.within(_SEARCH_SHARE), winners)
         task, searched = replace(task, layout=sized.layout), sized.searched
         outcome = searched.outcome
         assessment, checks = assess(outcome, task.table, task.target, task.inputs, task.baselines, task.known_share)
+        interpretation = interpret(task, searched, features, cutoff, context)
         deadline = (
             None if context.deadline is None else time.monotonic() + context.seconds_left() - sized.writing_seconds
         )
@@ -86,6 +91,7 @@ def fit_task(
             outcome, task.table, features, task.target, workers=workers, deadline=deadline, baselines=task.baselines
         )
     beside = [side_finding(question, score, task) for question, score in sides]
+    checks += check_goal(cutoff, assessment.estimate)
     findings = [*task.findings, *beside, *unanswered, *searched.findings, *sized.findings, *checks]
     scores = [in_doubt(question, score, assessment.estimate.get(task.metric.name)) for question, score in sides]
     assessment = replace(assessment, headline=with_doubts(assessment.headline, task.metric.label, scores))
@@ -101,7 +107,7 @@ def fit_task(
         forecast=task.forecast,
         training=summary,
         metric=task.metric,
-        result=result_of(task, searched, assessment, findings, scores, provenance, seconds),
+        result=result_of(task, searched, assessment, interpretation, findings, scores, provenance, seconds),
     )
     contents = RunContents(model, chart_data, validation_of(task, outcome), trials_of(outcome))
     sized.data.forget_prepared()

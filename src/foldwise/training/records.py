@@ -10,6 +10,7 @@ from foldwise.findings import Finding, noticed, passed
 from foldwise.results import (
     Assessment,
     ColumnUse,
+    Interpretation,
     IntervalCoverage,
     MemberSummary,
     ModelSummary,
@@ -24,6 +25,7 @@ from foldwise.search.outcome import SearchOutcome
 from foldwise.search.space import canonical
 from foldwise.serve.model import label_columns
 from foldwise.serve.subsets import subsets_of
+from foldwise.training.interpretation import pairing_columns
 from foldwise.training.provenance import Provenance, fingerprint
 from foldwise.training.task import LearningTask
 
@@ -32,6 +34,7 @@ def result_of(
     task: LearningTask,
     searched: FittedSearch,
     assessment: Assessment,
+    interpretation: Interpretation,
     findings: list[Finding],
     side_scores: list[SideScore],
     provenance: Provenance,
@@ -40,6 +43,7 @@ def result_of(
     layout, coverage = task.layout, searched.coverage
     return RunResult(
         **vars(assessment),
+        **vars(interpretation),
         source=provenance.source,
         rows=RowCounts(task.source.rows_read, len(layout.development) + len(layout.sealed)),
         columns={
@@ -96,7 +100,7 @@ def validation_of(task: LearningTask, outcome: SearchOutcome) -> pl.DataFrame:
     else:
         columns["actual"] = pl.Series(classes).gather(held.target.values)
         columns |= label_columns(classes, held.predicted, held.probabilities)
-    return pl.DataFrame(columns).sort("row", "fold")
+    return pl.DataFrame(columns | pairing_columns(task, held.rows)).sort("row", "fold")
 
 
 def trials_of(outcome: SearchOutcome) -> pl.DataFrame:

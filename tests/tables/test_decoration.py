@@ -15,6 +15,8 @@ MEASURES = [f"{value / 10}" for value in range(11, 41)]
 FORMS = {
     "bounds": (["<0.05", "< 1", ">1.0", "≤3", ">=7", "<-2"], [0.045, 0.5, 1.05, 3, 7, -2.5]),
     "bounds in words": (["under 18", "Over 90", "65 or more", "10,000+", "about 7"], [17.5, 90.5, 65, 1e4, 7]),
+    "ranges in words": (["between 1 and 5", "from 5 to 10", "[10-20)", "25-34 years old"], [3, 7.5, 15, 29.5]),
+    "footnotes": (["8¹", "2.5²"], [8, 2.5]),
     "errors": (["12.3 ± 0.4", "5+/-1", "~8"], [12.3, 5, 8]),
     "ranges": (["735-739", "10 – 20", "1.5 to 2.5", "-5 to -1", "1,000-2,000"], [737, 15, 2, -3, 1500]),
     "intervals": (["(0, 18]", "[1.5, 2.5)", "(-inf, 3]", "(65.0, inf]"], [9, 2, 3, 65]),
@@ -62,6 +64,8 @@ def test_later_decoration_that_training_never_had(tmp_path):
         ([f"{value}K" for value in range(30, 90)], 30_000),
         ([f"{value} K" for value in range(270, 330)], 270),
         ([f"{value}m" for value in range(1, 60)], 1),
+        ([f"{value / 10}/5" for value in range(11, 50)], 1.1),
+        ([f"{value} {'ABE'[value % 3]}" for value in range(700, 760)], 700),
         ([f"{value}th" for value in range(4, 21)], 4),
     ],
 )

@@ -21,6 +21,7 @@ IDS = ",".join(f'"{{""ImportId"":""{name}""}}"' for name in HEADER.split(","))
     [
         f"size,How old are you?,Which colour?,Would you buy?\n{IDS}",
         "Size of the item,Age of the buyer,Colour,Bought",
+        "Size of the item,Age of the buyer,Colour,Bought\n\nfloat,int,string,string",
         "cm,years,,\nfloat,int,string,string",
         "continuous,continuous,discrete,discrete\n,meta,,",
     ],
@@ -134,3 +135,14 @@ def test_a_transposed_table_is_named(tmp_path, order):
 @pytest.mark.parametrize("last", ["C-999,,", "#999,,", "Order 7,,", "999,,"])
 def test_a_last_row_with_only_an_id_is_kept_among_numbered_rows(tmp_path, last):
     assert len(read(tmp_path, "id,x,y\n" + "".join(f"{n},{n}.5,a\n" for n in range(20)) + last)) == 21
+
+
+def test_a_later_row_with_only_a_name_is_kept_and_a_note_is_not(tmp_path):
+    text = "id,x,y\n" + "".join(f"{n},{n}.5,a\n" for n in range(20))
+    columns = saved(read(tmp_path, text))
+    assert len(later(tmp_path, text + "Mary Ann Lee,,\nSource: our books,,\n", columns)) == 21
+
+
+def test_a_later_row_of_missing_cells_keeps_its_place_unlike_a_blank_line_or_padding(tmp_path):
+    columns = saved(read(tmp_path, "a,b\n1,2\n3,4\n"))
+    assert later(tmp_path, "a,b\n1,2\n,\n\n3,4\n,\n,\n", columns).values.rows() == [(1, 2), (None, None), (3, 4)]

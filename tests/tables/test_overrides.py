@@ -94,6 +94,7 @@ def labelled(numbers, labels, quote=""):
     ("text", "classes"),
     [
         (labelled(["1", "2"], ["yes", "no", "NA"]), ("no", "yes")),
+        (labelled(["1", "2"], ["Yes", "No", "Maybe", "NA"]), ("Maybe", "No", "Yes")),
         (labelled(["1", "2"], ["TRUE", "FALSE", "n/a", "-"]), ("FALSE", "TRUE")),
         (labelled(["1", "2"], ["a", "b", "c", "?", "#N/A", "nan"]), ("a", "b", "c")),
         (labelled(["1", "2"], ["a", "b", "c", "NA"], '"'), ("a", "b", "c")),

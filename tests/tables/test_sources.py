@@ -133,6 +133,7 @@ def test_sources_that_are_not_tables_are_refused_with_the_cause(tmp_path):
         (save(tmp_path, bytes(range(256)) * 9, "image.csv"), "not text"),
         (save(tmp_path, '{"a": 1}\n{"a": }\n', "bad.jsonl"), "Line 2"),
         (save(tmp_path, "1 1:2\n" * 9 + "1 1:x\n1 1:2\n", "bad.t"), "Line 10 .*'1:x'"),
+        (save(tmp_path, "", "none.jsonl"), "is empty"),
         ("sample:chrun", "Did you mean 'churn'"),
         (7, "Cannot read a table from this int"),
     ]:
@@ -181,7 +182,12 @@ def test_libsvm_agrees_with_scikit_learn_and_fills_absent_columns(tmp_path):
 
 def test_json_with_nested_mixed_and_absent_fields(tmp_path):
     records = [{"a": 1, "who": {"age": 30}, "tags": ["x"]}, {"a": True}, {"a": "NA", "who": {"age": 4.5}}]
-    for text in ("\n".join(map(json.dumps, records)), json.dumps(records, indent=1), json.dumps({"data": records})):
+    for text in (
+        "\n".join(map(json.dumps, records)),
+        "// note\n" + json.dumps(records),
+        json.dumps(records, indent=1),
+        json.dumps({"data": records}),
+    ):
         assert read(tmp_path, text).values.to_dict(as_series=False) == {
             "a": ["1", "True", "NA"],
             "who.age": [30, None, 4.5],

@@ -109,7 +109,8 @@ def _may_hold_times(table: Table, names: list[str]) -> list[str]:
         name
         for name in names
         if (table.columns[name].kind == "date" or holds_periods(table, name) or name in dated or time_unit(name))
-        and not (names_an_attribute_date(name) or role(name) in ("id", "subject", "quantity"))
+        and not names_an_attribute_date(name)
+        and (table.columns[name].kind == "date" or role(name) not in ("id", "subject", "quantity"))  # a pandas index
     ]
 
 

@@ -32,5 +32,9 @@ def _is_pattern(name: str) -> bool:
 class _LiteralFunctions:
     col = staticmethod(column)
 
+    @staticmethod
+    def arg_where(condition: pl.Series, *, eager: bool) -> pl.Series:
+        return condition.to_frame().select(pl.first().arg_true()).to_series()
+
     def __getattr__(self, name: str) -> Any:
         return getattr(polars.functions, name)

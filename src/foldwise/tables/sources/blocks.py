@@ -46,7 +46,8 @@ def _has_leading_zeros(block: bytes, separator: int) -> bool:
 
 
 class BlockParser:
-    def __init__(self, name: str, dialect: Dialect, layout: GridLayout) -> None:
+    def __init__(self, name: str, dialect: Dialect, layout: GridLayout, *, keep_blank: bool) -> None:
+        self.keep_blank = keep_blank  # rows of bare separators
         self.name, self.dialect, self.layout = name, dialect, layout
         self.names = column_names([unguard_name(name) for name in layout.written])
         self.plain: set[str] = set()  # columns that have held only plain numbers so far
@@ -115,7 +116,8 @@ class BlockParser:
         if quotes and b"N" in block and any(word.encode() in block for word in _NO_LABELS):
             self.quoted = self.quoted or self._quoted_columns(block)
             frame = self._told_apart(block, frame)
-        if len(places := self.layout.data_places(frame, last=last)) < frame.height:
+        blank = frame.select(pl.all_horizontal(pl.all().is_null())).to_series() if self.keep_blank else None
+        if len(places := self.layout.data_places(frame, last=last, spelled_out=blank)) < frame.height:
             frame = frame.head(len(places)) if isinstance(places, range) else frame[places]
         if _SURPLUS in frame.columns:
             self._check_lengths(frame)

@@ -4,16 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
+from foldwise.tables.cells import expects_format_1
 from foldwise.tables.table import Column
 from foldwise.tables.texts import MARKERS, fold
 from foldwise.tables.typing import dates, times
 from foldwise.tables.typing.numbers import KNOWN_SYMBOL, SIMPLE, split_number, symbol_fits
+from foldwise.tables.typing.quantities import Style
 
 Row = list[str]  # cells without padding; a blank one is ""
 
 _RULE = re.compile(r":?[-=–—]+:?")
 _UNIT = re.compile(r"\(.*\)|\[.*\]|\S{1,5}/\S{1,5}|units?|[msgKVAW]")
 _TOTAL = re.compile(r"((grand|sub|overall)[ -]?)?(totals?|sum|summe|gesamt|average|mean)( [\w ()]{1,20})?:?", re.I)
+_LONGEST_NAME = 4  # words
 _YEAR = re.compile(r"(19|20)\d\d")
 _LABEL = re.compile(r"(?=.*\d)\S+|[^\W\d]+ \d+")
 NOTE = re.compile(
@@ -28,6 +31,11 @@ def is_value(cell: str) -> bool:
     if written and symbol_fits(written.symbol, ""):
         return True
     return dates.is_date(cell) or times.hours(cell) is not None
+
+
+def _is_decorated(cell: str) -> bool:
+    """True for <0.05 or 18-24, which may be a value or a column's name."""
+    return bool((written := Style().split(cell)) and written.decoration in ("bound", "range", "multiple"))
 
 
 def is_rule(cell: str) -> bool:
@@ -54,13 +62,20 @@ class Body:
         self.valued = {place for place in self.places if self._holds_values(lower[-40:], place)}
         fills = sorted(min(filled(row), width) for row in lower)
         self.usual_fill, self.full = fills[len(fills) // 2], fills[len(fills) * 4 // 5]
+        self.later = False  # whether a saved model reads the rows
         self.levels: dict[int, list[str]] = {}
         self.copies = Counter(map(self._key, rows))
 
     @staticmethod
     def _holds_values(rows: list[Row], place: int) -> bool:
         cells = Counter(row[place] for row in rows if place < len(row))
-        return sum(n if is_value(cell) else 0 if fold(cell) in MARKERS else -n for cell, n in cells.items()) > 0
+        return (
+            sum(
+                n if is_value(cell) or _is_decorated(cell) else 0 if fold(cell) in MARKERS else -n
+                for cell, n in cells.items()
+            )
+            > 0
+        )
 
     def _judged(self, row: Row) -> list[tuple[int, str]]:
         return [(place, row[place]) for place in self.places if place < len(row) and row[place]]
@@ -72,7 +87,7 @@ class Body:
         """In the columns of numbers and dates, how many of the row's cells fit and how many are other words."""
         cells = [cell for place, cell in self._judged(row) if place in self.valued and fold(cell) not in MARKERS]
         values = sum(map(is_value, cells))
-        return values, len(cells) - values
+        return values, len(cells) - values - sum(not is_value(cell) and _is_decorated(cell) for cell in cells)
 
     def recurring(self, row: Row) -> int:
         """How many of the row's cells occur again in their column, other than in a copy of the row."""
@@ -97,18 +112,24 @@ class Body:
     def expect(self, names: Row, saved: Mapping[str, Column]) -> None:
         """Take from a saved model's columns what the rows under these names should hold."""
         columns = {place: saved[names[place]] for place in self.places if place < len(names) and names[place] in saved}
+        self.later = bool(saved) and not expects_format_1(saved)
         self.valued |= {place for place, column in columns.items() if column.kind in ("number", "date")}
         self.levels = {place: each.format["levels"] for place, each in columns.items() if "levels" in each.format}
 
     def describes(self, row: Row, header: list[Row]) -> bool:
         """True if the row under these rows of a header is more of it: units, questions, or the names within groups."""
-        cells = self._judged(row)
+        # A column with one value all the way down, header rows included, shows nothing.
+        cells = [
+            (at, cell) for at, cell in self._judged(row) if self.seen[at][cell] < max(self.seen[at].total() - 1, 9)
+        ]
         above = {place: [level[place] for level in header if place < len(level)] for place, _ in cells}
         if not cells or (len(cells) > 1 and all(is_rule(cell) for _, cell in cells)):
             return bool(cells)
         names = Counter(header[-1])
         untold = [(place, cell) for place, cell in cells if not any(above[place][-1:]) or names[above[place][-1]] > 1]
         values, words = self.values_and_words(row)
+        if words >= 4 * max(values, 1) and len(header) < 3 and 2 * self.recurring(row) < len(cells):
+            return True
         if values:  # only years can be names
             numbers = [(place, cell) for place, cell in cells if is_value(cell)]
             return len(untold) > 1 and all(
@@ -145,6 +166,8 @@ class Body:
         wordy = first.count(" ") > 1 + max((cell.count(" ") for cell in self.usual(place)), default=0)
         # An id such as C-999 is a row, though the others be numbers and it have no other cell.
         misfit = place in self.valued and fold(first) not in MARKERS
+        if self.later and first.count(" ") < _LONGEST_NAME:  # a row too many costs less than a lost prediction
+            return is_note
         return is_note or ((misfit or wordy) and not _LABEL.fullmatch(first))
 
     def usual(self, place: int) -> list[str]:

@@ -51,7 +51,7 @@ def read_sqlite(path: str, options: ReadOptions) -> Iterator[Part]:
             only_read(connection, sqlite3.SQLITE_RECURSIVE, tables_declared=True)
             cursor = connection.execute(query)
             yield from _parts([column[0] for column in cursor.description], cursor, format)
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:  # a damaged file can garble the error itself
         raise _failure(path, str(error)) from None
 
 

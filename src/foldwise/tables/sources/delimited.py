@@ -10,7 +10,7 @@ import polars as pl
 from foldwise.errors import InputError
 from foldwise.limits import MAX_LINE_BYTES
 from foldwise.options import ReadOptions
-from foldwise.tables.cells import FileFormat, Part, column_names, saved_columns
+from foldwise.tables.cells import FileFormat, Part, column_names, expects_format_1, saved_columns
 from foldwise.tables.formulas import unguard
 from foldwise.tables.overrides import separator_of
 from foldwise.tables.sources import files
@@ -58,7 +58,12 @@ def read_delimited(
     decimal = options.decimal or decimal_in(rows[layout.start :])
     format = FileFormat("csv", suffix, written, any(layout.written), decimal)
     trusted = options.decimal != "," and format.points_are_decimal
-    parser = BlockParser(file.name, dialect, layout)
+    parser = BlockParser(
+        file.name,
+        dialect,
+        layout,
+        keep_blank=saved is not None and not expects_format_1(expected) and dialect.width > 1,
+    )
     if as_text is not None and trusted and rows[layout.start :]:
         parser.expect_numbers(rows[layout.start :], as_text)
     offset = sum(map(len, head[: records[layout.start - 1][1]])) if layout.start else 0

@@ -37,8 +37,11 @@ class GridLayout:
     def names(self) -> list[str]:
         return column_names(self.written)
 
-    def data_places(self, frame: pl.DataFrame, *, last: bool) -> range | Rows:
-        """Where the data rows are: not blank rows, comments, repeats of the header or, at the grid's end, a footer."""
+    def data_places(self, frame: pl.DataFrame, *, last: bool, spelled_out: pl.Series | None = None) -> range | Rows:
+        """Where the data rows are: not blank rows, comments, repeats of the header or, at the grid's end, a footer.
+
+        A blank row that is `spelled_out`, with all its separators, is data if any data follows it.
+        """
         places, size, topmost = self._without_gaps(frame), 0, []
         for place in places[: max(len(places) - _FOOT_ROWS, 0) : -1] if last else ():
             row = ["" if cell is None else str(cell).strip() for cell in frame.row(int(place))]
@@ -47,7 +50,13 @@ class GridLayout:
             size, topmost = size + 1, row
         if size:
             self.left_out.append(f"{counted(size, 'row')} below the table ({_quote(topmost)})")
-        return places[: len(places) - size]
+        places = places[: len(places) - size]
+        if spelled_out is None or not len(places):
+            return places
+        blank = spelled_out.arg_true().to_numpy().astype(np.intp)
+        blank = blank[blank < places[-1]] if last else blank
+        self.blank_rows -= len(blank)
+        return np.union1d(places, blank) if len(blank) else places
 
     def _without_gaps(self, frame: pl.DataFrame) -> range | Rows:
         first, every = frame.to_series(0), range(frame.height)
@@ -101,21 +110,26 @@ def find_layout(rows: list[Row], width: int, expected: Collection[str], header: 
         while place and any(rows[place - 1]) and not body.is_footer(rows[place - 1]) and body.is_data(rows[place - 1]):
             place -= 1
         return GridLayout([""] * width, place, body, _titles(rows[:place]))
-    top, start = place, place + 1
-    while top > max(place - 2, 0) and filled(rows[top - 1]) > 1 and not body.is_data(rows[top - 1]):
-        top -= 1
-    while start < min(place + 4, len(rows) - 1) and body.describes(rows[start], rows[top:start]):
-        if list(expected) == rows[start][:1] and filled(rows[start]) > len(set(rows[start])):
-            break  # the target's row in a transposed table
-        start += 1
-    names = _header(rows, place, range(top, start), body, expected)
+    block = _header_rows(rows, place, body, expected)
+    names, below = _header(rows, place, block, body, expected), block[block.index(place) + 1 :]
     _refuse_transposed(names, [row[0] for row in rows[place:] if row], expected)
     left_out = _titles(rows[:place])
-    if start > place + 1:
-        left_out.append(
-            f"{counted(start - place - 1, 'row')} of units or remarks under the header ({_quote(rows[place + 1])})"
-        )
-    return GridLayout(names, start, body, left_out)
+    if below:
+        left_out.append(f"{counted(len(below), 'row')} of units or remarks under the header ({_quote(rows[below[0]])})")
+    return GridLayout(names, block[-1] + 1, body, left_out)
+
+
+def _header_rows(rows: list[Row], place: int, body: Body, expected: Collection[str]) -> list[int]:
+    """The place of the row of names, between those of up to two rows of groups and three rows of descriptions."""
+    block = [place]
+    while block[0] > max(place - 2, 0) and filled(rows[block[0] - 1]) > 1 and not body.is_data(rows[block[0] - 1]):
+        block.insert(0, block[0] - 1)
+    for at in [at for at in range(place + 1, min(place + 8, len(rows) - 1)) if any(rows[at])][:3]:
+        is_target = list(expected) == rows[at][:1] and filled(rows[at]) > len(set(rows[at]))  # of a transposed table
+        if is_target or not body.describes(rows[at], [rows[above] for above in block]):
+            break
+        block.append(at)
+    return block
 
 
 def _refuse_transposed(names: Row, first_column: Row, expected: Collection[str]) -> None:
@@ -204,7 +218,7 @@ def _sparse_header(rows: list[Row], place: int, body: Body) -> int | None:
     return None
 
 
-def _header(rows: list[Row], place: int, block: range, body: Body, expected: Collection[str]) -> Row:
+def _header(rows: list[Row], place: int, block: list[int], body: Body, expected: Collection[str]) -> Row:
     """The names in the row at `place`. One that is blank or repeated is told apart by the header's other rows."""
     names, below = list(rows[place]), rows[place + 1 : place + 20]
     one_short = len(names) == body.width - 1 and all(extent(row) == body.width for row in below if any(row))

@@ -13,15 +13,19 @@ from foldwise.tables.cells import FileFormat, Part, check_size, column_names
 from foldwise.tables.sources.files import File
 from foldwise.tables.sources.frames import column_of
 
+_PREAMBLE = r"(\s|//.*\n|```.*\n)*+"
 _BETWEEN = re.compile(r"(?:[\s,\[\]]|//.*|```.*)*+")
 
 
 def is_json(start: str) -> bool:
-    return re.match(r'(\s|//.*\n|```.*\n)*+(\[\s*)?\{\s*"', start) is not None
+    return re.match(_PREAMBLE + r'(\[\s*)?\{\s*"', start) is not None
 
 
 def read_json(file: File, options: ReadOptions) -> Iterator[Part]:
-    array = file.start(1000).strip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"[")
+    start = file.start(2**16).replace(b"\0", b"").decode("ascii", "ignore")
+    if not start.strip():
+        raise InputError(f"{file.name} is empty. Name a file that holds a table.")
+    array = re.match(_PREAMBLE + r"\[", start) is not None
     format = FileFormat("json", (".json" if array else ".jsonl") + file.packing)
     if array:
         yield Part(flat(_records(file.name, file.text(options.encoding), 0)), format)

@@ -7,7 +7,7 @@ from foldwise.tables.table import ANSWER_SEPARATOR
 from foldwise.tables.texts import fold, untypeset
 from foldwise.tables.typing.categories import match_levels, usual_spellings
 
-_MARKS = (";", "|", ",", "\n", " / ", " + ")
+_MARKS = (";", "|", ",", "\n", "/", " + ")
 _FEWEST_ROWS = 3  # in which an answer is given, unless it was written in
 
 

@@ -205,7 +205,7 @@ def _no_labels(reader: ColumnReader, name: str, counts: Counts) -> Format:
     if labels and not any(letter.isalnum() for label in labels for letter in label):
         return {"real": [*reader.overrides.real(name), "?", "."]}  # the classes are marks of punctuation
     quoted = reader.stated(name).get("quoted")
-    if len(labels) > 1 and labels <= _TWO_ANSWERS:
+    if (len(labels) > 1 and labels <= _TWO_ANSWERS) or labels > {"yes", "no"}:
         return {"unlabelled": sorted(NO_NUMBER)}
     shown = set() if quoted is False else _NO_LABEL_WORDS if quoted else _NO_LABEL_WORDS & reader.markers_seen
     return {"unlabelled": sorted(shown)} if shown else {}

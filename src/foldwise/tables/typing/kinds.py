@@ -71,7 +71,8 @@ def _code_among(
     if not all(written.digits.isdigit() for written in numbers.values()):
         return None
     lettered, share = having(lambda written: written.decoration == "flag")
-    if share > 0.5:
+    apart = {cell.split()[-1] for cell in lettered}  # a few flags that stand apart, as in 753 E, make no code
+    if share > 0.5 and (len(apart) > 5 or len(lettered) < 2 * len(apart)):
         return "letters", lettered
     if any(written.symbol or written.decoration not in ("", "flag") for written in numbers.values()):
         return None

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from foldwise.tables.texts import top, untypeset
 from foldwise.tables.typing.numbers import KNOWN_SYMBOL, SIMPLE, Written, split_number, symbol_fits
 
-_POWERS = {"k": 3, "m": 6, "b": 9, "t": 12, "mn": 6, "mio": 6, "bn": 9, "tn": 12, "lakh": 5, "crore": 7}
+_POWERS = {"k": 3, "m": 6, "b": 9, "t": 12, "mn": 6, "mio": 6, "mrd": 9, "bn": 9, "tn": 12, "lakh": 5, "crore": 7}
 _POWERS |= {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
-_LETTERS = re.compile(r"(?<=\d)( ?)([A-Za-z]+)(?![\w/])")
+_LETTERS = re.compile(r"(?<=\d)( ?)([A-Za-z]+)(?![\w/])\.?")
 _DIGIT = re.compile(r"\d")
 _CURRENCY_SIGN = re.compile(r"[$€£¥₹]")
 # On which side of the number the value lies, and the words that say so.
@@ -19,14 +19,17 @@ _BOUNDS = {
     -1: re.compile(r"^(<(?!=)|under|below|(less|fewer|younger) than) ?", re.I),
     1: re.compile(r"^(>(?!=)|over|above|(more|greater|older) than) ?", re.I),
     0: re.compile(
-        r"^([<>]=|=[<>]|[≤≥~≈]|up to|at (least|most)|about|around|approx\.?|circa|ca\.) ?|(?<=[\w%]) ?\+(?![ /-]*\d)"
+        r"^([<>]=|=[<>]|[≤≥~≈=]|up to|at (least|most)|about|around|approx\.?|circa|ca\.) ?|(?<=[\w%]) ?\+(?![ /-]*\d)"
         r"(?!/)| (or|and|&) (more|less|fewer|over|under|above|below|older|younger|higher|lower|up)\b| plus\b|"
         r" ?(±|\+/-) ?[\d.,]+|^[\[(]-inf, ?(?=.*[\])]$)|^[\[(](?=.*inf[\])]$)|, ?inf[\])]$|(?<=\d)\]$",
         re.I,
     ),
 }
-_BETWEEN = re.compile(r"(?<=[\w%€$]) ?(?:-|~|\.\.|(?<= )to ) ?")
-_INTERVAL = re.compile(r"[\[(]([-\d.e+]+)[,;] ?([-\d.e+]+)[\])]")
+_BETWEEN = re.compile(r"(?<=[\w%€$]) ?(?:-|~|\.\.|(?<= )(?:to|through|and) ) ?")
+_INTERVAL = re.compile(r"[\[(](-?[\d.]+(?:e[-+]\d+)?) ?[-,;] ?([-\d.e+]+)[\])]")
+_FILLER = re.compile(r"^(between|from|aged?) | (old|of age)$", re.I)
+_OUT_OF = re.compile(r"([\d.,]+) ?(?:/|out of) ?(\d+)")
+_FOOTNOTE = re.compile(r"(?<=\d)[⁰¹²³⁴-⁹]+\)?$")
 _REMARK = re.compile(r"( ?\(.*\)| ?\[\w*\]| ?[*†‡#?!]+| [A-Z]{1,2}| [-=] [^\W\d].*)$")
 _FLAG = re.compile(r"[a-z]|[A-Z]{1,2}|est\.?")
 _ORDINALS = ("st", "nd", "rd", "th")
@@ -125,10 +128,12 @@ def _peeled(cell: str, style: Style) -> Written | None:
         return split_number(cell)
     if len(cell) > 400 or not _DIGIT.search(cell):
         return None
-    if written := _single(text := untypeset(cell), style) or _qualified(text, style):
+    text = _FILLER.sub("", untypeset(_FOOTNOTE.sub("*", cell)))
+    if written := _single(text, style) or _qualified(text, style):
         return written
-    bare = _REMARK.sub("", text)
-    written = (bare != text and (_single(bare, style) or _qualified(bare, style))) or None
+    if (bare := _REMARK.sub("", text)) == text:
+        return None
+    written = _single(bare, style) or _qualified(bare, style)
     return written and written.decorated("flag")
 
 
@@ -139,6 +144,8 @@ def _single(text: str, style: Style) -> Written | None:
         if usual if style.multiples is None else style.multiples:
             written = split_number(text[: match.start()] + text[match.end() :])
             return written and written.decorated("multiple", scale=10.0 ** _POWERS[match[2].lower()])
+    if score := _OUT_OF.fullmatch(text):  # 4.5/5, if the whole column is out of the same number
+        return (written := split_number(score[1])) and written._replace(symbol=f"/{score[2]}")
     return split_number(text)
 
 

@@ -25,7 +25,7 @@ _DURATIONS = [
         r"(-?)()(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?",
         rf"(-?)P(?=T?\d)(?:{_AMOUNT}D)?T?(?:{_AMOUNT}H)?(?:(?<=[TH]){_AMOUNT}M)?(?:{_AMOUNT}S)?",
         rf"(-?)(?=\d)(?:{_AMOUNT} ?d(?:ays?)?,? ?)?(?:{_AMOUNT} ?h(?:(?:ou)?rs?)?,? ?)?"
-        rf"(?:{_AMOUNT} ?(?:m(?:in(?:ute)?s?)?|'|(?<=h\d\d)),? ?)?(?:{_AMOUNT} ?(?:s(?:ec(?:ond)?s?)?|\"))?",
+        rf"(?:{_AMOUNT} ?(?:m(?:in(?:ute)?s?)?|(?<=h\d\d)),? ?)?(?:{_AMOUNT} ?s(?:ec(?:ond)?s?)?)?",
     )
 ]
 _HOURS_IN = (24, 1, 1 / 60, 1 / 3600)
@@ -52,7 +52,11 @@ def split_time(cell: str) -> Time | None:
     """The time of day or duration in a cell, such as 6 pm, 1:22:04, 1 day 02:00:00, PT1H22M or 1h 22m."""
     if len(cell) > 60:
         return None
-    text = re.sub(r"(?i)^(\d\d?)(:[\d:]+)? ?([ap])\.?m\.?$", lambda m: f"{m[1]}{m[2] or ':00'}{m[3]}m", untypeset(cell))
+    text = re.sub(
+        r"(?i)^(\d\d?)(:[\d:]+)? ?([ap])\.?m\.?$",
+        lambda m: f"{m[1]}{m[2] or ':00'}{m[3]}m",
+        untypeset(cell).removeprefix("+"),
+    )
     shape: Literal["pair", "stopwatch", "full"] = "pair" if _PAIR.fullmatch(text) else "full"
     if _DURATIONS[0].fullmatch(text):
         shape = "stopwatch"

@@ -111,7 +111,7 @@ def find_pairs(frame: pl.DataFrame, insist: bool) -> tuple[list[str], str] | Non
 
 
 def _groups_rows(frame: pl.DataFrame, keys: list[str]) -> bool:
-    return 1 < frame.select(keys).n_unique() < 0.9 * frame.height
+    return 1 < frame[keys].n_unique() < 0.9 * frame.height
 
 
 def _key_likeness(column: pl.Series) -> tuple[bool, bool]:

@@ -16,6 +16,7 @@ from foldwise.discover.rules.baskets.baskets import Baskets
 from foldwise.discover.rules.baskets.layout import GLANCE, SEPARATORS, are_baskets, is_heading
 from foldwise.discover.rules.options import RuleOptions
 from foldwise.findings import Finding
+from foldwise.tables.overrides import separator_of
 from foldwise.tables.sources.dialects import Dialect
 from foldwise.tables.sources.files import check_encoding, open_file
 from foldwise.tables.sources.frames import column_of
@@ -51,7 +52,7 @@ def read_lines(source: Any, options: RuleOptions) -> Baskets | None:
         blocks = chain([first], blocks)
         if all(map(_ONE_CELL.fullmatch, head)):  # a spreadsheet saved each basket as one cell
             head, blocks = [line.replace('"', "") for line in head], (block.replace(b'"', b"") for block in blocks)
-        dialect = Dialect(_separator(head), padded_quotes=True)
+        dialect = Dialect(separator_of(options) or _separator(head), padded_quotes=True)
         top = [row for row, _ in dialect.split(head)]
         if not any(top) or not (options.layout or are_baskets(top)):
             return None

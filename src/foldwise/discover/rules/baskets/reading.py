@@ -38,7 +38,9 @@ def read_baskets(source: Any, options: RuleOptions) -> Baskets:
     if may_be_lines and (baskets := _rows_as_baskets(cells, options)):
         return baskets
     if options.layout == "pairs" or may_be_lines:
-        if pairs := find_pairs(cells.frame.drop(options.drop, strict=False), options.layout == "pairs"):
+        if pairs := find_pairs(
+            cells.frame.drop(pl.selectors.by_name(options.drop, require_all=False)), options.layout == "pairs"
+        ):
             return _by_columns(cells, *pairs, options)
         if options.layout == "pairs":
             raise InputError(f"Name the columns with --transaction and --item, from {some(cells.frame.columns)}.")
@@ -61,7 +63,7 @@ def _require(frame: pl.DataFrame, names: list[str]) -> None:
 def _rows_as_baskets(cells: Cells, options: RuleOptions) -> Baskets | None:
     """Baskets that came through the table reader, as those of a workbook or a frame do."""
     _require(cells.frame, options.drop)
-    frame = cells.frame.drop(options.drop)
+    frame = cells.frame.drop(pl.selectors.by_name(options.drop))
     if column := find_list_column(frame):
         return _by_columns(cells, [], column, options)
     if not frame.width or (frame.width > WIDEST_BASKETS and not options.layout):

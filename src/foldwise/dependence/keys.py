@@ -105,25 +105,28 @@ def _agreeing_columns(table: Table, start: str, names: list[str]) -> list[str]:
     """The set of columns that grows from `start`; empty if chance explains the rows that agree on it."""
     own = {name: Key.of(table, name).codes for name in names}
     everyone = len(table) * (len(table) - 1) / 2
-    alone = {name: _pairs(codes) for name, codes in own.items()}
+    alone = {name: _pairs(codes)[0] for name, codes in own.items()}
     codes, chosen, pairs, by_chance = own[start], [start], alone[start], alone[start]
     while by_chance > 0.03 * pairs and (rest := [name for name in names if name not in chosen]):
-        kept = {name: _pairs(codes * len(table) + own[name]) for name in rest}
-        best = max(rest, key=lambda name: kept[name] / pairs - alone[name] / everyone)
-        if kept[best] < max(2 * pairs * alone[best] / everyone, 0.05 * len(table)):
+        counts = {name: _pairs(codes * len(table) + own[name]) for name in rest}
+        kept = {name: same for name, (same, _) in counts.items()}
+        # Columns that merely move together agree on the next value about as often as on the same one.
+        chance = {name: max(alone[name] / everyone, adjacent / 2 / pairs) for name, (_, adjacent) in counts.items()}
+        best = max(rest, key=lambda name: kept[name] / pairs - chance[name])
+        if kept[best] < max(2 * pairs * chance[best], 0.05 * len(table)):
             break
         codes = np.unique(codes * len(table) + own[best], return_inverse=True)[1]
-        chosen, pairs, by_chance = [*chosen, best], kept[best], by_chance * alone[best] / everyone
+        chosen, pairs, by_chance = [*chosen, best], kept[best], by_chance * chance[best]
     # A category with attributes of its own is judged as a key.
     category = any(table.columns[name].kind != "number" and alone[name] < 1.25 * pairs for name in chosen)
     many = effective_count(np.bincount(codes)) >= 4 * FEWEST_LEVELS
     return chosen if many and not category and by_chance < 0.1 * pairs else []
 
 
-def _pairs(codes: Array) -> float:
-    """How many pairs of rows share a code."""
-    sizes = np.unique(codes, return_counts=True)[1]
-    return float(sizes @ (sizes - 1) / 2)
+def _pairs(codes: Array) -> tuple[float, float]:
+    """How many pairs of rows have the same code, and how many have adjacent ones."""
+    values, sizes = np.unique(codes, return_counts=True)
+    return float(sizes @ (sizes - 1) / 2), float((sizes[1:] * sizes[:-1]) @ (np.diff(values) == 1))
 
 
 def parts_of(table: Table, name: str) -> list[Key]:

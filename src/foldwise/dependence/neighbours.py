@@ -114,14 +114,9 @@ def interpolated_rows(matrix: Array) -> Rows:
     complete = np.flatnonzero(~np.isnan(matrix).any(axis=0))
     if len(complete) <= _AROUND or len(matrix) < 3:
         return complete[:0]
-    points = standardised(matrix[:, complete] / (np.abs(matrix[:, complete]).max(axis=1, keepdims=True) + 1e-300)).T
-    # Whitening keeps lines straight, and stops columns that move together from putting every row on one.
-    variances, axes = np.linalg.eigh(points.T @ points / len(points))
-    points = (points @ axes / np.sqrt(variances.clip(1e-3)))[:, variances > 1e-3]
-    if points.shape[1] < 3:
-        return complete[:0]
-    some = _slab(points)
-    if _between(some[_nearest(some, _AROUND)[1]] - some[:_QUERIES, None]).mean() < 0.2:
+    # As a control, each column is shuffled on its own: heaps and rounding put rows on lines too.
+    mixed = np.random.default_rng(0).permuted(matrix[:, shuffled(complete, _SEARCHED)], axis=1)
+    if _share_between(points := _whitened(matrix[:, complete])) < 0.2 or _share_between(_whitened(mixed)) > 0.04:
         return complete[:0]
     from scipy.spatial import KDTree
 
@@ -132,6 +127,20 @@ def interpolated_rows(matrix: Array) -> Rows:
         steps = (rest[tree.query(part, count, eps=0.5)[1][:, 1:]] - part[:, None] for part in parts)
         left = left[~np.concatenate(list(map(_between, steps)))]
     return np.delete(complete, left)
+
+
+def _whitened(matrix: Array) -> Array:
+    """Uncorrelated coordinates, in which lines stay straight and columns that move together make none."""
+    points = standardised(matrix / (np.abs(matrix).max(axis=1, keepdims=True) + 1e-300)).T
+    variances, axes = np.linalg.eigh(points.T @ points / len(points))
+    return (points @ axes / np.sqrt(variances.clip(1e-3)))[:, variances > 1e-3]
+
+
+def _share_between(points: Array) -> float:
+    if points.shape[1] < 3:
+        return 0.0
+    some = _slab(points)
+    return float(_between(some[_nearest(some, _AROUND)[1]] - some[:_QUERIES, None]).mean())
 
 
 def _between(steps: Array) -> Array:

@@ -60,7 +60,7 @@ def _candidate_blocks(evidence: Evidence) -> Iterator[Unnamed]:
         return
     points = scaled(sample.matrix)
     if len(sample.names) > 2:
-        if (copies := near_copies(points[:, :12])) is not None:
+        if (copies := near_copies(sample.ranks[:12].T)) is not None:
             yield Unnamed(NEAR_COPIES, copies, "Many rows are near copies of others")
         if found := clusters(points):
             yield Unnamed(CLUSTER, found[0], f"The rows fall into {found[0].max() + 1:,} clusters, as batches would")

@@ -53,8 +53,9 @@ def without_interpolated(
     own = np.flatnonzero(table.row_numbers < (first_sealed or np.inf))
     names = spread([name for name, column in table.columns.items() if column.kind == "number" and name != target], 60)
     sample = Sample.of(table, names, shuffled(own, 500))
-    # Row numbers are not interpolated, and whole numbers fall on lines by chance.
-    names = spread(sample.only(~sample.whole & (sample.distinct > 0.3 * len(sample.rows))).names, 12)
+    # Row numbers are not interpolated, and whole numbers or heaped ones fall on lines by chance.
+    fine = ~sample.whole & (sample.distinct > 0.25 * len(sample.rows)) & (sample.commonest < 0.15 * len(sample.rows))
+    names = spread(sample.only(fine).names, 12)
     labels = group_codes(table, target)[own]
     classes = [own[labels == label] for label in np.flatnonzero(np.bincount(labels) > 0.2 * np.bincount(labels).max())]
     # Oversampling leaves the largest class alone, where a smooth series lies on lines throughout.

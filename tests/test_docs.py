@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 from made import labelled, walk
+from serving import served
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
@@ -60,6 +61,10 @@ def test_the_examples_run(page, readers_data):
     for block in blocks(page, "python"):
         exec(block, readers_data)
     assert [line for line in commands(page) if run(shlex.split(line, comments=True)[1:])] == []
+    if lasting := blocks(page, "shell"):  # a server, and a request to it
+        server, (_, address, _, body) = map(shlex.split, lasting)
+        with served(*server[2:]) as ask:
+            assert "prediction" in ask(address.removeprefix("localhost:8000"), body)[1][0]
 
 
 def test_the_config_example_is_accepted(tmp_path):

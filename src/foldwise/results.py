@@ -74,9 +74,43 @@ class SplitSummary:
     folds: int
     inner_folds: int
     repeats: int
-    horizon: int | None
+    horizon: int | None  # a forecast's furthest step
     sealed: SealedRows | None
     scored_rows: int | None = optional()  # that the estimate rests on, each counted once
+    first_step: int | None = optional()  # where it is for a range of steps
+
+
+def steps_ahead(first: int | None, last: int) -> str:
+    """A horizon in words."""
+    steps = f"{first:,} to {last:,}" if first and first < last else f"{last:,}"
+    return f"{steps} step{'' if last == 1 else 's'} ahead"
+
+
+@dataclass(frozen=True)
+class StepScore:
+    """One step of a forecast on the held-out rows, in the tuning metric."""
+
+    step: int
+    score: Interval | None
+    baseline: float | None
+    coverage: float | None  # of the prediction intervals
+
+
+@dataclass(frozen=True)
+class SeriesScore:
+    name: str
+    forecasts: int
+    score: float
+    baseline: float
+    coverage: float
+    weak: bool  # clearly behind the baseline, or far behind the other series
+
+
+@dataclass(frozen=True)
+class ForecastScores:
+    steps: list[StepScore]
+    series: list[SeriesScore]  # of a panel of quantities, the worst first
+    series_metric: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -315,6 +349,7 @@ class RunResult(Interpretation, Assessment, RunRecord):
     threshold: float | None
     prediction_interval: IntervalCoverage | None
     side_scores: list[SideScore]
+    forecast: ForecastScores | None = optional()
     subset: str | None = optional()  # with `--by`, the value whose rows these are
 
     @property

@@ -14,6 +14,7 @@ TARGET_FORM = "target_form"  # the candidate's parameter; without it a quantity 
 LOGARITHMS = ("log", "log1p")  # squared error on the logarithm, which any family can fit
 POWERS = {"poisson": 1.0, "tweedie": 1.5}  # a log link, with the variance as this power of the mean
 FORMS = (*LOGARITHMS, *POWERS)
+_ERRORS = "asinh"  # the form of a forecast's scaled errors
 
 _UNSEEN_CLASS = -8.0
 _LEAST_LOGIT = -40.0
@@ -45,7 +46,9 @@ class TargetTransform:
 
     def _quantities(self, values: Array) -> Array:
         failed = ~np.isfinite(values)
-        if self.form:
+        if self.form == _ERRORS:
+            values = np.sinh(np.clip(values, -self.top, self.top)) / 2
+        elif self.form:
             # Past the largest training value the curve goes on along its tangent, so that an odd row cannot explode.
             values = np.exp(np.minimum(values, self.top)) * (1 + np.maximum(values - self.top, 0))
             values -= self.form == "log1p"
@@ -70,6 +73,12 @@ def transformed(
             f"{TARGET_FORM}={form} needs values {'above 0' if form == 'log' else 'of 0 or more'}, but the model for "
             f"{target.name!r} must learn {values.min():.6g}. Leave it out of --grid."
         )
+    if target.scale is not None and not form:
+        # A break in one series is many times its usual error, so the tails are drawn in. The mean error is not
+        # learned: it comes from the booms and slumps that the training period happened to hold.
+        drawn_in = np.arcsinh(2 * values)
+        _, scale, y = _standardised(drawn_in)
+        return TargetTransform(0, [], 0.0, scale, _ERRORS, float(np.abs(drawn_in).max())), y
     if form in POWERS:
         mean = float(values.mean()) or 1.0
         centre, scale, top, y = float(np.log(mean)), 1.0, float(np.log(max(values.max(), mean))), values / mean

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from foldwise.arrays import Array, Rows
+from foldwise.ensemble.conformal import ConformalBands
 from foldwise.ensemble.training_data import Candidate
 from foldwise.families.base import Family
 from foldwise.metrics.base import Metric
@@ -23,6 +24,7 @@ class TuningScores:
     best: int  # the best single candidate
     scores: Array  # (candidates, the search's splits) in the tuning metric; NaN where dropped, cut or failed
     threshold: float | None  # for the positive class's probability, when there are two classes
+    bands: ConformalBands | None = None  # a forecast's prediction intervals
 
 
 @dataclass(frozen=True)

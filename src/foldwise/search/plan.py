@@ -95,7 +95,9 @@ def simplicity(family: Family, params: Params) -> tuple[object, ...]:
 def shapes_of(data: TrainingData, layout: Layout, space: SearchSpace) -> dict[str, Shape]:
     """By family, of the prepared development rows, as measured on a sample of them."""
     forms = {family.form for family in space.families.values()}
-    by_form = {form: _shape(data, layout.development, form) for form in forms}
+    # A forecast's inputs are earlier labels, so its plan may see only those before every scored origin.
+    sampled = layout.outer[0].train if layout.dependence.horizon else layout.development
+    by_form = {form: _shape(data, sampled, form) for form in forms}
     return {name: by_form[family.form] for name, family in space.families.items()}
 
 

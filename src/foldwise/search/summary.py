@@ -43,9 +43,8 @@ class CandidateList:
         for (path, at), weight in zip(selection.picks, selection.postprocessor.weights, strict=True):
             position = self._positions[path][at]
             members[position] = members.get(position, 0.0) + float(weight)
-        return TuningScores(
-            members, self._positions[selection.best[0]][selection.best[1]], scores, selection.postprocessor.threshold
-        )
+        best, postprocessor = self._positions[selection.best[0]][selection.best[1]], selection.postprocessor
+        return TuningScores(members, best, scores, postprocessor.threshold, postprocessor.bands)
 
 
 def on_edge(race: RacingSearch, best: CandidateRef) -> list[str]:

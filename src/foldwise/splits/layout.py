@@ -26,6 +26,7 @@ class Dependence:
     time: str | None = None  # a column, or ROW_ORDER
     dated: bool = False  # whether `times` are dates
     horizon: int = 0  # steps between what is known and what is forecast; training keeps that far behind
+    first_step: int | None = None  # of a forecast for a range of steps, which `horizon` ends
 
     def take(self, rows: Rows) -> "Dependence":
         groups, times = (None if part is None else part[rows] for part in (self.groups, self.times))

@@ -26,21 +26,21 @@ def chromium():
 
 
 @contextmanager
-def opened(html, width=1280, browser=None):
+def opened(html, width=1280, browser=None, anchor="", **emulated):
     """The page, with its charts drawn. Pass a `browser` from `chromium` to open several pages in one."""
     if browser is None:
-        with chromium() as own, opened(html, width, own) as page:
+        with chromium() as own, opened(html, width, own, anchor, **emulated) as page:
             yield page
         return
     with tempfile.TemporaryDirectory() as folder:
         path, faults = Path(folder, "report.html"), []
         path.write_text(html, encoding="utf-8")
-        with browser.new_context(offline=True, viewport={"width": width, "height": 800}) as context:
+        with browser.new_context(offline=True, viewport={"width": width, "height": 800}, **emulated) as context:
             page = context.new_page()
             page.on("console", lambda message: message.type == "error" and faults.append(message.text))
             page.on("pageerror", lambda error: faults.append(str(error)))
             page.on("request", lambda sent: sent.url.startswith((path.as_uri(), "blob:")) or faults.append(sent.url))
-            page.goto(path.as_uri())
+            page.goto(path.as_uri() + anchor)
             assert faults == []
             if page.locator("iframe").count() == 0:
                 wait_for_charts(page)

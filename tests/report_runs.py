@@ -1,6 +1,7 @@
 """Small runs that the report's tests share. Each is trained once in a process."""
 
 import base64
+import html
 import re
 import zlib
 from functools import cache
@@ -45,3 +46,9 @@ def trained(kind):
 def subset_pages(page):
     """The HTML of each subset in a page."""
     return [zlib.decompress(base64.b64decode(each)).decode() for each in re.findall('data-page="([^"]+)"', page)]
+
+
+def words(page, part="body"):
+    """The text of the first such element."""
+    inside = re.search(f"<{part}>(.*?)(</{part}>|<script>)", page, re.S)[1]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", inside)).split())

@@ -95,7 +95,7 @@ def test_noise_beats_the_baseline_on_no_metric(metric, n_classes):
     result, findings = assessed(target, guesses, metric)
     assert result["baseline"]["beaten"] is False
     assert findings["no_skill"].level == "warning"
-    assert "does not beat" in result["verdict"]
+    assert result["skill"] != "proven"
 
 
 def test_leaving_one_out_does_not_weaken_the_baseline():
@@ -280,3 +280,27 @@ def test_many_idle_columns_raise_few_false_alarms():
         columns = {f"c{at}": each if at % 2 else each.round().astype(str) for at, each in enumerate(idle)}
         raised += len(alarms(assessed(labels(x + 0.5 * noise > 0), chances(3.4 * x), columns=columns)[1]))
     assert raised <= 1
+
+
+def test_easier_held_out_rows_are_not_overfitting():
+    wild = np.arange(ROWS) < 150  # only ever trained on
+    target = Target("y", np.where(wild, 40 * X + 5 * NOISE, NOISE))
+    result, findings = assessed(target, np.where(wild, 40 * X, 0), dependence=IN_ORDER)
+    assert result["training_score"] > result["estimate"]["rmse"]["value"]
+    assert findings["overfit"].level == "passed"
+
+
+def test_categories_whose_positives_are_all_missed_are_named():
+    log_odds = np.where(np.isin(REGION, ["north", "south"]), -1.2, 1.2)
+    target = labels(np.random.default_rng(1).random(ROWS) < chances(log_odds)[:, 1])
+    result, findings = assessed(target, chances(log_odds))
+    (missed,) = [each for each in result["weak_subgroups"] if each["metric"] == "recall"]
+    assert sorted(missed["value"].split(" or ")) == ["'north'", "'south'"]
+    assert (missed["rows"], missed["score"], missed["others"]) == (target.values[log_odds < 0].sum(), 0, 1)
+    assert f"catches 0% of the {missed['rows']} rows of 'yes'" in findings["weak_subgroup"].message
+
+
+def test_conflicts_among_coarse_columns_are_only_a_note():
+    columns = {f"c{at}": each for at, each in enumerate(np.random.default_rng(1).integers(0, 5, (5, ROWS)) * 1.0)}
+    _, findings = assessed(labels(NOISE > 0), chances(X), columns=columns)
+    assert findings["conflicting_labels"].level == "info"

@@ -1,13 +1,13 @@
 """The pages in real Chromium. `opened` fails on any console error or network request."""
 
 import pytest
-from browser import chromium, opened, wait_for_charts
+from browser import chromium, opened
 from report_runs import FILE, LEVEL, NAME, NO, YES, marked_up, trained
 
 import foldwise
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Grid, Section
-from foldwise.report.page import notebook_html, render_page
+from foldwise.report.page import render_page
 from foldwise.report.wording import shorten
 
 MARKS = ".scatterlayer .js-line, .scatterlayer .point, .barlayer .point, .heatmaplayer image"
@@ -87,6 +87,8 @@ def test_the_slider_menu_legend_and_zoom_work(browser):
         page.mouse.move(box["x"] + box["width"] - 20, box["y"] + 120, steps=3)
         page.mouse.up()
         assert learning.locator(".chart").evaluate("(chart) => chart.layout.xaxis.range[0]") > 0
+        learning.get_by_role("button", name="Reset zoom").click()
+        assert learning.locator(".chart").evaluate("(chart) => chart.layout.xaxis.range[0]") == 0
 
 
 def assert_no_markup_was_read(page):
@@ -103,7 +105,7 @@ def test_markup_in_a_run_shows_as_text(browser):
         assert YES in mistaken
         assert NO in mistaken
         assert NAME in tooltip(page, "Importance of each column", ".point")
-        assert shorten(NAME) in tooltip(page, "Effect of the top columns", ".point")
+        assert shorten(NAME, 40) in tooltip(page, "Effect of the top columns", ".point")
         assert_no_markup_was_read(page)
 
 
@@ -151,8 +153,11 @@ def test_tables_sort_and_filter_and_charts_fit_paper(browser):
         assert width() > 1000
 
 
-def test_a_page_draws_inside_a_notebook_cell(browser):
-    with opened(notebook_html(small_page()), browser=browser) as page:
-        frame = page.frames[1]
-        wait_for_charts(frame)
-        assert frame.locator(MARKS).count() == 2
+def test_a_touch_screen_is_promised_only_what_works(browser):
+    with opened(small_page(), 390, browser, has_touch=True, is_mobile=True) as page:
+        assert page.inner_text(".hint") == "Tap a mark in a chart for its value."
+        assert page.locator(".chart").evaluate("(chart) => chart.layout.dragmode") is False
+        page.locator(".chart").scroll_into_view_if_needed()
+        box = page.locator(".point").last.bounding_box()
+        page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        assert page.locator(".hovertext").text_content() == "72"

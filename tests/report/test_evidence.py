@@ -7,15 +7,17 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from made import labelled
 from report_runs import trained
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
+import foldwise
 from foldwise.assess.chart_data.fold_picture import fold_picture
 from foldwise.assess.chart_data.gather import gather_chart_data, prediction_charts
 from foldwise.assess.chart_data.learning import nested_subset
 from foldwise.assess.chart_data.refits import to_score
-from foldwise.assess.chart_data.summaries import histogram
+from foldwise.assess.chart_data.summaries import histogram, sampled
 from foldwise.assess.chart_data.tuning import tuning_views
 from foldwise.ensemble.training_data import Candidate
 from foldwise.families.registry import NAMES, family_named
@@ -212,11 +214,52 @@ def test_tuning_lines_take_the_best_of_the_other_parameters():
     choice = TuningScores({2: 1.0}, 2, scores, None)
     (view,) = tuning_views(candidates, [choice, choice], choice, ROC_AUC)
     cost, gamma = view["parameters"]
-    assert (cost["values"], cost["scores"], cost["chosen"]) == ([1, 10], [0.6, 0.8], 1)
-    assert (gamma["scores"], gamma["chosen"], gamma["spread"]) == ([0.8, 0.7], 0, 0.1)
+    assert (cost["values"], cost["scores"], cost["saved"]) == (
+        [1, 10],
+        [0.6, 0.8],
+        [{"at": 1, "weight": 1, "score": 0.8}],
+    )
+    assert (gamma["scores"], gamma["spread"], gamma["alone"]) == ([0.8, 0.7], 0.1, True)
     assert view["map"]["scores"] == [[0.6, 0.5], [0.8, 0.7]]
     assert view["dropped"] == 1
-    assert tuning_views(candidates, [choice, choice], None, ROC_AUC)[0]["map"] == view["map"]
+    assert tuning_views(candidates, [choice, choice], None, ROC_AUC)[0]["map"] == view["map"] | {"saved": []}
+
+
+def test_stars_mark_the_members_of_a_blend_and_not_its_best_candidate():
+    candidates = [Candidate("svm", {"C": c}) for c in (1, 10, 100)] + [Candidate("knn", {"k": k}) for k in (1, 5)]
+    choice = TuningScores({0: 0.7, 2: 0.3}, 1, np.array([[0.7], [0.9], [0.8], [0.5], [0.6]]), None)
+    svm, knn = tuning_views(candidates, [choice], choice, ROC_AUC)
+    assert [(each["at"], each["weight"]) for each in svm["parameters"][0]["saved"]] == [(0, 0.7), (2, 0.3)]
+    assert (knn["weight"], knn["parameters"][0]["saved"]) == (0, [])
+
+
+def test_parameters_that_only_change_together_share_one_chart():
+    presets = [dict(zip("abcde", values, strict=True)) for values in ((1, 2, 3, 4, "x"), (5, 6, 7, 8, "y"))]
+    candidates = [Candidate("boost", preset | {"rounds": rounds}) for preset in presets for rounds in (10, 20)]
+    choice = TuningScores({3: 1.0}, 3, np.array([[0.5], [0.6], [0.7], [0.8]]), None)
+    rounds, joined = tuning_views(candidates, [choice], choice, ROC_AUC)[0]["parameters"]
+    assert (rounds["name"], rounds["joined"], joined["joined"]) == ("rounds", False, True)
+    assert joined["values"] == ["a=1, b=2, c=3, d=4, e=x", "a=5, b=6, c=7, d=8, e=y"]
+
+
+def test_effects_are_those_of_the_saved_blend():
+    rows = labelled(200, kind="regression").with_columns(pl.col("target") + 8 * (3 * pl.col("x1")).sin())
+    run = foldwise.train(rows, "target", models="linear,knn,svm", effort="quick", jobs=1)
+    assert len(run.result["model"]["members"]) > 1
+    effect = next(each for each in run.contents.chart_data["effects"] if each["name"] == "x1")
+    rest = rows.drop("target")[sampled(len(rows), effect["rows"])]
+    means = [run.predict(rest.with_columns(x1=value))["prediction"].mean() for value in effect["values"][2:-2]]
+    assert effect["lines"]["target"][2:-2] == pytest.approx(means, rel=1e-4)
+
+
+def test_a_rare_category_that_matters_is_in_the_effect_chart():
+    rng = np.random.default_rng(0)
+    town = np.append(rng.integers(0, 40, 1190), [40] * 10)
+    rows = pl.DataFrame({"town": [f"town {each}" for each in town], "y": 9.0 * (town == 40) + rng.normal(size=1200)})
+    run = foldwise.train(rows.sample(fraction=1, shuffle=True, seed=0), "y", models="linear", group="none", jobs=1)
+    (effect,) = run.contents.chart_data["effects"]
+    assert effect["values"][np.argmax(effect["lines"]["y"])] == "town 40"
+    assert "shows 24 of its 41 categories" in run.report()
 
 
 def test_a_huge_grid_gives_bounded_views():

@@ -33,6 +33,10 @@ class Baseline:
         name = "class shares" if target.classes else metric.typical
         return cls(name, metric.baseline_phrase(target), target, metric=metric)
 
+    def phrase_for(self, metric: Metric) -> str:
+        """The rule behind its score in this metric. Among classes, each metric has its own best way to guess."""
+        return metric.baseline_phrase(self.target) if self.target.classes and self.naive is None else self.phrase
+
     def predict(self, like: HeldOut, train: Rows) -> HeldOut:
         """The rule's answers for the entries of `like`, with whatever it needs learned from `train`."""
         if self.target.classes:

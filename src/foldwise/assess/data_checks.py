@@ -1,6 +1,7 @@
 """Checks of the rows that a model was trained and tested on."""
 
 import numpy as np
+import polars as pl
 
 from foldwise.arrays import Array
 from foldwise.assess.drift import describe, shifted_columns, summarise
@@ -19,6 +20,7 @@ from foldwise.target import Target
 _RARE = 10  # rows of a class
 _IMBALANCED = 4  # the commonest class's rows for each of the rarest's
 _NOTICEABLE = 0.01  # of the rows
+_CHANCE_SHARE = 0.05  # of the repeats; related columns make many more than shuffled ones do
 _FEWEST_COMPARED = 5  # fewer rows could never show drift
 
 
@@ -28,7 +30,7 @@ def check_data(outcome: SearchOutcome, table: Table, target: Target, used: list[
     labels = np.unique(target.values, return_inverse=True)[1]
     copies = np.unique(inputs * (labels.max() + 1) + labels, return_inverse=True)[1]
     findings = [
-        _conflicting_labels(inputs[layout.development], copies[layout.development], target),
+        _conflicting_labels(inputs[layout.development], copies[layout.development], target, table.values[used]),
         _shared_rows(outcome, copies),
         *_drift(layout, table, used),
     ]
@@ -68,7 +70,7 @@ def _imbalance(counts: Array, target: Target, metric: Metric) -> Finding:
     return Finding("imbalance", "warning" if metric is ACCURACY else "info", message, (target.name,))
 
 
-def _conflicting_labels(inputs: Array, copies: Array, target: Target) -> Finding:
+def _conflicting_labels(inputs: Array, copies: Array, target: Target, cells: pl.DataFrame) -> Finding:
     """`inputs` numbers the distinct inputs, and `copies` the distinct pairs of inputs and label."""
     alike, agreeing = np.bincount(inputs), np.bincount(copies)[copies]
     conflicted = int((agreeing < alike[inputs]).sum())
@@ -79,12 +81,22 @@ def _conflicting_labels(inputs: Array, copies: Array, target: Target) -> Finding
     lost = 1 - majority.sum() / len(inputs)
     message = f"{conflicted:,} rows have the same inputs as another row but a different {target.name!r}"
     message += f", so no model can get more than {percent(1 - lost)} of the rows right. " if target.classes else ". "
-    if repeats_are_natural(inputs):
+    serious = bool(target.classes) and lost >= _NOTICEABLE
+    if repeats_are_natural(inputs) or (serious and _repeat_by_chance(cells)):
         message += "The inputs take few distinct values; more columns would tell these rows apart."
         return Finding("conflicting_labels", "info", message, (target.name,))
     message += "Check those values, or add the column that tells the rows apart."
-    serious = bool(target.classes) and lost >= _NOTICEABLE
     return Finding("conflicting_labels", "warning" if serious else "info", message, (target.name,))
+
+
+def _repeat_by_chance(cells: pl.DataFrame) -> bool:
+    """Whether the columns are so coarse that unrelated rows match: some still do once each column is shuffled."""
+    if any(2 * column.n_unique() > len(cells) for column in cells):
+        return False
+    rng = np.random.default_rng(0)
+    shuffled = pl.DataFrame([column.gather(rng.permutation(len(cells))) for column in cells])
+    by_chance, found = (len(cells) - frame.hash_rows().n_unique() for frame in (shuffled, cells))
+    return by_chance >= _CHANCE_SHARE * found
 
 
 def _seen(codes: Array, split: Split) -> Array:

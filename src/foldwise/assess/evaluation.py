@@ -37,10 +37,13 @@ def evaluate(
     """`sealed` is the same comparison on sealed rows."""
     held_out, baseline = comparison.model, comparison.baseline
     against = comparison.scores(tuned, metrics)
+    phrases = {metric.name: baseline.phrase_for(metric) for metric in metrics if metric.name in against.scores}
     return Evaluation(
         **vars(task_summary(held_out.target, tuned)),
         estimate=estimate(held_out, dependence, metrics),
-        baseline=BaselineResult(**vars(against), name=baseline.name, phrase=baseline.phrase, test=sealed),
+        baseline=BaselineResult(
+            **vars(against), name=baseline.name, phrase=baseline.phrase, test=sealed, phrases=phrases
+        ),
         confusion=confusion_matrix(held_out),
         per_class=class_rates(held_out),
     )

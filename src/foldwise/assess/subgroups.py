@@ -1,20 +1,23 @@
 """Rows that one column picks out and on which the model is much worse."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, Rows
 from foldwise.assess.baseline import BaselineComparison
 from foldwise.assess.columns import levels, numbers, of_kind, quantiles, sample
-from foldwise.assess.wording import figure
-from foldwise.findings import Finding
+from foldwise.assess.wording import amount, between, figure, percent
+from foldwise.findings import Finding, Severity
+from foldwise.metrics.base import Metric
 from foldwise.metrics.decisions import row_weights
+from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.influence import mean_influence
-from foldwise.metrics.registry import ACCURACY, BRIER, METRICS, RMSE
+from foldwise.metrics.registry import ACCURACY, BRIER, METRICS, RECALL, RMSE
 from foldwise.metrics.sampling import Sampling
-from foldwise.results import WeakSubgroup
+from foldwise.results import Assessment, WeakSubgroup
 from foldwise.splits.layout import Dependence
 from foldwise.tables.changes import counted
 from foldwise.tables.table import Table
@@ -22,7 +25,10 @@ from foldwise.tables.table import Table
 _FEWEST_ROWS = 20
 _MUCH_WORSE = 2.0  # times the squared error of the other rows
 _FALSE_ALARMS = 0.02  # for a whole table
-_TESTED, _REPORTED = 30, 5
+_TESTED = 30
+MOST_REPORTED = 5  # of each kind
+
+Excess: TypeAlias = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True)
@@ -37,49 +43,100 @@ class _Suspect:
 def weak_subgroups(
     comparison: BaselineComparison, table: Table, used: list[str], dependence: Dependence
 ) -> list[WeakSubgroup]:
-    """At most one subgroup a column, the costliest first."""
-    entries = sample(len(comparison.model.rows), len(used))
-    model, answers = comparison.model.take(entries), comparison.answers.take(entries)
-    judged, shown = (BRIER, ACCURACY) if model.target.classes else (RMSE, RMSE)
-    weights = row_weights(model.target)
-    loss, naive = (judged.losses(model.target, each.outputs) for each in (model, answers))
-    amounts = np.column_stack(
-        [np.full(len(loss), comparison.sampling.distinct), weights, weights * loss, weights * naive]
-    )
-    suspects = [
-        *_weak_levels(table, of_kind(table, used, "category"), model.rows, amounts),
-        *_weak_bands(table, of_kind(table, used, "number"), model.rows, amounts),
-    ]
+    """Those with much larger errors, and then those whose positives are missed. The costliest of each come first."""
+
+    def search(whole: Rows, shown: Metric, losses: Callable[[HeldOut], Array], excess: Excess) -> list[WeakSubgroup]:
+        entries = whole[sample(len(whole), len(used))]
+        model, distinct = comparison.model.take(entries), comparison.sampling.distinct
+        weights, loss, naive = row_weights(model.target), losses(model), losses(comparison.answers.take(entries))
+        amounts = np.column_stack([np.full(len(loss), distinct), weights, weights * loss, weights * naive])
+        suspects = [
+            *_weak_levels(table, of_kind(table, used, "category"), model.rows, amounts, excess),
+            *_weak_bands(table, of_kind(table, used, "number"), model.rows, amounts, excess),
+        ]
+        # Positives at one end of a number that predicts them are always missed.
+        suspects = [each for each in suspects if not (each.band and shown is RECALL)]
+        found = []
+        for each in _beyond_chance(suspects, model, loss, dependence, len(used)):
+            here, others = (shown.score(model.take(np.flatnonzero(side))) for side in (each.inside, ~each.inside))
+            if shown.sign * (others - here) > 0:
+                rows = round(float(each.inside.mean() * len(whole) * distinct))
+                found.append(WeakSubgroup(each.column, each.value, each.band, rows, shown.name, here, others))
+        return found[:MOST_REPORTED]
+
+    target = comparison.model.target
+    judged, shown = (BRIER, ACCURACY) if target.classes else (RMSE, RMSE)
+    found = search(np.arange(len(target.values)), shown, lambda some: judged.losses(some.target, some.outputs), _excess)
+    if target.positive is None or len(positives := np.flatnonzero(target.values == target.positive)) < _FEWEST_ROWS:
+        return found
+    missed = search(positives, RECALL, lambda some: 1.0 * (some.predicted != target.positive), _excess_misses)
+    return found + [replace(each, label=target.classes[target.positive]) for each in missed]
+
+
+def _beyond_chance(
+    suspects: list[_Suspect], model: HeldOut, loss: Array, dependence: Dependence, columns: int
+) -> list[_Suspect]:
+    """At most one a column: its costliest, joined with any other weak categories of that column."""
+    if not suspects:
+        return []
     # Both the model and the subgroup are taken as they are, so the variance needs no inflation.
-    sampling, tail = Sampling.of(model, dependence, sealed=True), _FALSE_ALARMS / (5 * max(len(used), 1))
-    found: dict[str, WeakSubgroup] = {}
+    sampling, tail = Sampling.of(model, dependence, sealed=True), _FALSE_ALARMS / (5 * max(columns, 1))
+    weights, found = row_weights(model.target), dict[str, _Suspect]()
     for suspect in sorted(suspects, key=lambda suspect: -suspect.excess)[:_TESTED]:
         inside, outside = weights * suspect.inside, weights * ~suspect.inside
         worse_by = np.average(loss, weights=inside) - np.average(loss, weights=outside)
         if worse_by <= sampling.margin(mean_influence(loss, inside) - mean_influence(loss, outside), tail):
             continue
-        here, others = (shown.score(model.take(np.flatnonzero(side))) for side in (inside, outside))
-        if shown.sign * (others - here) > 0:
-            rows = round(float(suspect.inside.mean() * len(comparison.model.rows) * comparison.sampling.distinct))
-            described = WeakSubgroup(suspect.column, suspect.value, suspect.band, rows, shown.name, here, others)
-            found.setdefault(suspect.column, described)
-    return list(found.values())[:_REPORTED]
+        first = found.setdefault(suspect.column, suspect)
+        if first is not suspect and not (first.band or suspect.band):
+            value, joined = f"{first.value} or {suspect.value}", first.inside | suspect.inside
+            found[first.column] = _Suspect(first.excess + suspect.excess, first.column, value, joined)
+    # Several columns can pick out the very same rows.
+    distinct = {each.inside.tobytes(): each for each in reversed(found.values())}
+    return sorted(distinct.values(), key=lambda suspect: -suspect.excess)
 
 
-def check_subgroups(subgroups: list[WeakSubgroup]) -> Finding:
+def check_subgroups(result: Assessment) -> Finding:
+    subgroups = result.weak_subgroups
     if not subgroups:
-        return Finding("weak_subgroup", "passed", "No single column picks out rows where the model is much worse.")
-    told = [
-        f"where {each.column!r} is {each.value} ({counted(each.rows, 'row')}), its "
-        f"{METRICS[each.metric].label} is {figure(each.score)} against {figure(each.others)} elsewhere"
-        for each in subgroups[:2]
-    ]
-    message = f"The model is much worse on some rows: {'; '.join(told)}. Trust it less there, or add rows or "
-    message += "columns that explain those cases."
-    # Some range of a number is always the hardest, such as the one where two classes meet.
-    bands_only = all(each.band for each in subgroups)
-    columns = tuple(each.column for each in subgroups)
-    return Finding("weak_subgroup", "info" if bands_only else "warning", message, columns)
+        return Finding("weak_subgroup", "passed", none_found(result))
+    errors = [each for each in subgroups if each.label is None]
+    told = [*errors[:2], *subgroups[len(errors) :][: 1 if errors else 2]]
+    more = f" The report lists {len(subgroups) - len(told)} more." if len(told) < len(subgroups) else ""
+    message = f"The model is much worse on some rows: {'; '.join(map(_described, told))}.{more} Trust it less there, "
+    message += "or add rows or columns that explain those cases."
+    # Some range of a number is always the hardest, and a class is always missed where it is rare.
+    level: Severity = "info" if all(each.band for each in errors) else "warning"
+    return Finding("weak_subgroup", level, message, tuple(dict.fromkeys(each.column for each in subgroups)))
+
+
+def none_found(result: Assessment) -> str:
+    """Just what the search rules out."""
+    missed = (
+        "" if result.positive is None else f", and no category where it catches half as many of {result.positive!r}"
+    )
+    return (
+        f"No column was found to pick out {_FEWEST_ROWS} or more rows where the model has both twice the error and "
+        f"less of a lead over the baseline than elsewhere{missed}."
+    )
+
+
+def _described(each: WeakSubgroup) -> str:
+    where = f"where {each.column!r} is {each.value}"
+    if each.label is not None:
+        caught = f"{percent(each.score)} of the {counted(each.rows, 'row')} of {each.label!r}"
+        return f"{where}, it catches {caught}, against {percent(each.others)} elsewhere"
+    scores = f"{figure(each.score)} against {figure(each.others)} elsewhere"
+    return f"{where} ({counted(each.rows, 'row')}), its {METRICS[each.metric].label} is {scores}"
+
+
+def _excess_misses(sums: Array, totals: Array) -> Array:
+    """For each row of `sums`, the misses beyond the other rows' rate; 0 unless under half as many are caught."""
+    (rows, weight, missed, _), (rest_rows, rest_weight, rest_missed, _) = sums.T, (totals - sums).T
+    with np.errstate(all="ignore"):
+        caught, expected = weight - missed, weight * (1 - rest_missed / rest_weight)
+        weak = (np.minimum(rows, rest_rows) >= _FEWEST_ROWS) & (_MUCH_WORSE * caught < expected)
+    return np.where(weak & (rest_weight > 1e-9 * totals[1]), expected - caught, 0)
 
 
 def _excess(sums: Array, totals: Array) -> Array:
@@ -101,25 +158,25 @@ def _costliest(excess: Array) -> Array:
     return order[excess[order] > 0]
 
 
-def _weak_levels(table: Table, names: list[str], rows: Array, amounts: Array) -> Iterator[_Suspect]:
+def _weak_levels(table: Table, names: list[str], rows: Array, amounts: Array, excess_of: Excess) -> Iterator[_Suspect]:
     cells = levels(table, names, rows)
     found = cells.select("column", "level").unique(maintain_order=True).with_row_index("code")
     codes = cells.join(found, on=["column", "level"], nulls_equal=True, maintain_order="left")["code"].to_numpy()
     sums = np.column_stack([np.bincount(codes, np.tile(amount, len(names))) for amount in amounts.T])
-    excess = _excess(sums, amounts.sum(axis=0))
+    excess = excess_of(sums, amounts.sum(axis=0))
     for code in _costliest(excess):
         _, column, level = found.row(int(code))
         inside = codes.reshape(len(names), -1)[column] == code
         yield _Suspect(excess[code], names[column], "blank" if level is None else repr(level), inside)
 
 
-def _weak_bands(table: Table, names: list[str], rows: Array, amounts: Array) -> Iterator[_Suspect]:
+def _weak_bands(table: Table, names: list[str], rows: Array, amounts: Array, excess_of: Excess) -> Iterator[_Suspect]:
     values = numbers(table, names, rows)
     low, middle, high = quantiles(values, (0.25, 0.5, 0.75)).T[:, :, None]
     quarters = (values < low, (values >= low) & (values <= middle), (values > middle) & (values <= high), values > high)
     for band in (*quarters, np.isnan(values)):
-        excess = _excess(band @ amounts, amounts.sum(axis=0))
+        excess = excess_of(band @ amounts, amounts.sum(axis=0))
         for column in _costliest(excess):
             least, most = values[column, band[column]].min(), values[column, band[column]].max()
-            value = "blank" if np.isnan(least) else f"{least:g}" if least == most else f"{least:.4g} to {most:.4g}"
+            value = "blank" if np.isnan(least) else between(least, most, amount)
             yield _Suspect(excess[column], names[column], value, band[column], bool(least < most))

@@ -9,13 +9,13 @@ from foldwise.assess import wording
 from foldwise.assess.baseline import Baseline, BaselineComparison, best_baseline
 from foldwise.assess.data_checks import check_data
 from foldwise.assess.evaluation import evaluate, finite
-from foldwise.assess.model_checks import check_model
+from foldwise.assess.model_checks import check_model, few_caught
 from foldwise.assess.subgroups import check_subgroups, weak_subgroups
 from foldwise.findings import Finding
 from foldwise.metrics.intervals import difference, estimate
 from foldwise.metrics.registry import ACCURACY, applicable
 from foldwise.metrics.sampling import Sampling
-from foldwise.results import Assessment, BaselineResult, BaselineScores, FamilyScore, GridScore, Interval, Scores
+from foldwise.results import Assessment, BaselineResult, BaselineScores, FamilyScore, GridScore, Interval, Scores, Skill
 from foldwise.search.outcome import SearchOutcome
 from foldwise.tables.table import Table
 from foldwise.target import Target
@@ -48,6 +48,7 @@ def assess(
         test=test,
         headline=wording.headline(metric, found, against.scores.get(metric.name), baseline.phrase, layout),
         verdict=verdict,
+        skill=skill,
         families=_families(outcome),
         best_grid_score=_best_grid_score(outcome, folds),
         folds=folds,
@@ -55,7 +56,7 @@ def assess(
         weak_subgroups=weak_subgroups(comparison, table, used, layout.dependence),
     )
     checks = [*check_model(outcome, comparison, folds), *check_data(outcome, table, target, used)]
-    return assessment, [skill, *checks, check_subgroups(assessment.weak_subgroups)]
+    return assessment, [_check_skill(assessment), *few_caught(assessment), *checks, check_subgroups(assessment)]
 
 
 def _sealed(
@@ -73,16 +74,20 @@ def _sealed(
     return scores, comparison.scores(outcome.metric, metrics)
 
 
-def _verdict(outcome: SearchOutcome, comparison: BaselineComparison, against: BaselineResult) -> tuple[str, Finding]:
-    """The verdict, and the `no_skill` check that goes with it."""
-    sentence = wording.verdict(outcome.metric, against)
-    lead, on_test = against.difference, against.test and against.test.difference
-    if lead and against.beaten and not (on_test and on_test.value <= 0):
-        if (unbeaten := _unbeaten_constant(outcome, comparison, lead)) is None:
-            return sentence, Finding("no_skill", "passed", f"The model beats {against.phrase}.")
-        sentence = f"{sentence} But it does not beat {unbeaten.phrase}."
+def _verdict(outcome: SearchOutcome, comparison: BaselineComparison, against: BaselineResult) -> tuple[str, Skill]:
+    sentence, skill = wording.verdict(outcome.metric, against), wording.skill_of(against)
+    if skill != "none" and against.difference and (rule := _unbeaten_constant(outcome, comparison, against.difference)):
+        return f"{sentence} But it does not beat {rule.phrase}.", "none"
+    return sentence, skill
+
+
+def _check_skill(assessment: Assessment) -> Finding:
+    if assessment.skill == "proven":
+        return Finding("no_skill", "passed", f"The model beats {assessment.baseline.phrase}.")
     remedy = "Do not rely on it; more rows or more telling columns may help."
-    return sentence, Finding("no_skill", "warning", f"{sentence} {remedy}", (comparison.model.target.name,))
+    if assessment.skill == "unproven":
+        remedy = "Test it on more rows before you rely on it."
+    return Finding("no_skill", "warning", f"{assessment.verdict} {remedy}", (assessment.target,))
 
 
 def _unbeaten_constant(outcome: SearchOutcome, comparison: BaselineComparison, lead: Interval) -> Baseline | None:

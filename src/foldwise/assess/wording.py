@@ -1,12 +1,15 @@
 """The headline and the verdict, in sentences that need no statistics to read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import floor, log10
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+from foldwise.families.registry import NAMES, family_named
 from foldwise.metrics.base import Metric
-from foldwise.results import BaselineResult, Interval, SideScore
+from foldwise.metrics.registry import metric_of
+from foldwise.results import BaselineResult, Evaluation, Interval, MemberSummary, RunResult, SideScore, Skill
 from foldwise.splits.layout import Layout, unit_name
+from foldwise.splits.request import sealed_fraction
 from foldwise.tables.changes import counted
 
 Writer: TypeAlias = Callable[..., str]  # takes a number, and optionally how many digits to give
@@ -22,6 +25,12 @@ def figure(value: float, digits: int = 3) -> str:
     return f"{value:,.{max(0, digits - 1 - floor(log10(size)))}f}"
 
 
+def amount(value: float, digits: int = 4) -> str:
+    """A value from the data: at least four digits with no padding, and a year with no comma."""
+    digits = max(digits, 4)
+    return f"{value:.{digits}g}" if abs(value) < 9999.5 else figure(value, digits)
+
+
 def percent(share: float, digits: int = 2) -> str:
     """Never 0% or 100% unless it is exactly that."""
     if share in (0, 1):
@@ -31,7 +40,7 @@ def percent(share: float, digits: int = 2) -> str:
     return f"{share:.{digits - (2 if 0.0995 <= share < 0.995 else 1)}%}"
 
 
-def apart(values: Sequence[float], write: Writer = figure) -> list[str]:
+def apart(values: Sequence[Any], write: Writer = figure) -> list[str]:
     """The values as text, with as many further digits as it takes for different ones to read differently."""
     texts = [write(value) for value in values]
     for digits in range(3, 13):
@@ -88,24 +97,46 @@ def _scope(layout: Layout) -> str:
     return later
 
 
+def skill_of(against: BaselineResult) -> Skill:
+    """Proven takes a lead beyond chance that any sealed rows do not reverse."""
+    on_test = against.test and against.test.difference
+    if against.beaten and not (on_test and on_test.value <= 0):
+        return "proven"
+    ahead = against.beaten or _is_ahead(against.difference) or (against.test is not None and against.test.beaten)
+    return "unproven" if ahead else "none"
+
+
+def _is_ahead(lead: Interval | None) -> bool:
+    """A lead of under a tenth of its interval's width is as good as none."""
+    return lead is not None and lead.value > 0.1 * (lead.high - lead.low) and lead.value > 1e-12
+
+
 def verdict(metric: Metric, folds: BaselineResult) -> str:
     """Whether the model beats the baseline, on the folds and on any sealed rows."""
     phrase, sealed = folds.phrase, folds.test
-    label, lead = metric.label, folds.difference
+    label, lead, skill = metric.label, folds.difference, skill_of(folds)
     if lead is None:
         sentence = f"The model cannot be shown to beat {phrase}: its {label} is undefined on the held-out rows."
-    elif folds.beaten:
+    elif skill == "proven":
         sentence = f"The model beats {phrase}: its {label} is better by {with_interval(lead)}."
+    elif folds.beaten:
+        sentence = (
+            f"The model is better than {phrase} in validation, by {with_interval(lead)} in {label}, but unproven."
+        )
+    elif _is_ahead(lead):
+        sentence = f"The model is better than {phrase}, but unproven: {_shortfall(label, lead)}."
     else:
         sentence = f"The model does not beat {phrase}: {_shortfall(label, lead)}."
-    if sealed is None or sealed.difference is None:
+    if sealed is None or (on_test := sealed.difference) is None:
         return sentence
     if sealed.beaten:
-        outcome = "it does so too" if folds.beaten else f"it does, by {with_interval(sealed.difference)}"
-    elif folds.beaten:
-        outcome = f"it does not beat {phrase}: {_shortfall(label, sealed.difference)}"
-    else:
+        outcome = "it does so too" if skill == "proven" else f"it is clearly better, by {with_interval(on_test)}"
+    elif skill == "none":
         outcome = "it does not either"
+    elif on_test.value > 0:
+        outcome = f"it leads by {with_interval(on_test)}, which alone could be chance"
+    else:
+        outcome = f"it does not beat {phrase}: {_shortfall(label, on_test)}"
     return f"{sentence} On the sealed test rows {outcome}."
 
 
@@ -113,3 +144,48 @@ def _shortfall(label: str, lead: Interval) -> str:
     if lead.value > 0:
         return f"its lead in {label} of {with_interval(lead)} could be chance"
     return f"its {label} is no better" if lead.high >= 0 else f"its {label} is worse by {figure(-lead.value)}"
+
+
+def beats_baseline(skill: Skill | None) -> str:
+    """The answer for a table's cell."""
+    return {"proven": "yes", "unproven": "unproven"}.get(skill or "", "no")
+
+
+def baselines_in_words(result: Evaluation, metrics: Iterable[str]) -> str:
+    """Which rule each of these metrics' baseline scores is of."""
+    by_rule: dict[str, list[str]] = {}
+    for name in (name for name in metrics if name in result.baseline.scores):
+        rule = result.baseline.phrases.get(name, result.baseline.phrase)
+        by_rule.setdefault(rule, []).append(metric_of(result, name).label)
+    if len(by_rule) < 2:
+        return f"The baseline is {next(iter(by_rule), result.baseline.phrase)}."
+    rules = (f"{rule} ({', '.join(labels)})" for rule, labels in by_rule.items())
+    return f"Each metric has its own baseline: {'; '.join(rules)}."
+
+
+def separate_test_table(result: RunResult) -> str | None:
+    """The name of the separate table that the sealed rows came from, if they did."""
+    given = result.reproduce.settings.get("test")
+    return str(given) if result.split.sealed and given is not None and sealed_fraction(given) is None else None
+
+
+def settings_of(member: MemberSummary) -> dict[str, Any]:
+    """Its parameters, after any kernel that it took by default."""
+    if member.family not in NAMES:
+        return member.params
+    kernel = family_named(member.family).path(member.params).get("kernel")
+    return ({"kernel": kernel} if kernel else {}) | member.params
+
+
+def threshold_origin(result: RunResult) -> str:
+    """How the cut-off came about, to follow "It was"; empty where it is simply one half."""
+    rule, metric = result.decision, metric_of(result)
+    if rule and rule.goal:
+        return f"set on the inner splits for a {metric_of(result, rule.goal).label} of {percent(rule.level)}"
+    if rule and rule.miss_cost:
+        return f"set for a miss costing {amount(rule.miss_cost)} false alarms"
+    if rule:
+        return "fixed in advance"
+    if metric.needs_threshold:
+        return f"tuned for {metric.label} on the inner splits"
+    return "" if result.threshold == 0.5 else "left at the model's own decision boundary"

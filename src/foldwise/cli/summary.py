@@ -3,13 +3,24 @@
 from pathlib import Path
 from typing import Any
 
-from foldwise.assess.wording import figure
+from foldwise.assess.wording import (
+    baselines_in_words,
+    beats_baseline,
+    figure,
+    interval_texts,
+    percent,
+    separate_test_table,
+    settings_of,
+    skill_of,
+    threshold_origin,
+)
 from foldwise.cli.listing import print_listing, print_some_findings
 from foldwise.cli.terminal import out, plain, say
 from foldwise.errors import some
 from foldwise.metrics.registry import metric_of
 from foldwise.report.sections.decisions import coefficient_table, cost_sentence
-from foldwise.results import ClassRates, Interval, ModelSummary, RunResult, SplitSummary, SubsetsResult, TrainedSubset
+from foldwise.results import ClassRates, Interval, ModelSummary, RunResult, SubsetsResult, TrainedSubset
+from foldwise.splits.layout import unit_name
 
 _MOST_CLASSES = 10
 _MOST_TERMS = 12
@@ -17,28 +28,31 @@ _MOST_FINDINGS = 2
 _SPLITS = {
     "random": "random folds",
     "stratified": "stratified folds",
-    "grouped": "folds of whole subjects",
+    "grouped": "folds that keep each {} whole",
     "time": "folds forward in time",
-    "grouped_time": "folds of new subjects, forward in time",
+    "grouped_time": "folds forward in time, each on a new {}",
 }
 
 
 def interval(score: Interval | None) -> tuple[str, str]:
-    return (figure(score.value), f"{figure(score.low)} to {figure(score.high)}") if score else ("", "")
+    return interval_texts(score) if score else ("", "")
 
 
 def print_run(result: RunResult | SubsetsResult, folder: Path | None) -> None:
     if isinstance(result, SubsetsResult):
         say(plain(result.headline, "bold"))
+        if where := result.reproduce.settings.get("where"):
+            say(plain(f"Only rows where {where} were used."))
         _print_subsets(result)
     else:
-        # Where the baseline is not beaten, the first warning says so.
-        lead = " The lead is beyond chance." if result.baseline.beaten else ""
+        # Otherwise the first warning says where the model stands.
+        lead = " The lead is beyond chance." if (result.skill or skill_of(result.baseline)) == "proven" else ""
         say(plain(result.headline + lead, "bold"))
         _print_facts(result)
         _print_scores(result)
         if result.per_class and result.confusion:
             print_classes(result.per_class, result.confusion)
+            _print_counting(result)
         _print_interpretation(result)
     print_some_findings(result.findings, _MOST_FINDINGS)
     if folder is not None:
@@ -58,13 +72,14 @@ def _print_interpretation(result: RunResult) -> None:
 def _print_facts(result: RunResult) -> None:
     lines = {
         "Data": _data_words(result),
-        "Split": _split_words(result.split),
+        "Split": _split_words(result),
         "Model": _model_words(result.model),
     }
     if result.threshold not in (None, 0.5):
-        lines["Cut-off"] = f"{result.positive} when its probability is at least {result.threshold:.3g}"
+        rule = f"{result.positive} when its probability is at least {result.threshold:.3g}"
+        lines["Cut-off"] = f"{rule}, {threshold_origin(result)}"
     if bands := result.prediction_interval:
-        lines["Ranges"] = f"{bands.level:.0%} prediction intervals held {bands.coverage:.0%} of held-out values"
+        lines["Ranges"] = f"{bands.level:.0%} prediction intervals held {percent(bands.coverage)} of held-out values"
     out.print()
     for label, words in lines.items():
         say(plain(f"{label:7}", "dim"), plain(words))
@@ -79,13 +94,21 @@ def _data_words(result: RunResult) -> str:
         task = f"{len(result.classes)} classes" if result.classes else "regression"
         if "--task" not in result.reproduce.command:
             task += " (see --task)"
-    return f"{result.rows.used:,} rows, {columns}; {task}"
+    given = result.reproduce.settings
+    where = f" where {given['where']}" if "where" in given else ""
+    weighted = f", weighted by {given['weight']!r}" if "weight" in given else ""
+    return f"{result.trained_rows:,} rows{where}{weighted}, {columns}; {task}"
 
 
-def _split_words(split: SplitSummary) -> str:
-    how = f"{split.folds} {_SPLITS[split.kind]}" if split.folds > 1 else f"one {split.kind.replace('_', ', ')} split"
+def _split_words(result: RunResult) -> str:
+    split = result.split
+    kind = _SPLITS[split.kind].format(unit_name(split.group) if split.group else "set of repeated rows")
+    how = f"{split.folds} {kind}" if split.folds > 1 else f"one {split.kind.replace('_', ', ')} split"
     repeats = f", {split.repeats} times" if split.repeats > 1 else ""
-    sealed = f"; {split.sealed.rows:,} rows sealed" if split.sealed else ""
+    table = separate_test_table(result)
+    sealed = (
+        f"; {split.sealed.rows:,} {f'test rows from {table}' if table else 'more rows sealed'}" if split.sealed else ""
+    )
     return f"{how}{repeats}, with tuning nested inside{sealed}"
 
 
@@ -93,19 +116,20 @@ def _model_words(model: ModelSummary) -> str:
     if model.family != "blend":
         settings = (
             f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
-            for name, value in model.params.items()
+            for name, value in settings_of(model.members[0]).items()
         )
         return f"{model.family} ({', '.join(settings)})".removesuffix(" ()")
     shares: dict[str, float] = {}
     for member in model.members:
         shares[member.family] = shares.get(member.family, 0) + member.weight
     ordered = sorted(shares.items(), key=lambda item: -item[1])
-    return f"a blend of {len(model.members)}: " + ", ".join(f"{family} {share:.0%}" for family, share in ordered)
+    return f"a blend of {len(model.members)}: " + ", ".join(f"{family} {percent(share)}" for family, share in ordered)
 
 
 def _print_scores(result: RunResult) -> None:
     metric, test, baseline = metric_of(result), result.test, result.baseline.scores
     usual = ("roc_auc", "accuracy", "log_loss") if result.classes else ("mae", "rmse", "r2")
+    shown = [name for name in dict.fromkeys([metric.name, *usual]) if name in result.estimate]
     rows = [
         (
             metric_of(result, name).label,
@@ -113,12 +137,21 @@ def _print_scores(result: RunResult) -> None:
             None if name not in baseline else figure(baseline[name]),
             *(interval(test.get(name)) if test else ()),
         )
-        for name in dict.fromkeys([metric.name, *usual])
-        if name in result.estimate
+        for name in shown
     ]
     sides = [(f"{metric.label} {side.name}", *interval(side)) for side in result.side_scores]
     sealed = ("sealed test", "95% interval") if test else ()
     print_listing(("", "on new data", "95% interval", "baseline", *sealed), [*rows, *sides])
+    if len({result.baseline.phrases.get(name) for name in shown}) > 1:  # otherwise the headline has named it
+        say(plain(baselines_in_words(result, shown), "dim"))
+
+
+def _print_counting(result: RunResult) -> None:
+    notes = [f"Counts are the mean of {result.split.repeats} repeats."] if result.split.repeats > 1 else []
+    if "weight" in result.reproduce.settings:
+        notes.append("Counts are of rows; the rates use the weights.")
+    if notes:
+        say(plain(" ".join(notes), "dim"))
 
 
 def print_classes(classes: list[ClassRates], confusion: list[list[int]]) -> None:
@@ -134,7 +167,9 @@ def print_classes(classes: list[ClassRates], confusion: list[list[int]]) -> None
     ]
     if len(classes) > _MOST_CLASSES:
         worst = sorted(range(len(classes)), key=lambda at: classes[at].f1 or 0)[: _MOST_CLASSES // 2]
-        print_listing(("hardest classes", *headings), [(labels[at], *rates[at]) for at in worst])
+        print_listing(
+            (f"hardest {len(worst)} of {len(classes)} classes", *headings), [(labels[at], *rates[at]) for at in worst]
+        )
         return
     matrix = [[label, *map(_count, row)] for label, row in zip(labels, confusion, strict=True)]
     beside = [[*row, *rate] for row, rate in zip(matrix, rates, strict=True)]
@@ -162,7 +197,7 @@ def _print_subsets(result: SubsetsResult) -> None:
     for subset in result.subsets:
         cells: tuple[str, ...] = ("skipped",)
         if isinstance(subset, TrainedSubset):
-            beaten = "yes" if subset.baseline.beaten else "no"
+            beaten = beats_baseline(skill_of(subset.baseline))
             cells = (*interval(subset.estimate.get(metric.name)), beaten, subset.model.family)
             cells += interval((subset.test or {}).get(metric.name))[:1] if sealed else ()
         rows.append((subset.value, f"{subset.rows:,}", *cells))

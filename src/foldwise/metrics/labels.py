@@ -85,6 +85,10 @@ class Accuracy(LabelMetric):
     def baseline_phrase(self, target: Target) -> str:
         return "always predicting the commonest class"
 
+    def measure_baseline(self, constant: HeldOut, model: HeldOut, sampling: Sampling) -> Measured | None:
+        commonest = np.bincount(model.target.values, model.target.weights).argmax()
+        return self.measure(replace(constant, predicted=np.full(len(model.rows), commonest)), sampling)
+
 
 class ClassRatio(LabelMetric):
     """right / (share x predicted + (1 - share) x actual), of the positive class or as a mean over classes."""

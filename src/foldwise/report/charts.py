@@ -33,19 +33,31 @@ COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, INK, GREY)
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross")
 DASHES = ("solid", "dash", "dot")
 BLUES = [[0, _themed("least")], [0.5, _themed("middling")], [1, _themed("most")]]
+WORST_TO_BEST = [[0, "#5e3c99"], [0.4, "#2f7f9e"], [0.75, "#4fc078"], [1, "#fde725"]]  # no end is like a blank cell
 DIVERGING = [[0, RED], [0.5, _themed("grid")], [1, BLUE]]
 
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": "<br>"})
+_LEGEND_WIDTH = 42
 _SIDE_WIDTH, _NARROW_SIDE_WIDTH = 36, 20  # letters in a line of a label beside a chart
 
 
 def figure(traces: Sequence[Json], x: str | Json = "", y: str | Json = "", height: int = 300, **layout: Any) -> Figure:
     """`x` and `y` are axis titles, or plotly axes whose `title` is a text."""
     names = [trace["name"] for trace in traces if "name" in trace]
-    legend = dict(zip(names, distinct_labels(names, 34), strict=True))
+    legend = dict(zip(names, distinct_labels(names, _LEGEND_WIDTH), strict=True))
     traces = [trace | {"name": legend[trace["name"]]} if "name" in trace else trace for trace in traces]
-    layout = {"height": height, "xaxis": _axis(x), "yaxis": _axis(y), "showlegend": len(names) > 1} | layout
+    layout = {
+        "height": height + _legend_height(names),
+        "xaxis": _axis(x),
+        "yaxis": _axis(y),
+        "showlegend": len(names) > 1,
+    } | layout
     return {"data": _plain(traces), "layout": _plain(layout)}
+
+
+def _legend_height(names: Sequence[Any]) -> int:
+    """Further pixels for a legend that needs more than one line, even on a phone."""
+    return 19 * (sum(min(len(str(name)), _LEGEND_WIDTH) + 9 for name in names) // 50) if len(names) > 1 else 0
 
 
 def colour(position: int) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from foldwise.assess.wording import beats_baseline
 from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import metric_of
 from foldwise.report import charts
@@ -13,15 +14,15 @@ from foldwise.report.sections import names
 from foldwise.report.sections.audit import checks_section, repeat_section
 from foldwise.report.sections.first_screen import key_findings
 from foldwise.report.sections.names import quoted
-from foldwise.report.sections.tuning import Line, parameter_chart, parameter_name, score_range
-from foldwise.report.wording import capital, count, number, shorten
+from foldwise.report.sections.tuning import Line, parameter_card, score_range
+from foldwise.report.wording import capital, count, number, percent, shorten
 from foldwise.results import (
     RunResult,
     SkippedSubset,
     SubsetsResult,
 )
 
-MOST_BARS, MOST_LINES, MOST_COLUMNS = 40, 12, 12
+MOST_BARS, MOST_LINES, MOST_COLUMNS = 40, 8, 12
 
 Runs = Mapping[str, tuple[RunResult, Json]]
 
@@ -35,16 +36,17 @@ def render_comparison(result: SubsetsResult, runs: Runs) -> str:
     drawn = {value: chart_data for value, (_, chart_data) in runs.items() if value in largest}
     cards = [_score_chart({value: scored[value] for value in ranked}, metric)] if ranked else []
     sections = [
-        Section("Subsets", "The subsets side by side", [*cards, _subset_table(result)]),
+        Section("Subsets", "The subsets side by side", [*cards, _subset_table(result, runs)]),
         _drivers(drawn, len(runs)),
         _tuning(drawn, metric, len(runs)),
         checks_section(result),
         repeat_section(result),
     ]
+    source = f"{names.source_name(result.source)}{names.condition(result)}"
     return render_page(
         kind="comparison of subsets",
         title=f"Predicting {shorten(result.target, 60)} for each {shorten(result.by, 60)}",
-        subtitle=f"{count(len(runs), 'model')}, learned from {rows} of {names.source_name(result.source)}.",
+        subtitle=f"{count(len(runs), 'model')}, learned from {rows} of {source}.",
         summary=_summary(scored, ranked, metric),
         tiles=_tiles(result, runs, ranked),
         findings=key_findings(result),
@@ -61,7 +63,7 @@ def _summary(scored: dict[str, RunResult], ranked: list[str], metric: Metric) ->
     if not ranked:
         return f"The {metric.label} is undefined in every subset."
     best, worst = (scored[value].estimate[metric.name] for value in (ranked[0], ranked[-1]))
-    sentence = f"On new data, expect the {metric.label} to be {number(best.value)} for {quoted(ranked[0])}"
+    sentence = f"Expect the {metric.label} to be {number(best.value)} for {quoted(ranked[0])}"
     if len(ranked) == 1:
         return f"{sentence}."
     apart = best.low > worst.high or worst.low > best.high
@@ -71,7 +73,7 @@ def _summary(scored: dict[str, RunResult], ranked: list[str], metric: Metric) ->
 
 def _tiles(result: SubsetsResult, runs: Runs, ranked: list[str]) -> list[Tile]:
     metric, skipped = metric_of(result), len(result.subsets) - len(runs)
-    skilled = sum(names.has_skill(own) for own, _ in runs.values())
+    skilled = sum(own.skill == "proven" for own, _ in runs.values())
     tiles = [
         Tile(
             "Models that beat their baseline",
@@ -83,7 +85,7 @@ def _tiles(result: SubsetsResult, runs: Runs, ranked: list[str]) -> list[Tile]:
         own = runs[value][0]
         span, baseline = names.span(own.estimate[metric.name]), number(names.baseline_score(own.baseline, metric))
         note = f"{capital(metric.label)} {span}; baseline {baseline}"
-        tiles.append(Tile(label, shorten(value, 32), note))
+        tiles.append(Tile(label, shorten(value, 80), note))
     return tiles
 
 
@@ -91,23 +93,25 @@ def _score_chart(scored: dict[str, RunResult], metric: Metric) -> Card:
     values = list(scored)
     shown = values if len(values) <= MOST_BARS else values[: MOST_BARS // 2] + values[-MOST_BARS // 2 :]
     baselines = [names.baseline_score(scored[value].baseline, metric) for value in shown]
-    texts = [f"{shorten(value, 60)}\nBaseline {number(score)}" for value, score in zip(shown, baselines, strict=True)]
+    texts = [
+        f"{charts.tip_label(value)}\nBaseline {number(score)}" for value, score in zip(shown, baselines, strict=True)
+    ]
     marker = {"color": charts.ORANGE, "symbol": "diamond", "size": 10}
     marks = charts.points(baselines, list(range(len(shown))), marker=marker, **charts.tips(texts))
     spans = [scored[value].estimate[metric.name] for value in shown]
     note = f"{metric.meaning} Blue is the model, with its 95% interval; the orange diamond is its baseline."
     if len(shown) < len(values):
-        note += f" These are the best and the worst {MOST_BARS // 2}."
+        note += f" These are the best and the worst {MOST_BARS // 2}; the table has all {len(values):,}."
     return Card(
         "Score of each subset", note, charts.intervals(shown, spans, names.metric_axis(metric), over=[marks]), wide=True
     )
 
 
-def _subset_table(result: SubsetsResult) -> Card:
+def _subset_table(result: SubsetsResult, runs: Runs) -> Card:
     metric = metric_of(result)
     rows: list[list[str | Link]] = []
     for position, subset in enumerate(result.subsets, 1):
-        name, size = shorten(subset.value, 60), f"{subset.rows:,}"
+        name, size = subset.value, number(subset.rows)
         if isinstance(subset, SkippedSubset):
             rows.append([name, f"None. {subset.skipped}", "", size, "", "", ""])
             continue
@@ -116,7 +120,7 @@ def _subset_table(result: SubsetsResult) -> Card:
             [
                 Link(name, f"#{subset_anchor(position)}"),
                 capital(names.family_name(subset.model.family)),
-                "Yes" if subset.baseline.beaten else "No",
+                capital(beats_baseline(runs[subset.value][0].skill)),
                 size,
                 number(found.value if found else None),
                 names.span(found),
@@ -143,46 +147,52 @@ def _which(drawn: int, subsets: int) -> str:
 def _drivers(drawn: dict[str, Json], subsets: int) -> Section:
     shares = {}
     for value, chart_data in drawn.items():
-        columns = [each for each in (chart_data.get("importance") or {}).get("columns", ()) if each["value"] > 0]
-        if columns:
-            shares[value] = {each["name"]: each["value"] / columns[0]["value"] for each in columns}
+        columns = (chart_data.get("importance") or {}).get("columns")
+        if columns and columns[0]["value"] > 0:
+            shares[value] = {each["name"]: max(each["value"], 0) / columns[0]["value"] for each in columns}
     totals = sum((Counter(own) for own in shares.values()), Counter[str]())
     leading = [name for name, _ in totals.most_common(MOST_COLUMNS)]
     if not leading:
         return Section("Drivers", "")
-    cells = [[own.get(name, 0) for own in shares.values()] for name in leading]
+    cells = [[own.get(name) for own in shares.values()] for name in leading]
     texts = [
         [
-            f"{shorten(name, 60)} in {quoted(value)}\n{share:.0%} of its top column"
+            f"{charts.tip_label(name)}\nin {quoted(value)}\n{percent(share)} of its top column"
             for value, share in zip(shares, row, strict=True)
         ]
         for name, row in zip(leading, cells, strict=True)
     ]
     x, y = charts.named_axis(list(shares), most=16), charts.row_axis(leading)
-    chart = charts.heat_map(cells, x, y, texts, 90 + 24 * len(leading), showscale=False, zmin=0, zmax=1)
+    chart = charts.heat_map(cells, x, y, texts, 130 + 24 * len(leading), showscale=False, zmin=0, zmax=1)
     note = f"The stronger the colour, the more that subset's model needs the column.{_which(len(drawn), subsets)}"
+    if len(shares) < len(drawn):
+        note += f" In {len(drawn) - len(shares)} of the subsets, no column was found to matter."
+    if len(leading) < len(totals):
+        note += f" These are the top {len(leading)} of {len(totals):,} columns."
     return Section("Drivers", "What drives each model", [Card("Importance of each column", note, chart, wide=True)])
 
 
 def _tuning(drawn: dict[str, Json], metric: Metric, subsets: int) -> Section:
     lines: dict[str, dict[str, list[Line]]] = {}
+    parameters, weights = {}, dict[str, float]()
     for position, (value, chart_data) in enumerate(drawn.items()):
         for view in chart_data.get("tuning", ()):
+            weights[view["family"]] = weights.get(view["family"], 0) + view["weight"]
             for each in view["parameters"]:
-                line = Line(value, position, each["values"], each["scores"], each["chosen"])
+                parameters[each["name"]] = each
+                line = Line(value, charts.colour(position), each["values"], each["scores"], each["saved"])
                 lines.setdefault(view["family"], {}).setdefault(each["name"], []).append(line)
     if not lines:
         return Section("Tuning", "")
-    winners = Counter(chart_data["tuning"][0]["family"] for chart_data in drawn.values() if chart_data.get("tuning"))
     cards = {}
-    for family in sorted(lines, key=lambda family: -winners[family]):
+    for family in sorted(lines, key=lambda family: -weights[family]):
         y_range = score_range([line for own in lines[family].values() for line in own], metric)
         cards[capital(names.family_name(family))] = [
-            Card(f"Score against {parameter_name(name)}", chart=parameter_chart(name, own, metric, y_range))
-            for name, own in lines[family].items()
+            parameter_card(parameters[name], own, metric, y_range) for name, own in lines[family].items()
         ]
     first = next(iter(cards))
-    lead = f"{first}: each line is one subset's best score at each value, and a star marks its choice."
-    return Section(
-        "Tuning", "How the settings were chosen", cards.pop(first), lead + _which(len(drawn), subsets), cards
+    lead = (
+        f"{first}: each line is one subset's best score at each value. A ring marks the line's best, and stars mark "
+        f"what is in that subset's saved model.{_which(len(drawn), subsets)}"
     )
+    return Section("Tuning", "How the settings were chosen", cards.pop(first), lead, cards)

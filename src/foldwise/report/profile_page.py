@@ -5,7 +5,12 @@ from foldwise.report.blocks import Json, Section, Tile
 from foldwise.report.page import render_page
 from foldwise.report.sections.audit import cleaning_card, findings_card
 from foldwise.report.sections.names import quoted, source_name
-from foldwise.report.sections.profile_columns import distributions_section, missing_section, overview_section
+from foldwise.report.sections.profile_columns import (
+    distribution_cards,
+    distributions_section,
+    missing_section,
+    overview_section,
+)
 from foldwise.report.sections.profile_relations import associations_section, target_section
 from foldwise.report.wording import count, listed, percent
 
@@ -18,10 +23,11 @@ def render_profile(result: ProfileResult, charts: Json) -> str:
     findings = result.findings
     noticed = [each for each in findings if each.code != "cleaned" or each.level == "warning"]
     further = [findings_card("Further notes", noticed[MOST_FINDINGS:], "")] if noticed[MOST_FINDINGS:] else []
+    cards = distribution_cards(result, charts)
     sections = [
         target_section(result, charts),
-        overview_section(result),
-        distributions_section(result, charts),
+        overview_section(result, cards),
+        distributions_section(result, charts, cards),
         missing_section(result),
         associations_section(result, charts),
         Section("Cleaning", "How the table was read", [cleaning_card(findings), *further]),

@@ -19,12 +19,11 @@ def number(value: float | None, digits: int = 3) -> str:
 
 
 def amount(value: float | None, digits: int = 4) -> str:
-    """A value from the data: four digits with no padding, and a year with no comma."""
-    return number(value, digits) if value is None or not abs(value) < 9999.5 else f"{value:.{max(digits, 4)}g}"
+    return ABSENT if value is None or not math.isfinite(value) else wording.amount(value, digits)
 
 
-def percent(share: float | None) -> str:
-    return ABSENT if share is None else wording.percent(share)
+def percent(share: float | None, digits: int = 2) -> str:
+    return ABSENT if share is None else wording.percent(share, digits)
 
 
 def count(size: int, noun: str, plural: str = "") -> str:

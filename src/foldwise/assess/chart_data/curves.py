@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.assess.chart_data.summaries import Json, equal_runs, histogram, plain, run_means, sampled
+from foldwise.assess.chart_data.summaries import Json, equal_runs, histogram, plain, plottable, run_means, sampled
 from foldwise.assess.evaluation import confusion_matrix
 from foldwise.metrics.decisions import row_weights
 from foldwise.metrics.heldout import HeldOut
@@ -100,7 +100,7 @@ def threshold_counts(held_out: HeldOut, probabilities: Array, threshold: float, 
 def regression_errors(held_out: HeldOut) -> Json:
     """In a forecast the points are changes, since levels lie on the diagonal even for a model with no skill."""
     target = held_out.target
-    predicted = held_out.predicted if target.offset is None else held_out.predicted - target.offset
+    predicted = target.as_learned(held_out.predicted)
     errors = target.values - held_out.predicted
     shown = sampled(len(errors), SCATTER_POINTS)
     shown = shown[np.argsort(predicted[shown], kind="stable")]  # so that a point cannot be traced to its row
@@ -108,8 +108,8 @@ def regression_errors(held_out: HeldOut) -> Json:
     return {
         "of_changes": target.offset is not None,
         "rows": len(errors),
-        "actual": plain(target.learned[shown], 10),
-        "predicted": plain(predicted[shown], 10),
+        "actual": plottable(target.learned[shown]),
+        "predicted": plottable(predicted[shown]),
         "trend": {"x": plain(run_means(predicted[shown], starts), 10), "y": plain(run_means(errors[shown], starts))},
         "histogram": histogram(np.sort(errors)),
         "within": plain(np.quantile(np.abs(errors), [0.5, 0.9])),

@@ -5,6 +5,7 @@ import numpy as np
 from foldwise.arrays import Array, Rows
 from foldwise.assess.chart_data.summaries import Json, moments, plain, spaced
 from foldwise.splits.layout import Layout, Split
+from foldwise.splits.verify import separate_groups
 
 MOST_SPLITS = 10
 MOST_GROUP_LINES = 60
@@ -33,15 +34,15 @@ def fold_picture(layout: Layout, rows: int) -> Json:
         "inner_folds": len(inner),
         "opened": opened + 1,
         "repeats": layout.repeats,
-        "sealed_rows": len(layout.sealed),
+        "copies_tied": dependence.groups is not None and dependence.group is None,
     }
     if dependence.times is not None:
         ticks = np.array([0.1, 0.5, 0.9])
         times = dependence.times[order[(ticks * rows).astype(int)]]
         picture["ticks"] = {"at": ticks.tolist(), "times": moments(times, dependence.dated)}
-    if dependence.groups is not None and dependence.group is not None:
-        picture["groups"] = len(np.unique(dependence.groups))
-        changes = np.flatnonzero(np.diff(dependence.groups[shown])) + 1
+    if (groups := separate_groups(dependence)) is not None and dependence.group is not None:
+        picture["groups"] = len(np.unique(groups))
+        changes = np.flatnonzero(np.diff(groups[shown])) + 1
         picture["group_edges"] = plain(changes / len(shown), 4) if len(changes) <= MOST_GROUP_LINES else []
     return picture
 

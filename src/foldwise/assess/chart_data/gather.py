@@ -93,7 +93,7 @@ def _refitted_charts(refits: DiagnosticRefits, table: Table) -> Json:
         }
         importance = found["importance"] = permutation_importance(refits, stage, table)
         found["learning"] = learning_curve(refits, stage)
-        found["effects"] = importance and column_effects(refits, stage, table, importance)
+        found["effects"] = importance and column_effects(refits, table, importance)
         why = "there are too few rows to score them"
     except NoTimeForChart:
         why = "the time limit left no room"

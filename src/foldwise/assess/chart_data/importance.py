@@ -12,7 +12,7 @@ from foldwise.target import Target
 
 BUDGET_SHARE = 0.3
 FEWEST_ROWS, MOST_SHUFFLES = 150, 5
-FEWEST_COLUMNS, MOST_COLUMNS, MOST_SHOWN = 12, 100, 15
+FEWEST_COLUMNS, MOST_COLUMNS = 12, 100
 
 
 def permutation_importance(refits: DiagnosticRefits, stage: TrainingSize, table: Table) -> Json | None:
@@ -44,7 +44,7 @@ def permutation_importance(refits: DiagnosticRefits, stage: TrainingSize, table:
         for name, (value, low, high) in zip(tried, spans, strict=True)
     ]
     return {
-        "columns": sorted(columns, key=lambda column: -column["value"])[:MOST_SHOWN],
+        "columns": sorted(columns, key=lambda column: -column["value"]),
         "tried": len(tried),
         "of": len(inputs),
         "rows": len(rows),

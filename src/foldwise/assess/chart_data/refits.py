@@ -104,17 +104,18 @@ class DiagnosticRefits:
     def altered(self, models: Sequence[Predict], entries: Rows, names: list[str], donors: Rows) -> Array:
         """Outputs for these entries of `rows`, once for each row of `donors`, which lend their values of `names`."""
         split_of = np.repeat(np.arange(len(models)), [len(split.test) for split in self.splits])[entries]
-        rows, outputs = self.rows[entries], []
-        for position in np.unique(split_of):
-            own = split_of == position
-            copies = np.tile(rows[own], len(donors))
-            lenders, lender_of = np.unique(donors[:, own].ravel(), return_inverse=True)
-            pool = self.features.take(np.concatenate([copies, lenders]))
-            for name in names:
-                pool = pool.with_column(name, len(copies) + np.append(lender_of, np.arange(len(lenders))))
-            flat = models[position](pool.take(np.arange(len(copies))))
-            outputs.append(flat.reshape(len(donors), -1, *flat.shape[1:]))
-        return np.concatenate(outputs, axis=1)
+        rows, parts = self.rows[entries], [(models[at], split_of == at) for at in np.unique(split_of)]
+        return np.concatenate([self.with_values(model, rows[own], names, donors[:, own]) for model, own in parts], 1)
+
+    def with_values(self, model: Predict, rows: Rows, names: list[str], donors: Rows) -> Array:
+        """One model's outputs for these rows of the table, once for each row of `donors`."""
+        copies = np.tile(rows, len(donors))
+        lenders, lender_of = np.unique(donors.ravel(), return_inverse=True)
+        pool = self.features.take(np.concatenate([copies, lenders]))
+        for name in names:
+            pool = pool.with_column(name, len(copies) + np.append(lender_of, np.arange(len(lenders))))
+        flat = model(pool.take(np.arange(len(copies))))
+        return flat.reshape(len(donors), -1, *flat.shape[1:])
 
 
 def to_score(rows: Rows, most: int, target: Target, metric: Metric) -> Rows:

@@ -20,6 +20,15 @@ def plain(values: Any, digits: int = 8) -> Any:
     return np.array(rounded, dtype=object).reshape(array.shape).tolist()
 
 
+def plottable(values: Array) -> Any:
+    """Like `plain`, to a thousandth of the spread of the middle values, which keeps a page of many points small."""
+    finite = values[np.isfinite(values)]
+    spread = np.ptp(np.quantile(finite, [0.25, 0.75])) if len(finite) else 0
+    if not 1e-200 < spread < 1e200:
+        return plain(values)
+    return plain(np.round(values, 3 - int(np.floor(np.log10(spread)))), 14)
+
+
 def spaced(length: int, most: int) -> Rows:
     """At most `most` evenly spaced positions, with the first and the last."""
     return np.linspace(0, length - 1, min(length, most)).round().astype(np.intp)

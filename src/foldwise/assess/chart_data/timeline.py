@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.assess.chart_data.summaries import Json, equal_runs, moments, plain, run_means
+from foldwise.assess.chart_data.summaries import Json, equal_runs, moments, plain, plottable, run_means
 from foldwise.metrics.base import Metric
 from foldwise.metrics.heldout import HeldOut
 
@@ -43,5 +43,5 @@ def _series(model: HeldOut, baseline: HeldOut, when: Array, dated: bool) -> Json
         }
     else:
         return None
-    means = {name: plain(run_means(values, starts)) for name, values in lines.items()}
+    means = {name: plottable(run_means(values, starts)) for name, values in lines.items()}
     return {"times": moments(when[starts], dated), "rows_each": round(len(when) / len(starts), 1), **means}

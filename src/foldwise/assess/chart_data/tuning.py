@@ -1,7 +1,7 @@
 """Validation scores against each parameter. At each value, the other parameters are at their best."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,9 @@ from foldwise.metrics.base import Metric
 from foldwise.search.outcome import TuningScores
 
 MOST_FOLDS = 10
-MOST_FAMILIES = 12
 MOST_PARAMETERS = 8
 MOST_VALUES = 24
+MOST_PRESETS = 12
 
 
 @dataclass(frozen=True)
@@ -24,44 +24,43 @@ class _Axis:
     name: str
     values: list[Any]  # numbers in order, or texts
     place: Rows  # each candidate's position in `values`, or -1 where it has none
-    numeric: bool
+    distinct: int  # values that were tried, of which `values` may be a part
+    alone: bool = True  # whether any two candidates differ in this and nothing else
+    joined: bool = False  # whether it stands for several parameters that only changed together
 
-    def to_json(self, chosen: int) -> Json:
-        at = int(self.place[chosen])
-        return {"name": self.name, "values": self.values, "numeric": self.numeric, "chosen": at if at >= 0 else None}
+    def position(self, candidate: int) -> int | None:
+        return int(self.place[candidate]) if self.place[candidate] >= 0 else None
 
 
 def tuning_views(
     candidates: list[Candidate], outer: list[TuningScores], final: TuningScores | None, metric: Metric
 ) -> list[Json]:
-    """One entry for each family, the final model's first. With no final model, the folds' mean stands in for it."""
-    sign, label = metric.sign, "Final" if final else "Mean"
+    """One entry for each family, those of the saved model first. With none saved, the folds' mean is drawn."""
+    sign, label, saved = metric.sign, "Final" if final else "Mean", final.members if final else {}
     final = final or _mean_choice(outer, sign)
     folds = spaced(len(outer), MOST_FOLDS).tolist() if len(outer) > 1 else []
-    choices = [*(outer[fold] for fold in folds), final]
-    utility = np.array([sign * _comparable_scores(choice) for choice in choices])
+    utility = np.array([sign * _comparable_scores(choice) for choice in (*(outer[fold] for fold in folds), final)])
     utility[~np.isfinite(utility)] = -np.inf
-    members: dict[str, list[int]] = defaultdict(list, {candidates[final.best].family: []})
+    by_family: dict[str, list[int]] = defaultdict(list, {candidates[at].family: [] for at in final.members})
     for position, candidate in enumerate(candidates):
-        members[candidate.family].append(position)
+        by_family[candidate.family].append(position)
 
     views = []
-    for family, positions in list(members.items())[:MOST_FAMILIES]:
-        own = utility[:, positions]
-        chosen = [
-            positions.index(choice.best) if choice.best in positions else int(row.argmax())
-            for choice, row in zip(choices, own, strict=True)
-        ]
-        axes = _axes([candidates[position].params for position in positions])
+    for family, positions in by_family.items():
+        own, axes = utility[:, positions], _axes([candidates[position].params for position in positions])
+        members = {positions.index(at): weight for at, weight in saved.items() if candidates[at].family == family}
         views.append(
             {
                 "family": family,
                 "label": label,
                 "candidates": len(positions),
                 "dropped": int(np.isnan(final.scores[positions]).any(axis=1).sum()),
+                "weight": plain(sum(members.values())),
                 "folds": [fold + 1 for fold in folds],
-                "parameters": [_profile(axis, own, chosen, sign) for axis in axes],
-                "map": _heat_map(axes, own[-1], chosen[-1], sign),
+                "outer_folds": len(outer),
+                "parameters": [_profile(axis, own, members, sign) for axis in axes[:MOST_PARAMETERS]],
+                "not_drawn": [axis.name for axis in axes[MOST_PARAMETERS:]],
+                "map": _heat_map(axes, own[-1], members, sign),
             }
         )
     return views
@@ -84,9 +83,27 @@ def _comparable_scores(choice: TuningScores) -> Array:
 
 
 def _axes(grid: list[Params]) -> list[_Axis]:
-    names = dict.fromkeys(name for params in grid for name in params)
-    axes = [_axis(name, grid) for name in names]
-    return [axis for axis in axes if len(axis.values) > 1][:MOST_PARAMETERS]
+    """One for each parameter that varies. A few presets, which change several at once, share one."""
+    names = list(dict.fromkeys(name for params in grid for name in params))
+    axes = [axis for name in names if (axis := _axis(name, grid)).distinct > 1]
+    varied = [axis.name for axis in axes]
+    axes = [replace(axis, alone=_varies_alone(axis.name, varied, grid)) for axis in axes]
+    tied = [axis.name for axis in axes if not axis.alone]
+    joint = " + ".join(tied)
+    texts = (", ".join(f"{name}={_text(params[name])}" for name in tied if name in params) for params in grid)
+    presets = _axis(joint, [{joint: text} for text in texts])
+    if len(tied) < 2 or presets.distinct > MOST_PRESETS:
+        return axes
+    return [*(axis for axis in axes if axis.alone), replace(presets, joined=True)]
+
+
+def _varies_alone(name: str, varied: list[str], grid: list[Params]) -> bool:
+    seen: dict[str, str] = {}
+    for params in (params for params in grid if name in params):
+        others = repr([params.get(other) for other in varied if other != name])
+        if seen.setdefault(others, repr(params[name])) != repr(params[name]):
+            return True
+    return False
 
 
 def _axis(name: str, grid: list[Params]) -> _Axis:
@@ -99,12 +116,11 @@ def _axis(name: str, grid: list[Params]) -> _Axis:
         bins = min(len(distinct), MOST_VALUES)
         place[list(given)] = ranks * bins // len(distinct)
         middles = ((np.arange(bins) + 0.5) * len(distinct) / bins).astype(int)
-        return _Axis(name, plain(distinct[middles]), place, True)
-    ordered = [*sorted(numbers.values()), *given.values()]
-    texts = list(dict.fromkeys(_text(value) for value in ordered))[:MOST_VALUES]
-    places = {text: at for at, text in enumerate(texts)}
+        return _Axis(name, plain(distinct[middles]), place, len(distinct))
+    texts = list(dict.fromkeys(_text(value) for value in (*sorted(numbers.values()), *given.values())))
+    places = {text: at for at, text in enumerate(texts[:MOST_VALUES])}
     place[list(given)] = [places.get(_text(value), -1) for value in given.values()]
-    return _Axis(name, texts, place, False)
+    return _Axis(name, list(places), place, len(texts))
 
 
 def _is_number(value: Any) -> bool:
@@ -112,7 +128,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _text(value: Any) -> str:
-    return f"{value:.4g}" if _is_number(value) else str(value)[:80]
+    return f"{value:.4g}" if _is_number(value) else str(value)[:400]
 
 
 def _best_at(place: Rows, size: int, utility: Array) -> Array:
@@ -121,25 +137,41 @@ def _best_at(place: Rows, size: int, utility: Array) -> Array:
     return best
 
 
-def _profile(axis: _Axis, utility: Array, chosen: list[int], sign: int) -> Json:
-    """`spread` is how far apart the final tuning's best and worst values scored."""
-    best = [_best_at(axis.place, len(axis.values), row) for row in utility]
-    lines = [axis.to_json(at) | {"scores": plain(sign * row)} for row, at in zip(best, chosen, strict=True)]
-    scored = best[-1][np.isfinite(best[-1])]
-    return lines[-1] | {
-        "by_fold": [{"scores": line["scores"], "chosen": line["chosen"]} for line in lines[:-1]],
+def _profile(axis: _Axis, utility: Array, members: dict[int, float], sign: int) -> Json:
+    """`spread` is how far apart the final tuning's best and worst values scored; `saved` are the model's members."""
+    *by_fold, final = (_best_at(axis.place, len(axis.values), row) for row in utility)
+    scored = final[np.isfinite(final)]
+    return {
+        "name": axis.name,
+        "values": axis.values,
+        "distinct": axis.distinct,
+        "alone": axis.alone,
+        "joined": axis.joined,
+        "scores": plain(sign * final),
+        "by_fold": [plain(sign * row) for row in by_fold],
         "spread": plain(np.ptp(scored)) if len(scored) > 1 else None,
+        "saved": [
+            {"at": at, "weight": plain(weight), "score": plain(sign * utility[-1, member])}
+            for member, weight in members.items()
+            if (at := axis.position(member)) is not None
+        ],
     }
 
 
-def _heat_map(axes: list[_Axis], utility: Array, chosen: int, sign: int) -> Json | None:
+def _heat_map(axes: list[_Axis], utility: Array, members: dict[int, float], sign: int) -> Json | None:
     """Over cost and gamma where there are both, or else the two parameters with the most values."""
-    if len(axes) < 2:
+    single = [axis for axis in axes if not axis.joined]
+    if len(single) < 2:
         return None
-    ranked = sorted(axes, key=lambda axis: (axis.name.rpartition("__")[2] not in ("C", "gamma"), -len(axis.values)))
+    ranked = sorted(single, key=lambda axis: (axis.name.rpartition("__")[2] not in ("C", "gamma"), -len(axis.values)))
     y, x = sorted(ranked[:2], key=lambda axis: axis.name)
     cell = np.where((x.place >= 0) & (y.place >= 0), y.place * len(x.values) + x.place, -1)
     best = _best_at(cell, len(x.values) * len(y.values), utility).reshape(len(y.values), -1)
     if np.isfinite(best).sum() < 4:
         return None
-    return {"x": x.to_json(chosen), "y": y.to_json(chosen), "scores": plain(sign * best)}
+    return {
+        "x": {"name": x.name, "values": x.values},
+        "y": {"name": y.name, "values": y.values},
+        "scores": plain(sign * best),
+        "saved": [[x.position(member), y.position(member)] for member in members if cell[member] >= 0],
+    }

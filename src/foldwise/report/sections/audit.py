@@ -4,7 +4,8 @@ from collections import Counter
 
 from foldwise.findings import Finding, Severity
 from foldwise.report.blocks import Card, Grid, Section
-from foldwise.report.wording import count, duration, listed, shorten
+from foldwise.report.sections.names import condition
+from foldwise.report.wording import count, duration, listed
 from foldwise.results import (
     RunRecord,
     RunResult,
@@ -45,14 +46,15 @@ def checks_section(result: RunRecord) -> Section:
 
 def _columns(result: RunResult) -> Card:
     columns, rows = result.columns, result.rows
-    used = [shorten(name, 60) for name, column in columns.items() if column.used]
+    used = [name for name, column in columns.items() if column.used]
     unused = [
-        [shorten(name, 60), column.kind, column.reason or ""]
+        [name, column.kind, column.reason or ""]
         for name, column in columns.items()
         if not column.used and name != result.target
     ]
-    note = f"{rows.used:,} of the {rows.read:,} rows read were used, "
-    note += f"with {count(len(used), 'column')}: {listed(used, 60)}."
+    note = f"Of the {rows.read:,} rows read{condition(result)}, the saved model learned from {result.trained_rows:,}"
+    note += f", and {sealed.rows:,} were sealed for the test." if (sealed := result.split.sealed) else "."
+    note += f" It uses {count(len(used), 'column')}: {listed(used, 60)}." if used else ""
     if len(unused) > MOST_LISTED:
         note += f" {len(unused):,} were left out; result.json lists all."
     return Card(

@@ -1,17 +1,23 @@
 """What the predictions depend on, where they are weak, and whether more data would help."""
 
+from collections import Counter
+
+from foldwise.assess.chart_data.effects import MOST_LEVELS
+from foldwise.assess.chart_data.summaries import FEWEST_ROWS_SHOWN
+from foldwise.assess.subgroups import MOST_REPORTED, none_found
 from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import METRICS, metric_of
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Figure, Grid, Json, Section
 from foldwise.report.sections import names
 from foldwise.report.sections.names import quoted
-from foldwise.report.wording import amount, capital, count, listed, number, shorten
+from foldwise.report.wording import amount, capital, count, distinct_labels, listed, number, percent, shorten
 from foldwise.results import (
     Interval,
     RunResult,
-    WeakSubgroup,
 )
+
+MOST_BARS = 15
 
 
 def drivers_section(result: RunResult, chart_data: Json) -> Section:
@@ -19,39 +25,39 @@ def drivers_section(result: RunResult, chart_data: Json) -> Section:
     if importance := chart_data.get("importance"):
         cards.append(_importance(importance, metric_of(result, chart_data["refitted"]["metric"])))
         leading = [quoted(name) for name in leading_columns(result, chart_data)]
-        if not names.has_skill(result):
-            sentences.append("The model does not beat the baseline, so what it relies on may be noise.")
+        if result.skill != "proven":
+            sentences.append("The model is not proven to beat the baseline, so what it relies on may be noise.")
         else:
             sentences.append(
                 f"The model relies most on {listed(leading)}." if leading else "No one column matters much on its own."
             )
     if effects := chart_data.get("effects"):
-        views = {effect["name"]: _effect(effect, result) for effect in effects}
-        note = "The average prediction as this column is changed and the others stay as they are. It shows what the "
-        cards.append(Card("Effect of the top columns", note + "model does, not what causes what.", views=views))
+        cards.append(_effects(effects, result))
     if refitted := chart_data.get("refitted"):
+        members = len(result.model.members)
+        model = f"the saved blend, with all {members} members" if members > 1 else "the saved model"
         sentences.append(
-            f"This is measured on {count(refitted['held_out'], 'held-out row')}, with the saved model refitted on "
-            f"{refitted['rows']:,} other rows at a time."
+            f"The charts describe {model}. To score it on {count(refitted['held_out'], 'held-out row')}, it was "
+            f"refitted on {refitted['rows']:,} other rows at a time."
         )
     if skipped := chart_data.get("skipped"):
         sentences.append(f"Left out because {skipped['why']}: {listed(skipped['parts'])}.")
     if learning := chart_data.get("learning"):
         cards.append(_learning(learning, metric_of(result, chart_data["refitted"]["metric"])))
-    cards.append(_subgroups(result.weak_subgroups))
+    cards.append(_subgroups(result))
     return Section("Drivers", "What drives the predictions", cards, " ".join(sentences))
 
 
 def leading_columns(result: RunResult, chart_data: Json) -> list[str]:
     """Up to three that matter by more than the data's noise, in a model that has skill."""
-    if not chart_data.get("importance") or not names.has_skill(result):
+    if not chart_data.get("importance") or result.skill != "proven":
         return []
     least = names.negligible(result, metric_of(result, chart_data["refitted"]["metric"]))
     return [each["name"] for each in chart_data["importance"]["columns"] if each["low"] > least][:3]
 
 
 def _importance(importance: Json, metric: Metric) -> Card:
-    columns, loss = importance["columns"], f"Loss of {metric.label} when shuffled"
+    columns, loss = importance["columns"][:MOST_BARS], f"Loss of {metric.label} when shuffled"
     if not metric.higher_is_better:
         loss = f"Rise in {metric.label} when shuffled"
     note = "How much worse the score gets when one column is shuffled. Similar columns can stand in for each other."
@@ -59,36 +65,60 @@ def _importance(importance: Json, metric: Metric) -> Card:
         note += f" Whiskers span {importance['shuffles']} shuffles."
     if importance["tried"] < importance["of"]:
         note += f" Of {importance['of']:,} columns, the {importance['tried']} most related to the target were tried."
+    if len(columns) < importance["tried"]:
+        note += f" These are the top {len(columns)} of {importance['tried']}."
     spans = [Interval(each["value"], each["low"], each["high"]) for each in columns]
     spread: Json = {"error_x": charts.whiskers(spans)} if importance["shuffles"] > 1 else {}
     chart = charts.bars([each["name"] for each in columns], [each["value"] for each in columns], loss, **spread)
     return Card("Importance of each column", note, chart)
 
 
+def _effects(effects: list[Json], result: RunResult) -> Card:
+    labels, classes = distinct_labels([effect["name"] for effect in effects], 60), len(result.classes or ())
+    sentences = [
+        "The average prediction as this column is changed and the others stay as they are. It shows what the model "
+        "does, not what causes what."
+    ]
+    for label, effect in zip(labels, effects, strict=True):
+        if (shown := len(effect["values"])) < (effect["levels"] or 0):
+            which = f"those with {FEWEST_ROWS_SHOWN} rows or more"
+            if shown == MOST_LEVELS:
+                which = "the commonest, and those whose target stands out most"
+            sentences.append(f"{quoted(label)} shows {shown} of its {effect['levels']:,} categories: {which}.")
+    if classes > 2 and (drawn := len(effects[0]["lines"])) < classes:
+        sentences.append(f"Each chart has the {drawn} of the {classes} classes that its column moves most.")
+    views = {label: _effect(effect, result) for label, effect in zip(labels, effects, strict=True)}
+    return Card("Effect of the top columns", " ".join(sentences), views=views)
+
+
 def _effect(effect: Json, result: RunResult) -> Figure:
     name, values, lines = effect["name"], effect["values"], effect["lines"]
     change = "change in " if result.split.horizon else ""
-    y: Json = {"title": f"Predicted {change}{shorten(result.target)}"}
+    axis: Json = {"title": f"Predicted {change}{shorten(result.target, 60)}"}
     if result.classes:
-        what = f" of {quoted(shorten(result.positive))}" if len(result.classes) == 2 else ""
-        y = {"title": f"Probability{what}", "tickformat": ".0%", "hoverformat": ".1%", "rangemode": "tozero"}
-    traces = []
+        what = f" of {quoted(shorten(result.positive, 48))}" if len(result.classes) == 2 else ""
+        axis = {
+            "title": f"Predicted probability{what}",
+            "tickformat": "~%",
+            "hoverformat": ".1%",
+            "rangemode": "tozero",
+        }
+    traces, write = [], percent if result.classes else number
     for position, (label, means) in enumerate(lines.items()):
-        size = 12 if effect["kind"] == "category" else 7
-        marker = {"color": charts.colour(position), "symbol": charts.SYMBOLS[position], "size": size}
+        symbol = charts.SYMBOLS[position % len(charts.SYMBOLS)]
+        marker, of_class = {"color": charts.colour(position), "symbol": symbol}, label if len(lines) > 1 else ""
         if effect["kind"] == "category":
-            texts = [
-                f"{shorten(level, 60)}\n{shorten(label)}: {number(mean)}"
-                for level, mean in zip(values, means, strict=True)
-            ]
-            dots = charts.points(list(range(len(values))), means, label, marker=marker, **charts.tips(texts))
-            bars = {"type": "bar", "marker": {"color": marker["color"]}}  # only a probability starts from zero
-            traces.append(dots | bars if result.classes else dots)
+            pairs = zip(values, means, strict=True)
+            texts = [f"{charts.tip_label(level)}\n{charts.tip_label(of_class)} {write(mean)}" for level, mean in pairs]
+            rows = list(range(len(values)))
+            traces.append(charts.points(means, rows, label, marker=marker | {"size": 10}, **charts.tips(texts)))
         else:
-            tooltip = charts.hover(shorten(name), y["title"], shorten(label) if len(lines) > 1 else "")
+            tooltip = charts.hover(shorten(name, 40), axis["title"], charts.tip_label(of_class))
             traces.append(charts.line(values, means, label, position, mode="lines+markers", marker=marker, **tooltip))
-    x = charts.named_axis(values, name, 16, range=[-0.5, len(values) - 0.5]) if effect["kind"] == "category" else name
-    return charts.figure(traces, x, y, bargap=0.4)
+    if effect["kind"] != "category":
+        return charts.figure(traces, name, axis)
+    height = max(220, 80 + charts.row_height(values, 20) * len(values))
+    return charts.figure(traces, axis, charts.row_axis(values, name, 2) | {"showgrid": True}, height)
 
 
 def _learning(learning: Json, metric: Metric) -> Card:
@@ -121,18 +151,23 @@ def more_data(learning: Json, metric: Metric) -> str:
     return f"{'Perhaps' if gain['value'] > slight else 'No sign of it'}. {step}, which could be chance."
 
 
-def _subgroups(subgroups: list[WeakSubgroup]) -> Card:
-    if not subgroups:
-        return Card("Where it is weak", "No single column picks out rows on which the model is much worse.", wide=True)
-    header = ["Column", "Value", "Rows", f"{capital(METRICS[subgroups[0].metric].label)} there", "Elsewhere"]
+def _subgroups(result: RunResult) -> Card:
+    if not (subgroups := result.weak_subgroups):
+        return Card("Where it is weak", none_found(result), wide=True)
     rows = [
         [
-            shorten(each.column, 60),
-            shorten(each.value, 60),
+            f"{each.column} is {each.value}",
+            capital(METRICS[each.metric].label) + ("" if each.label is None else f" of {quoted(each.label)}"),
             f"{each.rows:,}",
             number(each.score),
             number(each.others),
         ]
         for each in subgroups
     ]
-    return Card("Where it is weak", "Trust the model less on these rows.", table=Grid(header, rows, 2))
+    note = "Trust the model less on these rows."
+    if any(each.label is not None for each in subgroups):
+        note += " For recall, only the rows of that class are counted."
+    if MOST_REPORTED in Counter(each.metric for each in subgroups).values():
+        note += f" Each metric has its {MOST_REPORTED} costliest at most."
+    table = Grid(["Rows where", "Metric", "Rows", "There", "Elsewhere"], rows, 2)
+    return Card("Where it is weak", note, table=table, wide=True)

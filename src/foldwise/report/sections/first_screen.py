@@ -1,13 +1,15 @@
 """The conclusion, for a reader who will not scroll."""
 
+from foldwise.assess.wording import interval_texts, separate_test_table, with_doubts
 from foldwise.findings import Finding
+from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import ACCURACY, metric_of
 from foldwise.report.blocks import Json, Tile
 from foldwise.report.sections import names
 from foldwise.report.sections.drivers import leading_columns
 from foldwise.report.sections.names import quoted
 from foldwise.report.sections.through_time import periods_ahead
-from foldwise.report.wording import capital, count, listed, number, percent, shorten
+from foldwise.report.wording import capital, count, distinct_labels, listed, number, percent, shorten
 from foldwise.results import Interval, RunRecord, RunResult, SplitSummary
 
 MOST_FINDINGS = 3
@@ -21,12 +23,7 @@ def first_screen(result: RunResult, chart_data: Json) -> Json:
         "title": title(result),
         "subtitle": subtitle(result),
         "summary": _promise(result),
-        "answer": {
-            "sound": names.has_skill(result),
-            "badge": "Beats the baseline" if names.has_skill(result) else "Does not beat the baseline",
-            "verdict": result.verdict,
-            "gauge": _gauge(result),
-        },
+        "answer": {**_badge(result), "verdict": result.verdict, "gauge": _gauge(result)},
         "tiles": _tiles(result, chart_data),
         "findings": key_findings(result),
     }
@@ -46,8 +43,25 @@ def subtitle(result: RunResult) -> str:
         what = f"One of {len(classes):,} classes" if classes else "A quantity"
     used = sum(bool(column.used) for column in result.columns.values())
     columns = f" and {count(used, 'column')}" if used else ""
-    source = f" of {names.source_name(result.source)}"
-    return f"{what}, learned from {count(result.rows.used, 'row')}{columns}{source}."
+    source = f"{names.source_name(result.source)}{names.condition(result)}"
+    sentences = [f"{what}, learned from {count(result.trained_rows, 'row')}{columns} of {source}."]
+    if sealed := result.split.sealed:
+        table, rows = separate_test_table(result), count(sealed.rows, "row")
+        sentences.append(f"Tested on {rows} of {names.source_name(table)}." if table else f"Tested on another {rows}.")
+    if weight := result.reproduce.settings.get("weight"):
+        sentences.append(f"Scores weight each row by {quoted(weight)}.")
+    return " ".join(sentences)
+
+
+def _badge(result: RunResult) -> Json:
+    """Green only for a proven model whose answers can be used as they are."""
+    if result.skill == "none":
+        return {"sound": False, "badge": f"Does not beat {'a constant' if result.baseline.beaten else 'the baseline'}"}
+    if result.skill == "unproven":
+        return {"sound": False, "badge": "Better than the baseline, but unproven"}
+    if any(each.code == "few_caught" for each in result.findings):
+        return {"sound": False, "badge": "Beats the baseline, but catches few cases"}
+    return {"sound": True, "badge": "Beats the baseline"}
 
 
 def key_findings(result: RunRecord) -> list[Finding]:
@@ -77,23 +91,31 @@ def _promise(result: RunResult) -> str:
         return result.headline
     write = percent if metric.as_percent else number
     labels = [quoted(each) for each in sorted(classes, key=lambda each: each != result.positive)]
+    value, span = interval_texts(found, write)
     claim = claim.format(
         label=metric.label,
-        value=write(found.value),
-        interval=f"(95% interval {write(found.low)} to {write(found.high)})",
+        value=value,
+        interval=f"(95% interval {span})",
         **dict(zip(("positive", "negative"), labels, strict=False)),
     )
-    rival = (result.baseline.name == "class shares" and metric.plain_baseline) or result.baseline.phrase
     baseline = names.baseline_score(result.baseline, metric)
-    against = "" if baseline is None else f", against {write(baseline)} for {rival}"
-    return f"{_scope(result.split)}, expect {claim}{against}."
+    against = "" if baseline is None else f", against {write(baseline)} for {_rival(result, metric)}"
+    sentence = f"{_scope(result.split)}, expect {claim}{against}."
+    return with_doubts(sentence, metric_of(result).label, result.side_scores)
+
+
+def _rival(result: RunResult, metric: Metric) -> str:
+    """The baseline in this metric, in everyday words."""
+    baseline = result.baseline
+    plain = metric.plain_baseline if baseline.name == "class shares" else ""
+    return plain or baseline.phrases.get(metric.name, baseline.phrase)
 
 
 def _scope(split: SplitSummary) -> str:
     if split.horizon:
         return f"Forecasting {count(split.horizon, 'step')} ahead"
     when = "On later data" if split.time else "On new data"
-    return f"{when} from an unseen {quoted(split.group)}" if split.group else when
+    return f"{when} from an unseen {names.unit(split.group)}" if split.group else when
 
 
 def _gauge(result: RunResult) -> Json | None:
@@ -121,7 +143,7 @@ def _gauge(result: RunResult) -> Json | None:
     rows = [
         {
             "label": label,
-            "value": number(value),
+            "value": names.score_cells(intervals[label])[0] if label in intervals else number(value),
             "note": names.span(intervals[label]) if label in intervals else "",
             "bar": stretch(0, value),
             "whisker": stretch(intervals[label].low, intervals[label].high) if label in intervals else "",
@@ -137,8 +159,8 @@ def _tiles(result: RunResult, chart_data: Json) -> list[Tile]:
         ahead, periods = periods_ahead(timeline, metric_of(result))
         tiles.append(Tile("Periods won", f"{ahead} of {periods}", "against the baseline"))
     if columns := leading_columns(result, chart_data):
-        others = f"then {listed([shorten(name) for name in columns[1:]])}" if columns[1:] else ""
-        tiles.append(Tile("Relies most on", shorten(columns[0], 32), others))
+        first, *others = distinct_labels(columns, 70)
+        tiles.append(Tile("Relies most on", first, f"then {listed(others)}" if others else ""))
     model = result.model
     tried = sum(view["candidates"] for view in chart_data.get("tuning", ()))
     note = f"chosen from {tried:,} candidates" if tried > 1 else ""
@@ -154,7 +176,7 @@ def _score_tiles(result: RunResult, chart_data: Json) -> list[Tile]:
     tiles = []
     if errors := chart_data.get("errors"):
         half, most = map(number, errors["within"])
-        tiles.append(Tile("Half of the errors", f"Under {half}", f"and nine in ten under {most}"))
+        tiles.append(Tile("Half of the errors", f"Within {half}", f"and nine in ten within {most}"))
     if "r2" in values and not result.split.horizon:  # of a trending level, R² flatters any rule
         tiles.append(
             Tile(
@@ -163,19 +185,29 @@ def _score_tiles(result: RunResult, chart_data: Json) -> list[Tile]:
                 f"R² is {number(values['r2'])}",
             )
         )
-    if len(result.classes or ()) == 2 and "recall" in values and "accuracy" in values:
-        positive, baseline = quoted(shorten(result.positive)), names.baseline_score(result.baseline, ACCURACY)
-        against = "" if baseline is None else f"against {percent(baseline)} for the baseline"
-        right = (
-            f"and {percent(values['precision'])} of its {positive} answers are right" if values.get("precision") else ""
-        )
-        tiles += [
-            Tile("Right answers", percent(values["accuracy"]), against),
-            Tile(f"{positive} cases caught", percent(values["recall"]), right),
+    return tiles + _class_tiles(result)
+
+
+def _class_tiles(result: RunResult) -> list[Tile]:
+    """Counts of rows, which show how little a share may rest on."""
+    classes, confusion = result.classes or [], result.confusion or []
+    labels = [f"“{label}”" for label in distinct_labels(classes, 70)]
+    sizes = {at: sum(row) for at, row in enumerate(confusion) if sum(row)}
+    if len(classes) != 2:
+        shares = {at: confusion[at][at] / size for at, size in sizes.items()}
+        ranked = sorted(shares, key=shares.__getitem__) if len(set(shares.values())) > 1 else []
+        return [
+            Tile(title, labels[at], f"{confusion[at][at]:,} of its {count(sizes[at], 'row')} recognised")
+            for title, at in zip(("Easiest class", "Hardest class"), ranked[-1:] + ranked[:1], strict=False)
         ]
-    elif rated := [each for each in result.per_class or () if each.recall is not None]:
-        for label, pick in (("Easiest class", max), ("Hardest class", min)):
-            chosen = pick(rated, key=lambda each: each.recall or 0)
-            note = f"{percent(chosen.recall)} of its {count(chosen.support, 'row')} recognised"
-            tiles.append(Tile(label, quoted(shorten(chosen.label)), note))
+    tiles, at = [], classes.index(result.positive)
+    if accuracy := result.estimate.get(ACCURACY.name):
+        baseline = names.baseline_score(result.baseline, ACCURACY)
+        against = "" if baseline is None else f"against {percent(baseline)} for {_rival(result, ACCURACY)}"
+        tiles.append(Tile("Right answers", percent(accuracy.value), against))
+    if at in sizes:
+        caught, alarms = confusion[at][at], confusion[1 - at][at]
+        tiles.append(
+            Tile(f"{labels[at]} cases caught", f"{caught:,} of {sizes[at]:,}", f"with {count(alarms, 'false alarm')}")
+        )
     return tiles

@@ -1,5 +1,6 @@
-"""The families side by side, the final model, and its fit to its own training rows."""
+"""The families side by side, the saved model, and its fit to its own training rows."""
 
+from foldwise.assess.wording import threshold_origin
 from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import metric_of
 from foldwise.report import charts
@@ -12,6 +13,8 @@ from foldwise.results import (
     RunResult,
 )
 
+MOST_DOTS = 200
+
 
 def models_section(result: RunResult, chart_data: Json) -> Section:
     families, cards, lead = result.families, [], ""
@@ -20,7 +23,7 @@ def models_section(result: RunResult, chart_data: Json) -> Section:
         cards.append(_differences(compared, metric_of(result)))
         level = [names.family_name(family) for family, gap in list(compared.items())[1:] if gap.high >= 0]
         lead = f"{capital(names.family_name(families[0].family))} did best of the families. " + (
-            f"The gap to {listed(level)} could be chance." if level else "The gap is more than chance."
+            f"The gap to {listed(level)} could be chance." if level else "Its lead over the others is more than chance."
         )
     if families:
         tried = [view["family"] for view in chart_data.get("tuning", ())]
@@ -47,7 +50,7 @@ def _differences(gaps: dict[str, Interval], metric: Metric) -> Card:
 def _family_table(families: list[FamilyScore], tried: list[str], metric: Metric) -> Card:
     rows = [[capital(names.family_name(each.family)), number(each.score), duration(each.seconds)] for each in families]
     finished = {each.family for each in families}
-    rows += [[capital(names.family_name(family)), "dropped early", ""] for family in tried if family not in finished]
+    rows += [[capital(names.family_name(family)), "not finished", ""] for family in tried if family not in finished]
     note = "Each family was tuned on inner folds and scored on the outer ones. Time is summed over cores."
     return Card("Score and time", note, table=Grid(["Family", capital(metric.label), "Time"], rows))
 
@@ -57,20 +60,21 @@ def _final_model(result: RunResult) -> Card:
     rows = [
         [
             capital(names.family_name(member.family)),
-            names.settings(member.params),
+            names.settings(member),
             percent(member.weight),
         ]
         for member in model.members
     ]
     note = ""
     if result.threshold is not None and result.positive is not None:
-        note = f"It answers {names.quoted(result.positive)} from a probability of {percent(result.threshold)}."
-    return Card("The final model", note, table=Grid(["Family", "Settings", "Weight"], rows, 2))
+        note = f"It answers {names.quoted(result.positive)} from a probability of {percent(result.threshold, 3)}."
+        note += f" That cut-off was {origin}." if (origin := threshold_origin(result)) else ""
+    return Card("The saved model", note, table=Grid(["Family", "Settings", "Weight"], rows, 2))
 
 
 def _training_against_folds(result: RunResult) -> Card:
     metric, training = metric_of(result), result.training_score
-    folds = [(at + 1, score) for at, score in enumerate(result.folds[:200]) if score is not None]
+    folds = [(at + 1, score) for at, score in enumerate(result.folds[:MOST_DOTS]) if score is not None]
     texts = [f"Fold {fold}: {number(score)}" for fold, score in folds]
     traces = [
         charts.points(
@@ -81,6 +85,8 @@ def _training_against_folds(result: RunResult) -> Card:
         )
     ]
     labels, note = ["Held-out folds"], "Each dot is one outer fold."
+    if len(folds) < len(result.folds):
+        note += f" {len(folds):,} of the {len(result.folds):,} are drawn."
     if training is not None:
         marker = {"size": 11, "color": charts.ORANGE, "symbol": "square"}
         traces.append(charts.points([training], [1], marker=marker, **charts.tips([f"Training: {number(training)}"])))

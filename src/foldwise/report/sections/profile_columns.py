@@ -1,6 +1,9 @@
 """A profile's columns, one by one."""
 
+from dataclasses import replace
+
 from foldwise.assess.chart_data.summaries import moments
+from foldwise.assess.wording import apart
 from foldwise.discover.profile.result import (
     ColumnProfile,
     DateProfile,
@@ -10,8 +13,8 @@ from foldwise.discover.profile.result import (
     ProfileResult,
 )
 from foldwise.report import charts
-from foldwise.report.blocks import Card, Figure, Grid, Json, Section
-from foldwise.report.wording import amount, count, listed, number, percent, shorten
+from foldwise.report.blocks import Card, Figure, Grid, Json, Link, Section
+from foldwise.report.wording import amount, count, distinct_labels, listed, number, percent
 
 MOST_ROWS, MOST_OPEN, MOST_BARS = 2000, 24, 20
 HEIGHT = 190
@@ -24,9 +27,11 @@ def gist(column: ColumnProfile, rows: int) -> str:
     if isinstance(column, DateProfile):
         return f"{column.min} to {column.max}"
     if isinstance(column, NumberProfile):
-        least, median, most = map(amount, (column.min, column.median, column.max))
+        least, median, most = apart((column.min, column.median, column.max), amount)
         return f"{least} to {most}, median {median}" if column.distinct > 1 else f"always {least}"
-    shares = [f"{shorten(each.value)} ({percent(each.rows / rows)})" for each in _commonest(column)[:2]]
+    common = _commonest(column)[:2]
+    labels = distinct_labels([each.value for each in common])
+    shares = [f"{label} ({percent(each.rows / rows)})" for label, each in zip(labels, common, strict=True)]
     return ", ".join(shares) or "no common value"
 
 
@@ -34,11 +39,11 @@ def _commonest(column: ColumnProfile) -> list[LevelCount]:
     return column.commonest if isinstance(column, LevelsProfile) else []
 
 
-def overview_section(result: ProfileResult) -> Section:
+def overview_section(result: ProfileResult, cards: dict[str, Card]) -> Section:
     size, columns = result.rows.used, list(result.columns.items())
-    rows = [
+    rows: list[list[str | Link]] = [
         [
-            shorten(name, 60),
+            Link(name, f"#{cards[name].anchor}") if name in cards else name,
             column.kind,
             gist(column, size),
             number(column.distinct),
@@ -57,11 +62,17 @@ def overview_section(result: ProfileResult) -> Section:
     return Section("Overview", "What the table holds", [Card("Every column", note, table=table, wide=True)])
 
 
-def distributions_section(result: ProfileResult, drawn: Json) -> Section:
+def distribution_cards(result: ProfileResult, drawn: Json) -> dict[str, Card]:
+    """By column, for those that have a chart."""
     size, columns = result.rows.used, result.columns
-    offered = (_distribution(name, columns[name], drawn["histograms"].get(name), size) for name in drawn["charted"])
-    cards = [card for card in offered if card]
-    lead = ""
+    offered = {
+        name: _distribution(name, columns[name], drawn["histograms"].get(name), size) for name in drawn["charted"]
+    }
+    return {name: replace(card, anchor=f"column-{at}") for at, (name, card) in enumerate(offered.items(), 1) if card}
+
+
+def distributions_section(result: ProfileResult, drawn: Json, by_column: dict[str, Card]) -> Section:
+    columns, cards, lead = result.columns, list(by_column.values()), ""
     if len(drawn["charted"]) < len(columns):
         which = "most related to the target" if result.target else "first"
         lead = f"The {which} {len(drawn['charted'])} of {len(columns):,} columns."
@@ -77,15 +88,15 @@ def _distribution(name: str, column: ColumnProfile, histogram: Json | None, size
         if histogram["outside"]:
             note += f" {count(histogram['outside'], 'extreme value')} not drawn."
         draw = _dates if column.kind == "date" else charts.histogram
-        return Card(shorten(name, 60), note, draw(histogram["edges"], histogram["counts"], height=HEIGHT))
+        return Card(name, note, draw(histogram["edges"], histogram["counts"], height=HEIGHT))
     levels = _commonest(column)
     if not levels or column.distinct < 2:
         return None
     texts = [f"{count(level.rows, 'row')} ({percent(level.rows / size)})" for level in levels]
     chart = charts.bars([level.value for level in levels], [level.rows for level in levels], "Rows", texts)
-    chart["layout"]["height"] = max(HEIGHT, 60 + 18 * len(levels))
+    chart["layout"]["height"] = max(HEIGHT, 60 + charts.row_height([level.value for level in levels], 18) * len(levels))
     note = f"The {len(levels)} commonest of " if len(levels) < column.distinct else ""
-    return Card(shorten(name, 60), f"{note}{column.distinct:,} values.", chart)
+    return Card(name, f"{note}{column.distinct:,} values.", chart)
 
 
 def _dates(edges: list[float], counts: list[int], height: int) -> Figure:
@@ -105,7 +116,7 @@ def missing_section(result: ProfileResult) -> Section:
     note = f"The {len(names)} with the most, of {len(gaps):,}." if len(names) < len(gaps) else ""
     cards = [Card("Missing cells by column", note, charts.bars(names, [gaps[name] for name in names], "Rows", texts))]
     rows = [
-        [listed([shorten(name) for name in each.columns], 8), f"{each.rows:,}", percent(each.rows / size)]
+        [listed(distinct_labels(each.columns, 40), 8), f"{each.rows:,}", percent(each.rows / size)]
         for each in result.missing_patterns
     ]
     if rows:

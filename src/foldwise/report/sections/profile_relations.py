@@ -6,7 +6,7 @@ from foldwise.discover.profile.result import ProfileResult
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Figure, Grid, Json, Section
 from foldwise.report.sections.names import quoted
-from foldwise.report.wording import amount, count, listed, number, percent, shorten
+from foldwise.report.wording import amount, count, distinct_labels, listed, number, percent, shorten
 
 MOST_BARS = 15
 
@@ -47,7 +47,7 @@ def _by_band(name: str, bands: Json, result: ProfileResult) -> Figure:
         ]
         rows = list(range(len(labels)))
         if shares:
-            bar = {"type": "bar", "orientation": "h", "x": means, "y": rows, "name": shorten(label)}
+            bar = {"type": "bar", "orientation": "h", "x": means, "y": rows, "name": str(label)}
             traces.append(bar | {"marker": {"color": charts.colour(position)}} | charts.tips(texts))
         else:
             traces.append(charts.points(means, rows, marker={"color": charts.BLUE, "size": 11}, **charts.tips(texts)))
@@ -64,7 +64,7 @@ def _by_band(name: str, bands: Json, result: ProfileResult) -> Figure:
 def associations_section(result: ProfileResult, drawn: Json) -> Section:
     cards = [_heat_map(drawn["map"], drawn["compared"])] if drawn["map"] else []
     if pairs := result.associations:
-        rows = [[*(shorten(name, 40) for name in pair.columns), pair.measure, f"{pair.value:.2f}"] for pair in pairs]
+        rows = [[*pair.columns, pair.measure, f"{pair.value:.2f}"] for pair in pairs]
         cards.append(Card("The strongest pairs", table=Grid(["Column", "And", "Measure", "Strength"], rows, 3)))
     if view := drawn["view"]:
         cards.append(_pca(view, result.target))
@@ -80,11 +80,11 @@ def _heat_map(matrix: Json, compared: int) -> Card:
         ]
         for first, row in zip(names, matrix["values"], strict=True)
     ]
-    x, y = charts.named_axis(names, most=16, tickangle=-90), charts.row_axis([shorten(name, 16) for name in names])
+    x, y = charts.named_axis(names, most=16, tickangle=-90), charts.row_axis(distinct_labels(names, 16))
     chart = charts.heat_map(
         matrix["values"], x, y, texts, max(380, 170 + 17 * len(names)), colorscale=charts.DIVERGING, zmin=-1, zmax=1
     )
-    note = "Darker is stronger. Orange marks two numbers of which one falls as the other rises."
+    note = "A stronger colour is a stronger relation. Orange marks two numbers of which one falls as the other rises."
     if len(names) < compared:
         note += f" These are the {len(names)} most related of {compared:,} columns compared."
     return Card("Associations", note, chart)
@@ -116,7 +116,7 @@ def _pca(view: Json, target: str | None) -> Card:
                 "cmax": high,
                 "opacity": 0.8,
             }
-    across, upward = (listed([quoted(shorten(name)) for name in names]) for names in view["leading"])
+    across, upward = (listed([quoted(name) for name in names]) for names in view["leading"])
     note = (
         f"{count(len(x), 'row')} and {view['columns']:,} scaled columns, flattened so that similar rows lie close. "
         f"Across is mostly {across}; upward is mostly {upward}."

@@ -6,7 +6,7 @@ from foldwise.metrics.registry import metric_of
 from foldwise.report.blocks import Card, Grid, Json, Section
 from foldwise.report.sections.names import quoted
 from foldwise.report.sections.scores import prediction_cards
-from foldwise.report.wording import amount, capital, number, shorten
+from foldwise.report.wording import amount, capital, number
 from foldwise.results import CalibrationLine, RunResult
 
 
@@ -31,7 +31,7 @@ def sites_section(result: RunResult) -> Section:
     if not result.fold_names:
         return Section("Sites", "")
     group = result.split.group
-    rows = [[shorten(name, 80), number(score)] for name, score in zip(result.fold_names, result.folds, strict=True)]
-    table = Grid([shorten(group, 40), capital(metric_of(result).label)], rows, searchable=len(rows) > 15)
+    rows = [[name, number(score)] for name, score in zip(result.fold_names, result.folds, strict=True)]
+    table = Grid([str(group), capital(metric_of(result).label)], rows, searchable=len(rows) > 15)
     card = Card("Score by fold", "Each was scored by a model that was tuned and trained without it.", table=table)
     return Section("Sites", f"On each {quoted(group)} that was left out", [card])

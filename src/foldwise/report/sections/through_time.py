@@ -32,14 +32,14 @@ def periods_ahead(timeline: Json, metric: Metric) -> tuple[int, int]:
 
 def _series(timeline: Json, result: RunResult) -> Card:
     series, classes = timeline["series"], result.classes
-    y = f"Share of {names.quoted(result.positive)}" if classes else shorten(result.target)
-    styles = {"actual": ("#b4bec8", 4), "baseline": (charts.ORANGE, 1.2), "model": (charts.BLUE, 1.2)}
+    y = f"Share of {names.quoted(result.positive)}" if classes else shorten(result.target, 60)
+    styles = {"actual": (charts.FAINT, 4), "baseline": (charts.ORANGE, 1.2), "model": (charts.BLUE, 1.2)}
     lines = [
         charts.line(series["times"], series[key], key.title(), line={"color": shade, "width": width})
         | charts.hover("Time", y, key.title())
         for key, (shade, width) in styles.items()
     ]
-    note = "Each prediction comes from a model trained only on earlier rows. Drag to zoom in."
+    note = "Each fold's predictions come from a model trained only on earlier rows."
     if series["rows_each"] > 1:
         note += f" A point is the mean of about {series['rows_each']:,g} rows."
     shapes = []

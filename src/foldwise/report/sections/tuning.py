@@ -6,27 +6,29 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.assess.wording import apart
 from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import metric_of
 from foldwise.report import charts
-from foldwise.report.blocks import Card, Figure, Json, Section
+from foldwise.report.blocks import Card, Grid, Json, Section
 from foldwise.report.sections import names
-from foldwise.report.wording import amount, capital, count, listed, number
-from foldwise.results import (
-    Evaluation,
-)
+from foldwise.report.wording import amount, capital, count, listed, number, percent
+from foldwise.results import Evaluation
 
 _WORDS = {"C": "cost (C)", "k": "neighbours (k)"}
+_DODGE = 0.4  # of the distance between two values: how far lines are spread sideways, so that equal ones all show
+_MOST_TICKS = 9
 
 
 @dataclass(frozen=True)
 class Line:
     name: str
-    position: int  # sets its colour
+    colour: str
     values: list[Any]
     scores: list[float | None]
-    chosen: int | None
-    final: bool = False
+    saved: Sequence[Json] = ()  # the saved model's members
+    legend: str = ""  # shared by lines that are drawn alike
+    width: float = 1.5
 
 
 def tuning_section(result: Evaluation, chart_data: Json) -> Section:
@@ -34,14 +36,14 @@ def tuning_section(result: Evaluation, chart_data: Json) -> Section:
     if not views:
         return Section("Tuning", "")
     first, *others = views
+    stars = " Stars mark what is in the saved model." if any(view["weight"] for view in views) else ""
+    some = len(first["folds"])
+    folds = f" {some} of the {first['outer_folds']:,} outer folds are drawn." if 0 < some < first["outer_folds"] else ""
     lead = (
-        f"{capital(names.family_name(first['family']))}: {_summary(first, result)} Each line shows the best score at "
-        "each value, and a star marks the choice. These scores chose the settings, so they run a little high."
+        f"{_summary(first, result)} Each line shows the best score at each value, and a ring marks the line's best."
+        f"{stars}{folds} These scores chose the settings, so they run a little high."
     )
-    folded = {
-        f"{capital(names.family_name(view['family']))}: {_summary(view, result)}": _cards(view, result)
-        for view in others
-    }
+    folded = {_summary(view, result): _cards(view, result) for view in others}
     return Section("Tuning", "How the settings were chosen", _cards(first, result), lead, folded)
 
 
@@ -53,40 +55,68 @@ def idle_parameters(view: Json, result: Evaluation) -> list[str]:
 
 def _summary(view: Json, result: Evaluation) -> str:
     how_many = "all" if view["dropped"] == view["candidates"] else f"{view['dropped']:,} of them"
-    dropped = f", {how_many} dropped early" if view["dropped"] else ""
+    dropped = f", {how_many} not scored on every split" if view["dropped"] else ""
+    share = f" ({percent(view['weight'])} of the saved blend)" if 0 < view["weight"] < 0.999999 else ""
     idle = idle_parameters(view, result)
     difference = f"; {listed(idle)} made no real difference" if idle else ""
-    return f"{count(view['candidates'], 'candidate')}{dropped}{difference}."
+    not_drawn = f" Not drawn: {listed(view['not_drawn'])}." if view["not_drawn"] else ""
+    family = capital(names.family_name(view["family"]))
+    return f"{family}{share}: {count(view['candidates'], 'candidate')}{dropped}{difference}.{not_drawn}"
 
 
 def _cards(view: Json, result: Evaluation) -> list[Card]:
-    metric, idle, cards = metric_of(result), idle_parameters(view, result), []
+    metric, idle = metric_of(result), idle_parameters(view, result)
     drawn = [_lines(parameter, view["folds"], view["label"]) for parameter in view["parameters"]]
     y_range = score_range([line for lines in drawn for line in lines], metric)
-    for parameter, lines in zip(view["parameters"], drawn, strict=True):
-        note = (
-            ""
-            if parameter["chosen"] is None
-            else f"Best at {names.setting(parameter['values'][parameter['chosen']])}. "
-        )
-        if parameter["name"] in idle:
-            note += "It made no real difference."
-        elif parameter["spread"] is not None:
-            note += f"The worst value scored {number(parameter['spread'])} worse."
-        chart = parameter_chart(parameter["name"], lines, metric, y_range)
-        cards.append(Card(f"Score against {parameter_name(parameter['name'])}", note, chart))
+    cards = [
+        parameter_card(parameter, lines, metric, y_range, _note(parameter, metric, parameter["name"] in idle))
+        for parameter, lines in zip(view["parameters"], drawn, strict=True)
+    ]
     return [*cards, _map_card(view["map"], metric)] if view["map"] else cards
+
+
+def _note(parameter: Json, metric: Metric, idle: bool) -> str:
+    labels, sentences = _labels(parameter["values"], parameter["joined"]), []
+    if parameter["joined"]:
+        sentences.append("These parameters only changed together, so no one of them can be credited with the gap.")
+    if (best := _best(parameter["scores"], metric)) is not None:
+        sentences.append(f"Best at {labels[best]}.")
+    if saved := [labels[at] for at in sorted({member["at"] for member in parameter["saved"]})]:
+        sentences.append(f"The saved model uses {listed(saved, 12)}.")
+    if idle:
+        sentences.append("It made no real difference.")
+    elif parameter["spread"] is not None:
+        sentences.append(f"The worst scored {number(parameter['spread'])} worse.")
+        if not (parameter["alone"] or parameter["joined"]):
+            sentences.append("Other parameters changed along with it, and share in that gap.")
+    if parameter["distinct"] > len(labels):
+        how = "The first" if isinstance(parameter["values"][0], str) else "Neighbours are pooled into"
+        sentences.append(f"{how} {len(labels)} of the {parameter['distinct']:,} values tried.")
+    return " ".join(sentences)
 
 
 def _lines(parameter: Json, folds: list[int], label: str) -> list[Line]:
     values = parameter["values"]
-    by_fold = enumerate(parameter["by_fold"])
-    lines = [Line(f"Fold {folds[at]}", at, values, each["scores"], each["chosen"]) for at, each in by_fold]
-    return [*lines, Line(label, len(lines), values, parameter["scores"], parameter["chosen"], final=True)]
+    lines = [
+        Line(f"Fold {fold}", charts.GREY, values, scores, legend="Each outer fold", width=1)
+        for fold, scores in zip(folds, parameter["by_fold"], strict=True)
+    ]
+    return [*lines, Line(label, charts.BLUE, values, parameter["scores"], parameter["saved"], width=3)]
 
 
-def parameter_name(name: str) -> str:
+def _parameter_name(name: str) -> str:
     return _WORDS.get(name, name)
+
+
+def _labels(values: Sequence[Any], joined: bool = False) -> list[str]:
+    if joined:
+        return [f"preset {at}" for at in range(1, len(values) + 1)]
+    return apart(values, names.setting)
+
+
+def _best(scores: Sequence[float | None], metric: Metric) -> int | None:
+    utilities = {at: metric.sign * score for at, score in enumerate(scores) if score is not None}
+    return max(utilities, key=utilities.__getitem__, default=None)
 
 
 def score_range(lines: Sequence[Line], metric: Metric) -> list[float] | None:
@@ -97,56 +127,72 @@ def score_range(lines: Sequence[Line], metric: Metric) -> list[float] | None:
     sign = metric.sign
     gaps = (sign * scores).max() - sign * scores
     best, depth = scores[gaps.argmin()], min(gaps.max(), 10 * np.quantile(gaps, 0.75)) or gaps.max()
+    stars = [member["score"] for line in lines for member in line.saved if member["score"] is not None]
+    depth = max([depth, *(abs(best - score) for score in stars)])
     return sorted([best + sign * 0.08 * depth, best - sign * 1.06 * depth])
 
 
-def parameter_chart(name: str, lines: Sequence[Line], metric: Metric, y_range: list[float] | None) -> Figure:
+def parameter_card(
+    parameter: Json, lines: Sequence[Line], metric: Metric, y_range: list[float] | None, note: str = ""
+) -> Card:
+    """Values are spaced evenly, whatever their scale."""
     values = list(dict.fromkeys(value for line in lines for value in line.values))
-    if numeric := not any(isinstance(value, str) for value in values):
-        values.sort()
-    x_axis = charts.named_axis(
-        [names.setting(value) for value in values], parameter_name(name), 14, range=[-0.4, len(values) - 0.6]
-    )
-    place = {value: position for position, value in enumerate(values)}
-    if numeric and (axis := _number_axis(values, parameter_name(name))):
-        place, x_axis = {value: value for value in values}, axis
-    traces = []
-    for line in lines:
-        position = line.position
-        shade = charts.INK if line.final else charts.colour(position)
-        kept = [at for at, score in enumerate(line.scores) if score is not None]
-        texts = [f"{line.name}\n{name} = {names.setting(line.values[at])}\n{amount(line.scores[at])}" for at in kept]
-        x, y = [place[line.values[at]] for at in kept], [line.scores[at] for at in kept]
-        trace = charts.line(
-            x, y, line.name, position, mode="lines+markers", legendgroup=str(position), **charts.tips(texts)
-        )
-        trace["line"] |= {"color": shade, "width": 3 if line.final else 1.3}
-        traces.append(trace | {"marker": {"size": 5, "symbol": charts.SYMBOLS[position % len(charts.SYMBOLS)]}})
-        if line.chosen in kept:
-            at = kept.index(line.chosen)
-            traces.append(_star(x[at], y[at], shade, 17 if line.final else 11) | {"legendgroup": str(position)})
-    return charts.figure(traces, x_axis, {"title": names.metric_axis(metric), "range": y_range}, 320)
+    step = 1
+    if not any(isinstance(value, str) for value in values):
+        values, step = sorted(values), 1 + (len(values) - 1) // _MOST_TICKS
+    labels, name = _labels(values, parameter["joined"]), _parameter_name(parameter["name"])
+    x_axis = charts.named_axis(labels, "" if parameter["joined"] else name, 14, range=[-0.5, len(values) - 0.5])
+    x_axis |= {key: x_axis[key][::step] for key in ("tickvals", "ticktext")}
+    traces, stars, in_legend = [], [], set()
+    for line, shift in zip(lines, _DODGE * (np.arange(len(lines)) - (len(lines) - 1) / 2) / len(lines), strict=True):
+        places = [values.index(value) for value in line.values]
+        x, legend = [place + shift for place in places], line.legend or line.name
+        texts = [f"{line.name}\n{labels[at]}\n{amount(score)}" for at, score in zip(places, line.scores, strict=True)]
+        style: Json = {"line": {"color": line.colour, "width": line.width}, "marker": {"size": 3 + line.width}}
+        named = "" if legend in in_legend else legend
+        in_legend.add(legend)
+        group: Json = {
+            "legendgroup": str(next(at for at, each in enumerate(lines) if (each.legend or each.name) == legend))
+        }
+        drawn = charts.line(x, line.scores, named, mode="lines+markers", connectgaps=True, **style, **group)
+        traces.append(drawn | charts.tips(texts))
+        if (best := _best(line.scores, metric)) is not None:
+            ring = {"symbol": "circle-open", "size": 7 + 2 * line.width, "color": line.colour}
+            traces.append(charts.points([x[best]], [line.scores[best]], marker=ring, hoverinfo="skip", **group))
+        if line.saved:
+            stars.append(_member_stars(line, x) | group)
+    if y_range and any(
+        score is not None and not y_range[0] <= score <= y_range[1] for line in lines for score in line.scores
+    ):
+        note += " Far worse scores lie off the chart."
+    chart = charts.figure([*traces, *stars], x_axis, {"title": names.metric_axis(metric), "range": y_range}, 320)
+    if not parameter["joined"]:
+        return Card(f"Score against {name}", note, chart)
+    table = Grid([], [[capital(label), value] for label, value in zip(labels, values, strict=True)], 2)
+    return Card("Score of each preset", note, chart, table=table)
 
 
-def _number_axis(values: list[float], title: str) -> Json | None:
-    """None for powers of ten beside a zero, which neither a plain axis nor a logarithmic one can show."""
-    positive = [value for value in values if value > 0]
-    if not positive or positive[-1] / positive[0] < 15:
-        return {"title": title}
-    if len(positive) < len(values):
-        return None
-    ticks = values[:: 1 + (len(values) - 1) // 6]
-    return {"title": title, "type": "log", "tickvals": ticks, "ticktext": [names.setting(tick) for tick in ticks]}
+def _member_stars(line: Line, x: list[float]) -> Json:
+    """One star for the members at each value, at the score of the heaviest."""
+    members: dict[int, list[Json]] = {}
+    for member in line.saved:
+        members.setdefault(member["at"], []).append(member)
+    texts = [
+        f"{line.name}\n{count(len(own), 'member')} of the saved model\nWeight {percent(sum(m['weight'] for m in own))}"
+        for own in members.values()
+    ]
+    colour = charts.ORANGE if line.width > 2 else line.colour
+    return _stars([x[at] for at in members], [own[0]["score"] for own in members.values()], colour) | charts.tips(texts)
 
 
-def _star(x: float, y: float | None, shade: str, size: int) -> Json:
-    marker = {"symbol": "star", "size": size, "color": shade, "line": {"color": "#fff", "width": 1}}
-    return charts.points([x], [y], marker=marker, hoverinfo="skip")
+def _stars(x: Sequence[float], y: Sequence[float | None], colour: str) -> Json:
+    marker = {"symbol": "star", "size": 14, "color": colour, "line": {"color": charts.INK, "width": 0.8}}
+    return charts.points(x, y, marker=marker, hoverinfo="skip")
 
 
 def _map_card(view: Json, metric: Metric) -> Card:
     x, y, higher = view["x"], view["y"], metric.higher_is_better
-    across, down = ([names.setting(value) for value in axis["values"]] for axis in (x, y))
+    across, down = _labels(x["values"]), _labels(y["values"])
     texts = [
         [
             f"{y['name']} = {row_value}, {x['name']} = {value}\n{amount(score)}"
@@ -156,11 +202,17 @@ def _map_card(view: Json, metric: Metric) -> Card:
     ]
     scores = np.array(view["scores"], dtype=float)
     low, high = np.nanquantile(scores, [0.2, 1] if higher else [0, 0.8])
-    chosen = [] if None in (x["chosen"], y["chosen"]) else [_star(x["chosen"], y["chosen"], charts.ORANGE, 17)]
-    axes = [
-        charts.named_axis(labels, parameter_name(axis["name"]), 14, range=[-0.5, len(labels) - 0.5])
+    rows, columns = np.nonzero(np.isnan(scores))
+    cross = {"symbol": "x-thin", "size": 5, "line": {"color": charts.GREY, "width": 1}}
+    over = [charts.points(columns, rows, marker=cross, hoverinfo="skip")] if len(rows) else []
+    if view["saved"]:
+        over.append(_stars([at for at, _ in view["saved"]], [at for _, at in view["saved"]], charts.RED))
+    x_axis, y_axis = (
+        charts.named_axis(labels, _parameter_name(axis["name"]), 14, range=[-0.5, len(labels) - 0.5])
         for labels, axis in ((across, x), (down, y))
-    ]
-    chart = charts.heat_map(scores, axes[0], axes[1], texts, over=chosen, zmin=low, zmax=high, reversescale=not higher)
-    title = capital(f"{parameter_name(y['name'])} and {parameter_name(x['name'])} together")
-    return Card(title, f"Darker is a better {metric.label}. Blank cells were not tried.", chart)
+    )
+    shading: Json = {"zmin": low, "zmax": high, "colorscale": charts.WORST_TO_BEST, "reversescale": not higher}
+    title = capital(f"{_parameter_name(y['name'])} and {_parameter_name(x['name'])} together")
+    note = f"Yellow is the best {metric.label}, and purple the worst fifth of the cells."
+    note += " A cross has no score: it was not tried, or failed." if len(rows) else ""
+    return Card(title, note, charts.heat_map(scores, x_axis, y_axis, texts, over=over, **shading))

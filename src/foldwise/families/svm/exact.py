@@ -23,6 +23,7 @@ _LARGEST_BLOCK = 4096
 _WORK = 2**31  # multiplications between checkpoints
 _WIDEST = 1024  # rows predicted at a time
 _FEW_FEATURES = 20  # up to here, computing a value again is about as quick as reading it from memory
+_CACHED_CELLS = 2**21  # so many stay in the processor's cache, from which reading is always quicker
 
 
 def most_work(rows: int) -> float:
@@ -87,7 +88,8 @@ class ExactSolver:
         self.pair, self.cache = make_pair(n), make_cache(n, cells, self.dtype)
         self.block, self.free = make_block(side, self.dtype), make_free_set(side)
         reused = paths > 1 or self.classes > 2 or n * features > _WORK // 256
-        if reused and features > _FEW_FEATURES and self.size * columns <= spare - cells:
+        is_quicker = features > _FEW_FEATURES or self.size * columns <= _CACHED_CELLS
+        if reused and is_quicker and self.size * columns <= spare - cells:
             self.points = self.points._replace(stored=True, products=aligned((self.size * columns,), self.dtype))
             for rows in slices(self.size, padded(1 + _WORK // (columns * features))):
                 self.train.checkpoint()

@@ -5,13 +5,14 @@ summed in float64; they and the kernel are kept in float32 or float64, as the ca
 same bits whether it was stored or computed again, so the size of the cache never changes a result.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.solvers.svm.compile import ZERO, entry, helper, pointers
-from foldwise.solvers.svm.simd import SIMD_WIDTH, aligned, larger, load, narrow, power_of_two, repeat, store, widen
+from foldwise.solvers.svm.simd import ROUNDER, SIMD_WIDTH, aligned, larger, load, narrow, power_of_two, repeat, store, widen
 
 BATCH = 32  # rows made at a time
 FEWEST_SLOTS = 4 * BATCH
@@ -57,22 +58,19 @@ def make_cache(n: int, cells: int, dtype: type) -> KernelCache:
 def _multiply(kernel: Kernel, count: int, first: int, last: int, out: Array, offset: int) -> None:
     """Write the products of the wanted points with columns first..last to `out`, at their places + offset."""
     rows, features, wanted, places = kernel.rows, kernel.features, kernel.wanted, kernel.places
-    stride = SIMD_WIDTH * (1 + 1024 // features)  # columns whose tiles stay in the processor's cache
+    stride = SIMD_WIDTH * (1 + 160 // features)  # columns whose tiles stay in the processor's first cache
     for begin in range(first, last, stride):
-        for k in range(0, count, 4):
-            k1, k2, k3 = min(k + 1, count - 1), min(k + 2, count - 1), min(k + 3, count - 1)
-            a, b, c, d = wanted[k] * features, wanted[k1] * features, wanted[k2] * features, wanted[k3] * features
+        for k in range(0, count, 2):  # the sums of more rows would not fit in AVX2's registers
+            other = min(k + 1, count - 1)
+            a, b = wanted[k] * features, wanted[other] * features
+            out_a, out_b = places[k] + offset - first, places[other] + offset - first
             for column in range(begin, min(begin + stride, last), SIMD_WIDTH):
-                sum_a = sum_b = sum_c = sum_d = repeat(0.0)
+                sum_a = sum_b = repeat(0.0)
                 for f in range(features):
                     tile = load(kernel.tiles, column * features + f * SIMD_WIDTH)
                     sum_a, sum_b = sum_a + tile * rows[a + f], sum_b + tile * rows[b + f]
-                    sum_c, sum_d = sum_c + tile * rows[c + f], sum_d + tile * rows[d + f]
-                at = offset + column - first
-                store(out, places[k] + at, sum_a)
-                store(out, places[k1] + at, sum_b)
-                store(out, places[k2] + at, sum_c)
-                store(out, places[k3] + at, sum_d)
+                store(out, out_a + column, sum_a)
+                store(out, out_b + column, sum_b)
 
 
 @helper
@@ -80,25 +78,29 @@ def fill_rows(kernel: Kernel, count: int, first: int, last: int, out: Array, off
     """Write the kernel between the wanted points and columns first..last to `out`, at their places + offset."""
     if not kernel.stored:
         _multiply(kernel, count, first, last, out, offset)
-    source = kernel.products if kernel.stored else out
+    # A loop that only copies has many reads from memory under way at once. The long loop below would wait for each.
+    for k in range(count if kernel.stored else 0):
+        at, start = kernel.places[k] + offset, kernel.wanted[k] * kernel.columns + first
+        for t in range(0, last - first, SIMD_WIDTH):
+            store(out, at + t, load(kernel.products, start + t))
+    rate = -kernel.gamma / math.log(2)
     for k in range(count):
         at = kernel.places[k] + offset
-        start = kernel.wanted[k] * kernel.columns + first if kernel.stored else at
         if kernel.degree >= 0:
             for t in range(0, last - first, SIMD_WIDTH):
-                base, power = widen(load(source, start + t)) * kernel.gamma + kernel.shift, repeat(1.0)
+                base, power = widen(load(out, at + t)) * kernel.gamma + kernel.shift, repeat(1.0)
                 for _ in range(kernel.degree):
                     power = power * base
                 store(out, at + t, power)
             continue
         for t in range(0, last - first, SIMD_WIDTH):
-            z = larger(larger(narrow(load(source, start + t)), 0.0) * -kernel.gamma, -50.0)  # no slow denormals
-            whole = (z * 1.4426950408889634 + 12582912.0) - 12582912.0  # adding 1.5 * 2**23 rounds to a whole number
-            r = z - whole * 0.6931471805599453
-            square = r * r
-            series = ((r * (1 / 5040) + 1 / 720) * square + (r * (1 / 120) + 1 / 24)) * square + (r * (1 / 6) + 0.5)
-            scale = power_of_two(whole)
-            store(out, at + t, scale * (series * square + r) + (scale - kernel.shift))
+            z = larger(larger(narrow(load(out, at + t)), 0.0) * rate, -72.0)  # no slow denormals
+            rounded = z + ROUNDER
+            r = z - (rounded - ROUNDER)
+            # (2**r - 1) / r to eight digits, for r within a half of zero.
+            series = ((r * 1.54614475e-4 + 1.33908674e-3) * r + 9.61805667e-3) * r + 5.5503571e-2
+            scale = power_of_two(rounded)
+            store(out, at + t, (scale * r) * ((series * r + 0.240226509) * r + 0.693147188) + (scale - kernel.shift))
 
 
 @entry

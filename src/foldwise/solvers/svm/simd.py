@@ -18,6 +18,7 @@ from foldwise.arrays import Array
 from foldwise.solvers.svm.compile import intrinsic
 
 SIMD_WIDTH = 16
+ROUNDER = 1.5 * 2**23 + 127  # adding it rounds a small float32 to a whole number
 
 
 def padded(count: Any) -> Any:
@@ -28,7 +29,7 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     """An empty array that starts on a cache line, so that no tile straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.empty(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
+    start = -raw.__array_interface__["data"][0] % 64
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
@@ -149,10 +150,9 @@ def positions(builder: Any, first: Any) -> Any:
 
 
 @_elementwise
-def power_of_two(builder: Any, whole: Any) -> Any:
-    """2 ** whole, for a float32 vector."""
-    exponent = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * SIMD_WIDTH))
-    return builder.bitcast(builder.shl(exponent, _INTEGERS([23] * SIMD_WIDTH)), whole.type)
+def power_of_two(builder: Any, rounded: Any) -> Any:
+    """2 ** whole, for a float32 vector of whole + ROUNDER, whose last bits are then the result's exponent."""
+    return builder.bitcast(builder.shl(builder.bitcast(rounded, _INTEGERS), _INTEGERS([23] * SIMD_WIDTH)), rounded.type)
 
 
 @_elementwise

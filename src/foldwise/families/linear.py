@@ -235,7 +235,7 @@ def _logistic_path(design: DesignMatrix, train: TrainingSet, cs: Array, l1_ratio
         if _suits_newton(tall.rows, outputs * tall.columns):
             models, done = newton_path(tall, train.y, outputs, cs, 0.0)
         else:
-            models, steps = lbfgs_path(tall, train.y, outputs, cs, _LBFGS_TOLERANCE, _LBFGS_STEPS, whiten=True)
+            models, steps = lbfgs_path(tall, train.y, outputs, cs, _LBFGS_TOLERANCE, _LBFGS_STEPS)
             done = bool(steps.max() < _LBFGS_STEPS)
         converged.append(done)
         return models

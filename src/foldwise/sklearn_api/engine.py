@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
@@ -67,6 +68,7 @@ class Engine:
         for position, reason in self.unshared.items():
             self._took(position, EvaluationPath("ordinary", reason))
         jobs = self._jobs(tasks)
+        _keep_freed_memory()
         if self.on_cluster:
             self._run(jobs, self._on_joblib, self.processes)
         elif self.threads == 1:
@@ -165,6 +167,15 @@ class Engine:
 @cache
 def _memory() -> int:
     return memory_allowed(None)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Spare each job the page faults of fresh arrays, which on a wide table take a third of its time.
+
+    glibc keeps freed memory for reuse up to twice the size of the largest block, under 32 MB, that it has seen freed.
+    """
+    np.empty(2**25 - 2**16, np.uint8)
 
 
 def _carry_on() -> None:

@@ -170,11 +170,13 @@ class _Logistic(_Linear):
         return super().path(estimator), estimator.tol, estimator.max_iter
 
     def models(self, data: FastPathData, x: Array, estimators: Sequence[Any]) -> tuple[Array, dict[int, str]]:
-        from foldwise.solvers.linear.logistic import lbfgs_path  # numba is slow to import, and the others need none
+        # numba is slow to import, and the others need none.
+        from foldwise.solvers.linear.logistic import plain_lbfgs_path
+        from foldwise.solvers.linear.packed import pack
 
         first = estimators[0]
         weights = _with_class_weight(data, first, data.weights)
-        design = DesignMatrix(x, weights, first.fit_intercept, data.checkpoint, centred=False)
+        rows = pack(x, data.y, weights, first.fit_intercept)
         cs = np.array([_cost(estimator) for estimator in estimators], dtype=np.float64)
         outputs = 1 if data.n_classes == 2 else data.n_classes
         is_scaled = np.einsum("ij,ij->j", x, x).max() <= _SCALED_MEAN_SQUARE * len(x)
@@ -182,7 +184,7 @@ class _Logistic(_Linear):
         if _precision(data) is np.float32:
             steady, advice = _STEADY_STEPS_FLOAT32, "; give float64"
         most = int(min(first.max_iter, steady))
-        models, steps = lbfgs_path(design, data.y, outputs, cs, float(first.tol), most, whiten=False)
+        models, steps = plain_lbfgs_path(rows, outputs, cs, float(first.tol), most, data.checkpoint)
         capped = (steps == first.max_iter) & (steps <= _STEADY_STEPS)
         if capped.any():
             data.warn(f"lbfgs failed to converge after {most} iterations for C={cs[capped].max():g}. Raise max_iter.")

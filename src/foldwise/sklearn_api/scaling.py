@@ -43,7 +43,9 @@ def standardised(step: Any, x: Any) -> tuple[Standardiser, Array] | None:
     with np.errstate(all="ignore"):
         mean = array.sum(axis=0) / rows
         centred = array - mean
-        variance = (np.square(centred).sum(axis=0) - centred.sum(axis=0) ** 2 / rows) / rows
+        correction = centred.sum(axis=0) ** 2 / rows
+        variance = (np.square(centred, out=centred).sum(axis=0) - correction) / rows  # new memory is slower to get
+        np.subtract(array, mean, out=centred)
         is_constant = variance <= rows * EPSILON * variance + (rows * mean * EPSILON) ** 2
         scale = np.where(is_constant, 1.0, np.sqrt(variance))
         centred /= scale

@@ -14,19 +14,18 @@ _KEPT_CELLS = 2**23
 class DesignMatrix:
     """Centred float64 columns and then one for the intercept: ones, or zeros where there is none."""
 
-    def __init__(
-        self, x: Array, weights: Array | None, intercept: bool, checkpoint: Callable[[], None], centred: bool = True
-    ) -> None:
+    def __init__(self, x: Array, weights: Array | None, intercept: bool, checkpoint: Callable[[], None]) -> None:
         self.x = x
         self.rows, self.columns = x.shape
         self.weights = np.ones(self.rows) if weights is None else np.ascontiguousarray(weights, dtype=np.float64)
+        self._is_weighted = weights is not None
         self.total = float(self.weights.sum())
         self.intercept = intercept
         self.checkpoint = checkpoint
         self._slices = list(slices(self.rows, int(np.clip(_BLOCK_CELLS // (self.columns + 1), 512, 2**12))))
         self._kept: list[Array] = []
         self.centre = np.zeros(self.columns)
-        if intercept and centred:
+        if intercept:
             self.centre += sum(self.weights[rows] @ x[rows] for rows in self._slices) / self.total
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
@@ -51,10 +50,16 @@ class DesignMatrix:
 
     def moments(self, y: Array) -> tuple[Array, Array]:
         """X'WX and X'Wy."""
-        products = np.zeros((self.columns + y.shape[1],) * 2)
-        for block in self.weighted_blocks(y):
-            products += block.T @ block
-        return products[: self.columns, : self.columns], products[: self.columns, self.columns :]
+        gram, products = np.zeros((self.columns, self.columns)), np.zeros((self.columns, y.shape[1]))
+        for rows in self._slices:
+            self.checkpoint()
+            block, own = self.x[rows] - self.centre, y[rows]
+            if self._is_weighted:
+                roots = np.sqrt(self.weights[rows, None])
+                block, own = np.multiply(block, roots, out=block), own * roots
+            gram += block.T @ block
+            products += block.T @ own
+        return gram, products
 
     def mean(self, y: Array) -> Array:
         """The intercept of a least-squares fit to the centred columns."""

@@ -1,5 +1,6 @@
 """Logistic regression: minimise sum w logloss + (l1_ratio |b|_1 + (1 - l1_ratio) |b|^2 / 2) / C."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,8 @@ from foldwise.arrays import Array
 from foldwise.solvers.linear.design import DesignMatrix, slices
 from foldwise.solvers.linear.lasso import descend, on_working_set
 from foldwise.solvers.linear.lbfgs import MEMORY, minimise
-from foldwise.solvers.linear.log_loss import loss_and_slope
+from foldwise.solvers.linear.log_loss import loss_and_slope, mean_penalised_loss
+from foldwise.solvers.linear.packed import PackedRows
 
 _MAX_STEPS = 100
 _MAX_HALVINGS = 30
@@ -86,39 +88,59 @@ def newton_path(design: DesignMatrix, y: Array, outputs: int, cs: Array, l1_rati
 
 
 def lbfgs_path(
-    design: DesignMatrix, y: Array, outputs: int, cs: Array, tolerance: float, steps: int, whiten: bool
+    design: DesignMatrix, y: Array, outputs: int, cs: Array, tolerance: float, steps: int
 ) -> tuple[Array, Array]:
     """L2-penalised models (cs, outputs, columns + 1), each started from zero, and the steps that each took.
 
-    Without `whiten`, the steps are scikit-learn's. With it they are far fewer, whatever the columns' scales.
+    It works on whitened columns, so the steps are few whatever their scales.
     """
     width = design.columns + 1
     penalties = np.outer(1 / cs, np.arange(width) < design.columns)[:, None]
-    if whiten:
-        spectrum, basis = np.full(width, design.total), np.eye(width)
-        spectrum[:-1], basis[:-1, :-1] = np.linalg.eigh(design.moments(np.empty((design.rows, 0)))[0])
-        scales = (design.total / (_TYPICAL_CURVATURE * np.abs(spectrum) + penalties)) ** 0.5
+    spectrum, basis = np.full(width, design.total), np.eye(width)
+    spectrum[:-1], basis[:-1, :-1] = np.linalg.eigh(design.moments(np.empty((design.rows, 0)))[0])
+    scales = (design.total / (_TYPICAL_CURVATURE * np.abs(spectrum) + penalties)) ** 0.5
 
     def models_at(points: Array, which: Array) -> Array:
-        shaped = points.reshape(len(which), outputs, width)
-        return _times(shaped * scales[which], basis.T) if whiten else shaped
+        return _times(points.reshape(len(which), outputs, width) * scales[which], basis.T)
 
     def objective(first: int, points: Array, which: Array) -> tuple[Array, Array]:
         which = which + first
         models = models_at(points, which)
         loss, slope = loss_and_slope(design, y, models)
         pull = penalties.take(which, axis=0) * models
-        slope += pull
-        slope = _times(slope, basis) * scales[which] if whiten else slope
+        slope = _times(slope + pull, basis) * scales[which]
         loss += np.vecdot(pull.reshape(points.shape), models.reshape(points.shape)) / 2
         return loss / design.total, slope.reshape(points.shape) / design.total
 
     models, taken = np.empty((len(cs), outputs, width)), np.empty(len(cs), dtype=np.intp)
-    for part in slices(len(cs), max(1, _CELLS_AT_ONCE // (outputs * max(3 * MEMORY * width, 2**14)))):
+    for part in _batches(len(cs), outputs, width):
         which = np.arange(part.start, part.stop)
         points, taken[part] = minimise(partial(objective, part.start), len(which), outputs * width, tolerance, steps)
         models[part] = models_at(points, which)
     return models, taken
+
+
+def plain_lbfgs_path(
+    rows: PackedRows, outputs: int, cs: Array, tolerance: float, steps: int, checkpoint: Callable[[], None]
+) -> tuple[Array, Array]:
+    """The same on the columns as they are, so that the steps, and the point where they stop, are scikit-learn's."""
+    width = len(rows.usual)
+
+    def objective(penalties: Array, points: Array, which: Array) -> tuple[Array, Array]:
+        checkpoint()
+        return mean_penalised_loss(*rows, points, penalties, which)
+
+    models, taken = np.empty((len(cs), outputs * width)), np.empty(len(cs), dtype=np.intp)
+    for part in _batches(len(cs), outputs, width):
+        penalties = 1 / cs[part]
+        models[part], taken[part] = minimise(
+            partial(objective, penalties), len(penalties), outputs * width, tolerance, steps
+        )
+    return models.reshape(len(cs), outputs, width), taken
+
+
+def _batches(count: int, outputs: int, width: int) -> Iterator[slice]:
+    return slices(count, max(1, _CELLS_AT_ONCE // (outputs * max(3 * MEMORY * width, 2**14))))
 
 
 def _times(models: Array, matrix: Array) -> Array:

@@ -6,8 +6,9 @@ from foldwise.arrays import Array
 from foldwise.solvers.linear.design import EPSILON, DesignMatrix
 
 # Normal equations lose as many digits as their condition number has. Past this, QR takes over.
-_WORST_CONDITION = 1e7
+_WORST_CONDITION = 1e9
 _WORST_SCALE_RATIO = 1e5
+_WIDE = 60  # columns from which an eigendecomposition takes most of the time
 
 
 def ridge_path(design: DesignMatrix, y: Array, alphas: Array) -> Array:
@@ -21,12 +22,39 @@ def _tall_path(design: DesignMatrix, y: Array, alphas: Array) -> Array:
     models[..., -1] = mean
     if design.columns:
         gram, products = design.moments(y - mean)
+        if design.columns >= _WIDE and (solved := _without_eigenvectors(gram, products, alphas)) is not None:
+            models[..., :-1] = solved
+            return models
         values, vectors = np.linalg.eigh(gram)
         if (values[0] + alphas.min()) * _WORST_CONDITION > values[-1]:
             models[..., :-1] = _shrunk(values, vectors, vectors.T @ products, alphas)
         else:
             models[..., :-1] = _by_qr(design, y - mean, alphas)
     return models
+
+
+def _without_eigenvectors(gram: Array, products: Array, alphas: Array) -> Array | None:
+    """Coefficients (alphas, targets, columns) from the tridiagonal form of X'WX; None if it may be ill-conditioned.
+
+    That form is the first third of the work of an eigendecomposition, and adding alpha to its diagonal keeps it.
+    """
+    from scipy.linalg import lapack
+
+    if not alphas.min() * _WORST_CONDITION > gram.trace():  # which is at least the largest eigenvalue
+        return None
+    if len(alphas) == 1:
+        _, solved, failed = lapack.dposv(gram.T + np.diag(np.full(len(gram), alphas[0])), products, overwrite_a=True)
+        return None if failed else solved.T[None]
+    packed, diagonal, beside, scales, _ = lapack.dsytrd(gram.T, lower=True, lwork=32 * len(gram))
+    reflectors = np.asfortranarray(packed[1:, :-1])
+
+    def rotated(vectors: Array, direction: str) -> Array:
+        rest = lapack.dormqr("L", direction, reflectors, scales, vectors[1:], 64 * (vectors.shape[1] + 65))[0]
+        return np.concatenate([vectors[:1], rest])
+
+    wanted = rotated(products, "T")
+    *_, solved, failed = zip(*(lapack.dptsv(diagonal + alpha, beside, wanted) for alpha in alphas), strict=True)
+    return None if any(failed) else rotated(np.hstack(solved), "N").T.reshape(len(alphas), -1, len(gram))
 
 
 def _shrunk(values: Array, vectors: Array, projected: Array, alphas: Array) -> Array:

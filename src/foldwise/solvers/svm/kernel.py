@@ -5,14 +5,24 @@ summed in float64; they and the kernel are kept in float32 or float64, as the ca
 same bits whether it was stored or computed again, so the size of the cache never changes a result.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.solvers.svm.compile import ZERO, entry, helper, pointers
-from foldwise.solvers.svm.simd import ROUNDER, SIMD_WIDTH, aligned, larger, load, narrow, power_of_two, repeat, store, widen
+from foldwise.solvers.svm.simd import (
+    ROUNDER,
+    SIMD_WIDTH,
+    aligned,
+    larger,
+    load,
+    narrow,
+    power_of_two,
+    repeat,
+    store,
+    widen,
+)
 
 BATCH = 32  # rows made at a time
 FEWEST_SLOTS = 4 * BATCH
@@ -83,7 +93,6 @@ def fill_rows(kernel: Kernel, count: int, first: int, last: int, out: Array, off
         at, start = kernel.places[k] + offset, kernel.wanted[k] * kernel.columns + first
         for t in range(0, last - first, SIMD_WIDTH):
             store(out, at + t, load(kernel.products, start + t))
-    rate = -kernel.gamma / math.log(2)
     for k in range(count):
         at = kernel.places[k] + offset
         if kernel.degree >= 0:
@@ -94,13 +103,12 @@ def fill_rows(kernel: Kernel, count: int, first: int, last: int, out: Array, off
                 store(out, at + t, power)
             continue
         for t in range(0, last - first, SIMD_WIDTH):
-            z = larger(larger(narrow(load(out, at + t)), 0.0) * rate, -72.0)  # no slow denormals
-            rounded = z + ROUNDER
-            r = z - (rounded - ROUNDER)
-            # (2**r - 1) / r to eight digits, for r within a half of zero.
-            series = ((r * 1.54614475e-4 + 1.33908674e-3) * r + 9.61805667e-3) * r + 5.5503571e-2
-            scale = power_of_two(rounded)
-            store(out, at + t, (scale * r) * ((series * r + 0.240226509) * r + 0.693147188) + (scale - kernel.shift))
+            z = larger(larger(narrow(load(out, at + t)), 0.0) * -kernel.gamma, -50.0)  # no slow denormals
+            rounded = z * 1.4426950408889634 + ROUNDER
+            r, scale = z - (rounded - ROUNDER) * 0.6931471805599453, power_of_two(rounded)
+            # (exp(r) - 1) / r to eight digits, for r up to half of log(2) in size.
+            series = ((r * 0.0013941111 + 0.00836915101) * r + 0.0416663529) * r + 0.166665052
+            store(out, at + t, (scale * r) * ((series * r + 0.500000004) * r + 1.0) + (scale - kernel.shift))
 
 
 @entry

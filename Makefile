@@ -1,21 +1,23 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+TESTS ?=
+BIN := $(VENV)/bin
 
 .PHONY: demo test lint
 
-demo: .venv/installed
+demo: $(VENV)/installed
 	$(BIN)/foldwise train sample:churn --target churned --out runs/demo --overwrite
 
-test: .venv/installed
-	$(BIN)/pytest -n auto
+test: $(VENV)/installed
+	$(BIN)/pytest -n auto $(TESTS)
 
-lint: .venv/installed
+lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@

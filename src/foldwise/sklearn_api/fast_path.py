@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib import import_module
 from numbers import Number
 from typing import Any, TypeAlias, TypeVar
@@ -124,7 +125,11 @@ class FastPath(ABC):
 
 def fast_path_for(estimator: Any) -> FastPath | None:
     """The fast path for exactly this class, if there is one. A subclass may behave differently."""
-    kind = type(estimator)
+    return _fast_path_of(estimator.__class__)
+
+
+@cache
+def _fast_path_of(kind: Any) -> FastPath | None:
     for package, home in _HOMES.items():
         if kind.__module__.startswith(package):
             paths: dict[str, FastPath] = import_module(f"foldwise.sklearn_api.{home}").FAST_PATHS

@@ -26,6 +26,7 @@ from foldwise.sklearn_api.fast_path import (
     names,
     unsupported,
 )
+from foldwise.solvers.svm.votes import most_voted
 
 _LOOSEST_TOLERANCE = 1e-3  # past this, where the solver happens to stop shapes the model
 _LOOSEST_RELATIVE_TOLERANCE = 5e-3  # the same for SVR, whose `tol` is in the target's units, in standard deviations
@@ -155,33 +156,30 @@ def _answers(data: FastPathData, estimator: Any, values: Array) -> Answer:
         return {"predict": values[:, 0]}
     if data.n_classes == 2:
         return {"predict": (values[:, 0] <= 0).astype(np.intp), "decision_function": -values[:, 0]}
-    answers, defaults = {}, np.arange(data.n_classes)  # class k is second in k pairs, and starts with those votes
+    values = np.ascontiguousarray(values)
     if estimator.decision_function_shape == "ovo":
-        answers["decision_function"] = values.transpose(0, 2, 1)
-    elif "decision_function" in data.methods or estimator.break_ties:
-        # scikit-learn's one-vs-rest values: the votes, with summed confidences squeezed in to break their ties.
-        confidence = _by_class(values, data.n_classes)
-        votes = _by_class(values >= 0, data.n_classes) + defaults
-        answers["decision_function"] = votes + confidence / (3 * (np.abs(confidence) + 1))
-    if "predict" in data.methods:
-        votes = (
-            answers["decision_function"] if estimator.break_ties else _by_class(values > 0, data.n_classes) + defaults
-        )
-        answers["predict"] = votes.argmax(axis=2)
-    return answers
+        return {"predict": most_voted(values, data.n_classes), "decision_function": values.transpose(0, 2, 1)}
+    if "decision_function" not in data.methods and not estimator.break_ties:
+        return {"predict": most_voted(values, data.n_classes)}
+    # scikit-learn's one-vs-rest values: the votes, with summed confidences squeezed in to break their ties.
+    # Class k is second in k pairs. It starts with those votes, and each win by a first class moves one.
+    confidence = _by_class(values, data.n_classes)
+    votes = _by_class(values >= 0, data.n_classes) + np.arange(data.n_classes)
+    decisions = votes + confidence / (3 * (np.abs(confidence) + 1))
+    predicted = decisions.argmax(axis=2) if estimator.break_ties else most_voted(values, data.n_classes)
+    return {"predict": predicted, "decision_function": decisions}
 
 
 def _by_class(values: Array, n_classes: int) -> Array:
     """(candidates, rows, classes): the sum over the pairs where a class is first, less those where it is second."""
-    by_pair = values.transpose(1, 0, 2).astype(np.promote_types(values.dtype, np.float32), order="C")
-    sums = _pair_signs(n_classes) @ by_pair.reshape(len(by_pair), -1)
+    sums = _pair_signs(n_classes) @ np.concatenate(values, axis=1, dtype=np.float64)
     return sums.T.reshape(len(values), -1, n_classes)
 
 
 @cache
 def _pair_signs(n_classes: int) -> csr_array:
     first, second = np.triu_indices(n_classes, 1)
-    signs = np.repeat(np.array([1, -1], dtype=np.float32), len(first))
+    signs = np.repeat([1.0, -1.0], len(first))
     return csr_array((signs, (np.concatenate([first, second]), np.tile(np.arange(len(first)), 2))))
 
 

@@ -39,6 +39,7 @@ class ExactSolver:
         self.centre = centre_of(function, train.x)
         # RBF values lie between 0 and 1. The others have no bound, and one large column would drown the rest.
         self.dtype: type = np.float32 if function.name == "rbf" else np.float64
+        self._latest: tuple[tuple, DualProblem] | None = None  # most paths of a grid differ only in their kernel
         self._place_rows()
         self.quantities = self._placed(train.y)
         self._prepare_points(function, x)
@@ -60,18 +61,25 @@ class ExactSolver:
         return placed
 
     def _prepare_points(self, function: KernelFunction, x: Array) -> None:
-        both = np.zeros((self.size + padded(len(x)), x.shape[1]))
+        extra = 2 * (function.name == "rbf")  # as in KernelFunction, two more columns turn products into distances
+        extended = np.zeros((self.size + padded(len(x)), extra + x.shape[1]))
+        both = extended[:, extra:]
         training = both[: self.size]
         training[self.places] = self.train.x - self.centre
-        both[self.size : self.size + len(x)] = x - self.centre
+        np.subtract(x, self.centre, out=both[self.size : self.size + len(x)])
         # Products may be kept in float32, so they are measured in a unit near the data's own.
         self.unit = 2.0 ** math.frexp(max(training.max(initial=0), -training.min(initial=0)))[1]
-        both /= self.unit
-        lengths = np.einsum("ij,ij->i", training, training)
-        self.longest, self.variance = float(lengths.max()), float(lengths.sum()) / len(self.places)
-        rows = function.left(training)
+        extended *= 1 / self.unit
+        lengths = np.einsum("ij,ij->i", both, both)
+        self.longest, self.variance = (
+            float(lengths[: self.size].max()),
+            float(lengths[: self.size].sum()) / len(self.places),
+        )
+        rows = extended[: self.size] * (-2.0 if extra else 1.0)
+        if extra:
+            rows[:, 0], rows[:, 1], extended[:, 0], extended[:, 1] = lengths[: self.size], 1.0, 1.0, lengths
         tiles = aligned((len(both) // SIMD_WIDTH, rows.shape[1], SIMD_WIDTH), np.float64)
-        tiles[:] = function.right(both).reshape(len(tiles), SIMD_WIDTH, rows.shape[1]).transpose(0, 2, 1)
+        tiles[:] = extended.reshape(len(tiles), SIMD_WIDTH, rows.shape[1]).transpose(0, 2, 1)
         wanted, places = np.zeros((2, BATCH), np.intp)
         products: Array = np.empty(0, self.dtype)
         self.points = Kernel(0.0, 0.0, 0, rows.shape[1], len(both), False, rows, tiles, products, wanted, places)
@@ -102,27 +110,33 @@ class ExactSolver:
         require_finite(function, self.longest * self.unit * self.unit)
         return self.points._replace(gamma=gamma, shift=function.coef0, degree=function.degree)
 
+    def _problem(self, params: Params) -> DualProblem:
+        key, regression = (params["class_weight"], params["epsilon"], params["tol"]), self.train.n_classes == 0
+        if self._latest is None or self._latest[0] != key:
+            problem = DualProblem(
+                classes=self.classes,
+                bounds=self.bounds,
+                regression=regression,
+                quantities=self.quantities,
+                weights=self._placed(cost_weights(params, self.train)),
+                epsilon=float(params["epsilon"]) if regression else 0.0,
+                tolerance=float(params["tol"]),
+                rounding=1e-7 if self.dtype is np.float32 else 1e-14,
+                largest_block=self.side,
+                most_work=most_work(self.longest_pair),
+            )
+            self._latest = key, problem
+        return self._latest[1]
+
     def _solve(self, kernel: Kernel, params: Params, costs: Array) -> SolutionPath:
-        train, regression = self.train, self.train.n_classes == 0
-        problem = DualProblem(
-            classes=self.classes,
-            bounds=self.bounds,
-            regression=regression,
-            quantities=self.quantities,
-            weights=self._placed(cost_weights(params, train)),
-            epsilon=float(params["epsilon"]) if regression else 0.0,
-            tolerance=float(params["tol"]),
-            rounding=1e-7 if self.dtype is np.float32 else 1e-14,
-            largest_block=self.side,
-            most_work=most_work(self.longest_pair),
-        )
+        train, problem = self.train, self._problem(params)
         path = make_path(costs, self.classes, self.size)
         finished = False
         while not finished:
             train.checkpoint()
             finished = advance(kernel, problem, path, self.pair, self.block, self.cache, self.free)
-        for cost in costs[path.unfinished > 0]:
-            train.warn(unfinished_message(cost))
+        for step in path.unfinished.nonzero()[0]:
+            train.warn(unfinished_message(costs[step]))
         return path
 
     def decisions(self, function: KernelFunction, params: Params, costs: Array) -> Iterator[Array]:

@@ -27,8 +27,8 @@ from foldwise.solvers.svm.simd import SIMD_WIDTH, load, store
 from foldwise.solvers.svm.smo import descend, slopes
 
 _PAUSE = 3e8  # work between returns to Python
-_SMALL_BLOCK, _SMALL_PROBLEM = 128, 256  # rows; a small problem is one block
-_BOUNDED_CANDIDATES = 48  # bounded rows that a round of Newton steps may choose from
+_SMALL_BLOCK, _SMALL_PROBLEM = 128, 512  # rows; a small problem is one block
+_BOUNDED_CANDIDATES = 24  # bounded rows that a round of Newton steps may choose from
 _MOVE_WORK = 300  # for one SMO move, besides one for each row of its block
 _PATIENCE, _PATIENCE_AFTER_NEWTON = 0.35, 0.15  # SMO's work at one C, as a share of the price of Newton steps
 _MOST_RIDGE = 1e-4  # past this the kernel itself must be indefinite, which only SMO can deal with
@@ -71,7 +71,9 @@ class SolutionPath(NamedTuple):
 def make_path(costs: Array, classes: int, points: int) -> SolutionPath:
     cursor = np.zeros(1, _CURSOR)[0]
     cursor["second"] = 1
-    scales, intercepts = np.ones((2, len(costs), classes * (classes - 1) // 2))
+    shape = len(costs), classes * (classes - 1) // 2
+    scales, intercepts = np.empty(shape), np.empty(shape)
+    scales[0] = 1.0
     changes = np.zeros((len(costs), classes - 1, points))
     return SolutionPath(len(costs), costs, scales, changes, intercepts, np.zeros(len(costs), np.uint8), cursor)
 
@@ -150,7 +152,7 @@ def _plan(problem: DualProblem, path: SolutionPath, held: FreeSet, n: int, free:
         return min(largest, max(free, state.count) + _BOUNDED_CANDIDATES), 0
     # Blocks that split the free coefficients between them converge very slowly.
     size = max(_SMALL_BLOCK, (free + free // 4 + 64) & -SIMD_WIDTH if cursor.rounds else 0)
-    size = n if largest == n and (n <= _SMALL_PROBLEM or size > 0.6 * n) else min(size, largest)
+    size = n if largest == n and (n <= _SMALL_PROBLEM or size > 0.4 * n) else min(size, largest)
     affordable = (allowance - cursor.smo_work) / (_MOVE_WORK + size) if possible else np.inf
     return size, max(size, int(min(affordable, 12.0 * size)))
 

@@ -156,13 +156,39 @@ def power_of_two(builder: Any, rounded: Any) -> Any:
 
 
 @_elementwise
-def rough_reciprocal(builder: Any, positive: Any) -> Any:
-    """1 / positive to within 13%: negating a float32's bits negates its exponent."""
-    bits = builder.bitcast(narrow(builder, positive), _INTEGERS)
-    negated = builder.bitcast(
-        builder.sub(_INTEGERS([0x7F000000] * SIMD_WIDTH), bits), ir.VectorType(ir.FloatType(), SIMD_WIDTH)
+def rough_inverse_root(builder: Any, positive: Any) -> Any:
+    """1 / sqrt(positive) to within 4%: halving and negating a float32's bits does the same to its exponent."""
+    halved = builder.lshr(builder.bitcast(narrow(builder, positive), _INTEGERS), _INTEGERS([1] * SIMD_WIDTH))
+    root = builder.bitcast(
+        builder.sub(_INTEGERS([0x5F375A86] * SIMD_WIDTH), halved), ir.VectorType(ir.FloatType(), SIMD_WIDTH)
     )
-    return _converted(builder, negated, positive.type.element)
+    return _converted(builder, root, positive.type.element)
+
+
+@intrinsic
+def with_positions(typing: Any, vector: Any, first: Any, mask: Any) -> Any:
+    """The vector in float32, with each element's position, from `first`, in place of the last bits that `mask` has.
+
+    A maximum then says where it came from. Infinities turn into NaN, which `larger` passes over in its first argument.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        single = narrow(builder, values[0])
+        first, mask = (_repeated(builder, builder.trunc(value, ir.IntType(32))) for value in values[1:])
+        kept = builder.and_(builder.bitcast(single, _INTEGERS), builder.not_(mask))
+        return builder.bitcast(builder.or_(kept, builder.or_(first, _INTEGERS(list(range(SIMD_WIDTH))))), single.type)
+
+    return SimdVector(types.float32)(vector, types.intp, types.intp), emit
+
+
+@intrinsic
+def position_in(typing: Any, number: Any, mask: Any) -> Any:
+    """The position that `with_positions` put in a number."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.and_(builder.zext(builder.bitcast(values[0], ir.IntType(32)), values[1].type), values[1])
+
+    return types.intp(types.float32, types.intp), emit
 
 
 @_operation(lambda vector: SimdVector(types.float64))

@@ -18,13 +18,14 @@ from foldwise.solvers.svm.compile import ZERO, helper
 from foldwise.solvers.svm.simd import (
     SIMD_WIDTH,
     aligned,
-    if_above,
     larger,
     largest,
     load,
-    rough_reciprocal,
+    position_in,
+    repeat,
+    rough_inverse_root,
     store,
-    where_largest,
+    with_positions,
 )
 
 _FLAT = 1e-12  # the curvature assumed between identical rows
@@ -64,36 +65,37 @@ def slopes(beta: float, lower: float, upper: float, epsilon: float) -> tuple[flo
 def descend(block: Block, matrix: Array, size: int, epsilon: float, tolerance: float, most: int) -> int:
     """Move pairs of coefficients until the gap is below `tolerance`, or `most` times. Return the number of moves."""
     residual, rise, fall, beta, diagonal = block.residual, block.rise, block.fall, block.beta, block.diagonal
-    zero = load(diagonal, 0) * 0.0
     i = j = ZERO
-    step = 0.0
+    step, mask, none = 0.0, ZERO + SIMD_WIDTH - 1, repeat(np.float32(-np.inf))
+    while mask < size - 1:
+        mask += mask + 1
     for moves in range(most):
-        best, where, here = zero - np.inf, zero, zero
+        best = none
         for t in range(0, size, SIMD_WIDTH):
             r = load(residual, t) - (load(matrix, i * size + t) - load(matrix, j * size + t)) * step
             store(residual, t, r)
-            gain = r + load(rise, t)
-            where, best, here = if_above(gain, best, here, where), larger(gain, best), here + SIMD_WIDTH
-        top, i = largest(best), where_largest(best, where)
-
-        best, where, here, gap = zero, zero, zero, zero
-        own = diagonal[i]
+            best = larger(with_positions(r + load(rise, t), t, mask), best)
+        i = position_in(largest(best), mask)
+        best, top, own = none, residual[i] + rise[i], diagonal[i]
         for t in range(0, size, SIMD_WIDTH):
-            slope = larger(load(fall, t) - load(residual, t) + top, 0.0)
             curvature = larger(load(diagonal, t) + own - load(matrix, i * size + t) * 2.0, _FLAT)
-            gain = slope * slope * rough_reciprocal(curvature)
-            where, best, here = if_above(gain, best, here, where), larger(gain, best), here + SIMD_WIDTH
-            gap = larger(slope, gap)
-        if largest(gap) < tolerance:
-            return moves
-        j = where_largest(best, where)
+            gain = (load(fall, t) - load(residual, t) + top) * rough_inverse_root(curvature)
+            best = larger(with_positions(gain, t, mask), best)
+        j = position_in(largest(best), mask)
+        slope = fall[j] - residual[j] + top
+        if not slope >= tolerance:
+            steepest = load(fall, 0) - load(residual, 0)
+            for t in range(SIMD_WIDTH, size, SIMD_WIDTH):
+                steepest = larger(load(fall, t) - load(residual, t), steepest)
+            if not largest(steepest) + top >= tolerance:
+                return moves
 
         # Each coefficient stops at zero, where its slope changes, or at its bound.
         ceiling = 0.0 if beta[i] < 0 else block.upper[i]
         floor = 0.0 if beta[j] > 0 else block.lower[j]
         bend = max(np.float64(own) + diagonal[j] - 2.0 * matrix[i * size + j], _FLAT)
         room_i, room_j = ceiling - beta[i], beta[j] - floor
-        step = min((fall[j] - residual[j] + top) / bend, room_i, room_j)
+        step = min(slope / bend, room_i, room_j)
         if not step > 0:  # the gains were too small to tell apart
             return moves
         beta[i] = ceiling if step >= room_i * (1 - 1e-12) else beta[i] + step

@@ -1,7 +1,6 @@
 """Cores, memory and time: what the user allows and what the machine has."""
 
 import ctypes
-import gc
 import math
 import re
 import time
@@ -89,7 +88,6 @@ def callers_bytes() -> int:
 
 def release_memory() -> None:
     """Hand freed memory back to the system, which glibc is slow to do."""
-    gc.collect()
     with suppress(OSError, AttributeError, TypeError):  # another C library
         ctypes.CDLL(None).malloc_trim(0)
 

@@ -31,7 +31,8 @@ class BlendLoss:
     @classmethod
     def of(cls, values: list[Array], target: Target, metric: Metric) -> "BlendLoss":
         rows = np.arange(len(target.values))[:: 1 + len(target.values) // _MOST_ROWS]
-        weights = (np.ones(len(rows)) if target.weights is None else target.weights[rows]).astype(np.float32)
+        weights = np.ones(len(rows)) if target.weights is None else target.weights[rows] / target.weights.mean()
+        weights = weights.astype(np.float32)
         if target.n_classes:
             right = np.array([each[rows, target.values[rows]] for each in values], np.float32)
             return cls(np.maximum(right, 1e-7), weights, "log", rows)

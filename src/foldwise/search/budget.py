@@ -106,7 +106,8 @@ class Budget:
                 break
             judging = self.pace * (self.costs.scoring_seconds(path) + self.costs.choosing_seconds(path))
             more, further = tuning + self._work(search), refits + self._work(refit)
-            if more.seconds(cores) + further.seconds(cores) + judging > left:
+            loading = self.costs.loading_seconds([*taken, path])
+            if loading + more.seconds(cores) + further.seconds(cores) + judging > left:
                 continue
             if self.short_of_memory and not self._has_room(taken | {path: [*search, *refit]}):
                 self.cache.too_large.add(path)

@@ -62,10 +62,14 @@ class Limits:
         """The resident size of the process at the limit."""
         return self.uncounted + self.memory
 
-    def free_memory(self, wanted: float = 0.0) -> float:
-        """Bytes left below the limit; where they are fewer than `wanted`, after handing back what can be."""
+    def make_room(self, wanted: float) -> None:
+        """Hand back what memory can be, if fewer bytes than these are left below the limit."""
         if self.ceiling - resident_bytes() < wanted:
             release_memory()
+
+    def free_memory(self, wanted: float = 0.0) -> float:
+        """Bytes left below the limit, after making room for those `wanted`."""
+        self.make_room(wanted)
         return self.ceiling - resident_bytes()
 
     def too_little_time(self, work: str, further: float) -> TimeTooShort:

@@ -5,7 +5,7 @@ The sizes of matrices and outputs are exact. The rest are guesses, which `Budget
 
 import sys
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from foldwise.splits.layout import Layout, Split
 from foldwise.splits.sets import distinct_training_sets
 
 _MB = 2**20
-_LIBRARY_BYTES = {"numba": 100 * _MB, "lightgbm": 120 * _MB}  # once loaded and used
+_LIBRARIES = {"numba": (0.5, 100 * _MB), "lightgbm": (1.3, 120 * _MB)}  # seconds to load, and bytes once in use
 SCORED_AT_ONCE = 2**20  # candidates times rows times classes, unless one candidate has more
 
 
@@ -72,14 +72,22 @@ class Costs:
 
     def assessing_seconds(self) -> float:
         """Scores, intervals, checks, and the charts that need no further fits."""
-        return 0.05 + self._reported_rows * (3e-6 + 2e-7 * self._width) + 2e-7 * len(self.data.features)
+        by_class = self._width * (8e-4 + 6e-4 * len(self.layout.outer) + 2.5e-7 * self._reported_rows)
+        return 0.05 + by_class + 3e-6 * self._reported_rows + 2e-7 * len(self.data.features)
 
     def writing_seconds(self) -> float:
-        return 3e-8 * self._reported_rows * (20 + 3 * self._width) + 1e-8 * self._table_cells
+        return 3e-8 * self._reported_rows * (20 + 3 * self._width) + 3e-6 * self._width**2 + 1e-8 * self._table_cells
 
     @property
     def _table_cells(self) -> int:
         return len(self.data.features) * len(self.data.features.names)
+
+    def _to_load(self, paths: Iterable[CandidatePath]) -> list[tuple[float, int]]:
+        names = {name for path in paths for name in self.plan.families[path.family].libraries}
+        return [cost for name, cost in _LIBRARIES.items() if name in names and name not in sys.modules]
+
+    def loading_seconds(self, paths: Iterable[CandidatePath]) -> float:
+        return sum(seconds for seconds, _ in self._to_load(paths))
 
     def search_seconds(self, paths: Sequence[CandidatePath], cores: float) -> float:
         """Wall time from the first fit to the last file, for a search of just these paths."""
@@ -87,7 +95,8 @@ class Costs:
         fitting = sum(count * self.plan.seconds(path, rows) for path in paths for rows, count in sizes.items())
         judging = sum(self.scoring_seconds(path) + self.choosing_seconds(path) for path in paths)
         busy = min(cores, len(paths) * len(self.sets) / 2)  # refits wait for the choice
-        return fitting / busy + judging + self.assessing_seconds() + self.writing_seconds()
+        closing = self.assessing_seconds() + self.writing_seconds()
+        return self.loading_seconds(paths) + fitting / busy + judging + closing
 
     def _kept_bytes(self, path: CandidatePath, split: Split) -> int:
         """Of a fit's outputs, which stay until the search ends."""
@@ -110,16 +119,13 @@ class Costs:
 
     def closing_bytes(self, families: int) -> int:
         """Held-out predictions of so many families, the assessment and the files."""
-        return (
-            20 * _MB + self._reported_rows * (200 + self._width * (60 + 8 * families)) + 100 * len(self.data.features)
-        )
+        held_out = self._reported_rows * (200 + self._width * (60 + 8 * families))
+        return 10 * _MB + held_out + 200 * self._width**2 + 100 * len(self.data.features)
 
     def fitting_bytes(self, fits: Sequence[tuple[CandidatePath, Split]]) -> tuple[int, int]:
         """What these fits leave behind, and what the largest needs while it runs."""
         largest = dict(sorted(fits, key=lambda fit: len(fit[1].train) + len(fit[1].test)))
-        libraries = {name for path in largest for name in self.plan.families[path.family].libraries}
-        loading = sum(_LIBRARY_BYTES.get(name, 0) for name in libraries if name not in sys.modules)
-        lasting = loading + sum(self._kept_bytes(*fit) for fit in fits)
+        lasting = sum(size for _, size in self._to_load(largest)) + sum(self._kept_bytes(*fit) for fit in fits)
         return lasting, max((self._job_bytes(*fit) for fit in largest.items()), default=0)
 
     def search_bytes(self, fits: Sequence[tuple[CandidatePath, Split]], paths: Collection[CandidatePath]) -> int:

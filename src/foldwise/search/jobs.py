@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,11 @@ def _attempt(
                 if resident_bytes() > job.ceiling:
                     raise _PastLimit
 
-    family, start, warnings = data.families[job.family], _clock(), list[str]()
+    family, warnings = data.families[job.family], list[str]()
+    if job.stop_at is not None and time.time() < job.stop_at:
+        for name in family.libraries:  # before the fit is timed
+            import_module(name)
+    start = _clock()
     try:
         check()
         with checked_by(check):

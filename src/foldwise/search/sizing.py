@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from foldwise.ensemble.training_data import Candidate, TrainingData
 from foldwise.errors import InputError
@@ -17,11 +18,11 @@ from foldwise.search.inner import Objective
 from foldwise.search.nested import FittedSearch, run_search
 from foldwise.search.plan import CandidatePath, make_plan, shapes_of, with_head_start
 from foldwise.search.space import SearchSpace
-from foldwise.splits.design import ONE_SPLIT, SplitDesign
+from foldwise.splits.design import ONE_SPLIT, SplitDesign, has_weight_throughout
 from foldwise.splits.layout import Layout
 from foldwise.splits.verify import verify_layout
 
-_EFFORTS: tuple[Effort, ...] = ("thorough", "normal", "quick")
+_GREATER_EFFORTS: tuple[Effort, ...] = ("normal", "thorough")
 _ENOUGH_ROWS, _FEWEST_ROWS = 1000, 300  # to fit on: for the sake of further families, and to fit anything at all
 _ROWS_FOR_ONE_SPLIT = 5000  # below this, its estimate is so rough that it is the last resort
 _EFFORT_SHARE, _CORE_SHARE = 0.3, 0.6  # of the time left, for the guaranteed paths
@@ -38,10 +39,11 @@ class SizedSearch:
     layout: Layout
     searched: FittedSearch
     findings: list[Finding]
-    writing_seconds: float  # a guess, for the run's files
+    writing_seconds: float  # guesses: for the run's files,
+    closing_bytes: int  # and for all that follows the search
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Size:
     layout: Layout
     most_rows: int | None = None
@@ -72,7 +74,8 @@ def search_within_limits(
         except Overrun as overrun:
             sizer.learn(costs, overrun.seconds)
         else:
-            return SizedSearch(costs.data, costs.layout, searched, sizer.findings(costs), costs.writing_seconds())
+            closing = costs.writing_seconds(), costs.closing_bytes(1)
+            return SizedSearch(costs.data, costs.layout, searched, sizer.findings(costs), *closing)
 
 
 def _working_memory(context: SearchContext) -> int:
@@ -91,9 +94,21 @@ class _Sizer:
         self.slowness = 1.0  # measured time over guessed time
         self.limit = "time"  # that last ruled out a size
         self._listed = False
+        self._costs = cache(self._costs_at)
 
     def choose(self) -> Costs:
-        """The costs of the largest size that fits. The sizes up to it are used up."""
+        """The costs of the largest size that fits, at the greatest effort that fits too."""
+        costs = self._largest()
+        for effort in _GREATER_EFFORTS if self.context.deadline and not self.options.effort else ():
+            greater = self._costs_at(self.sizes[0], effort)
+            roomy = self._seconds(greater, _core(greater)) <= _EFFORT_SHARE * self.context.seconds_left()
+            if not (roomy and self._has_room(greater)):
+                break
+            costs = greater
+        return costs
+
+    def _largest(self) -> Costs:
+        """The sizes before it are used up."""
         whole = None if self._listed else self._costs(self.sizes[0])
         if whole and self._fits(whole, _core(whole)):
             return whole
@@ -145,16 +160,10 @@ class _Sizer:
             found.append(Finding(code, "warning", message))
         return found
 
-    def _costs(self, size: _Size) -> Costs:
+    def _costs_at(self, size: _Size, effort: Effort | None = None) -> Costs:
         data = self.data if size.most_rows is None else replace(self.data, most_rows=size.most_rows)
-        chosen, limited = self.options.effort, self.context.deadline is not None
-        for effort in [chosen] if chosen else _EFFORTS if limited else _EFFORTS[1:2]:
-            costs = Costs(
-                data, size.layout, make_plan(data, size.layout, self.space, self.options, effort, self.shapes)
-            )
-            if not limited or self._seconds(costs, _core(costs)) <= _EFFORT_SHARE * self.context.seconds_left():
-                break
-        return costs
+        effort = effort or self.options.effort or ("quick" if self.context.deadline else "normal")
+        return Costs(data, size.layout, make_plan(data, size.layout, self.space, self.options, effort, self.shapes))
 
     def _seconds(self, costs: Costs, paths: list[CandidatePath]) -> float:
         return self.slowness * costs.search_seconds(paths, self.context.cores)
@@ -225,4 +234,4 @@ def _one_split(data: TrainingData, layout: Layout, options: TrainOptions) -> Lay
         return None
     single = replace(layout, outer=outer, inner=inner, final=final)
     verify_layout(single, len(data.features), sealed_by_user=True)
-    return single
+    return single if data.target.weights is None or has_weight_throughout(single, data.target.weights) else None

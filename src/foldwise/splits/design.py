@@ -9,7 +9,7 @@ from foldwise.errors import InputError
 from foldwise.options import SplitOptions, Splitter
 from foldwise.splits.assignment import StratifiedAssignment
 from foldwise.splits.forward import ForwardSplitter
-from foldwise.splits.given import given_splits, goes_forward, nested_in, repeats_of
+from foldwise.splits.given import given_splits, goes_forward, nested_in
 from foldwise.splits.layout import Dependence, Layout, Split, SplitKind
 from foldwise.splits.request import check_options, parse_gap, parse_moment, parse_ratios, sealed_fraction, show_moment
 from foldwise.splits.shuffled import ShuffledSplitter, require_affordable
@@ -136,14 +136,30 @@ class SplitDesign:
 
 def make_layout(target: Target, dependence: Dependence, options: SplitOptions, sealed: Rows | None = None) -> Layout:
     """`sealed` are the rows of a --test table that the caller appended. They are taken as they are."""
-    design = SplitDesign(target.values, dependence, options)
-    rows = np.arange(len(target.values))
-    top = design.seal(rows) if sealed is None else Split(np.delete(rows, sealed), np.sort(sealed))
-    _require_two_classes(target, top.train)
-    outer, inner, final = design.nested(top.train)
-    layout = Layout(design.kind, dependence, outer, inner, final, top.train, top.test, repeats_of(outer))
+    design, rows = SplitDesign(target.values, dependence, options), np.arange(len(target.values))
+    layout = _layout(design, target, rows, sealed)
+    if target.weights is not None and not has_weight_throughout(layout, target.weights):
+        weighed = np.flatnonzero(target.weights)
+        try:
+            layout = _layout(design, target, weighed, None if sealed is None else np.intersect1d(sealed, weighed))
+        except InputError as error:
+            raise InputError(f"Only {len(weighed):,} of the rows have a weight above 0. {error}") from None
     verify_layout(layout, len(rows), sealed_by_user=sealed is not None)
     return layout
+
+
+def _layout(design: SplitDesign, target: Target, rows: Rows, sealed: Rows | None) -> Layout:
+    top = design.seal(rows) if sealed is None else Split(np.setdiff1d(rows, sealed, True), np.sort(sealed))
+    _require_two_classes(target, top.train)
+    outer, inner, final = design.nested(top.train)
+    return Layout(design.kind, design.dependence, outer, inner, final, top.train, top.test, design.options.repeats)
+
+
+def has_weight_throughout(layout: Layout, weights: Array) -> bool:
+    """Whether every set of rows that is fitted on or scored has some weight."""
+    splits = [*layout.outer, *layout.final, *(split for splits in layout.inner for split in splits)]
+    sides = [layout.sealed, *(side for split in splits for side in (split.train, split.test))]
+    return bool(weights.all()) or all(weights[rows].any() for rows in sides if len(rows))
 
 
 def _require_two_classes(target: Target, rows: Rows) -> None:

@@ -81,12 +81,14 @@ def fit_task(
         sized = search_within_limits(whole, layout, space, options, objective, context.within(_SEARCH_SHARE), winners)
         task, searched = replace(task, layout=sized.layout), sized.searched
         outcome = searched.outcome
+        context.limits.make_room(2 * sized.closing_bytes)
         assessment, checks = assess(outcome, task.table, task.target, task.inputs, task.baselines, task.known_share)
         interpretation = interpret(task, searched, features, cutoff, context)
         deadline = (
             None if context.deadline is None else time.monotonic() + context.seconds_left() - sized.writing_seconds
         )
-        workers = min(context.executor.workers, provenance.cores)
+        roomy = context.limits.free_memory() > context.memory / 2
+        workers = min(context.executor.workers, provenance.cores) if roomy else 1
         chart_data = gather_chart_data(
             outcome, task.table, features, task.target, workers=workers, deadline=deadline, baselines=task.baselines
         )
@@ -111,6 +113,7 @@ def fit_task(
     )
     contents = RunContents(model, chart_data, validation_of(task, outcome), trials_of(outcome))
     sized.data.forget_prepared()
+    context.limits.make_room(2 * sized.closing_bytes)
     return Trained(model, contents, task, sized.data, searched)
 
 

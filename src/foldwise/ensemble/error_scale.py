@@ -12,6 +12,7 @@ from foldwise.recipe.fit import Recipe
 
 # Ridge penalties, in rows: the level, the prediction, its three bends, and the members' disagreement; then each input.
 _PENALTIES, _INPUT_PENALTY = (1e-9, 10.0, 50.0, 50.0, 50.0, 5.0), 250.0
+_CLEAR_Z, _CLEAR_PENALTY = 3.5, 25.0  # for an input that clearly bears on the errors, times its variance
 _LEAST_ERROR, _MOST_RATIO = 0.05, 6.0  # so that neither exact hits nor a few wild misses decide the fit
 _FARTHEST_INPUT = 2.5  # standard deviations
 _STEPS = 8
@@ -43,9 +44,12 @@ class ErrorScale:
 
     @classmethod
     def fit(
-        cls, recipe: Recipe, limits: TargetRange, held_out: Predicted, errors: Array, parts: Array
+        cls, recipe: Recipe, limits: TargetRange, held_out: Predicted, errors: Array, parts: Array, units: Array
     ) -> tuple["ErrorScale", Array]:
-        """The model, and each row's scale by the same model fitted without that row's part."""
+        """The model, and each row's scale by the same model fitted without that row's part.
+
+        `units` number the sets of rows that are independent of each other.
+        """
         unit, x = max(float(np.abs(errors).mean()), 1e-300), recipe.transform(held_out.features)
         place = _place(held_out.values, limits, unit)
         places = np.append(np.quantile(place, np.linspace(0, 1, 5)), place.std() or 1.0)
@@ -54,7 +58,7 @@ class ErrorScale:
         terms, sizes = model._terms(held_out, x), np.abs(errors) / unit + _LEAST_ERROR
         means = np.append(0.0, terms[:, 1:].mean(axis=0))
         terms -= means
-        penalties = np.append(_PENALTIES, np.full(len(means) - len(_PENALTIES), _INPUT_PENALTY))
+        penalties = _penalties(terms, sizes, units)
         gram, logs = terms.T @ terms + np.diag(penalties), np.zeros(len(sizes))
         for part in np.unique(parts):
             held = parts == part
@@ -91,6 +95,16 @@ def _place(values: Array, limits: TargetRange, unit: float) -> Array:
         return values / unit
     ends = [(sign, end) for sign, end in ((1, limits.low), (-1, limits.high)) if end is not None]
     return np.sum([sign * np.log(sign * (values - end) + 0.2 * unit) for sign, end in ends], axis=0)
+
+
+def _penalties(terms: Array, sizes: Array, units: Array) -> Array:
+    """Heavy for each input, unless a cluster-robust score test finds it in what the other terms leave unexplained."""
+    own, inputs, penalties = terms[:, : len(_PENALTIES)], terms[:, len(_PENALTIES) :], np.array(_PENALTIES)
+    coefficients = _gamma_regression(own, sizes, own.T @ own + np.diag(penalties), penalties)
+    surplus = np.minimum(sizes * np.exp(-own @ coefficients), _MOST_RATIO) - 1
+    scores = np.array([np.bincount(units, surplus * column) for column in inputs.T])
+    clear = np.abs(scores.sum(axis=1)) > _CLEAR_Z * np.linalg.norm(scores, axis=1)
+    return np.append(penalties, np.where(clear, _CLEAR_PENALTY * inputs.var(axis=0) + 1, _INPUT_PENALTY))
 
 
 def _gamma_regression(terms: Array, sizes: Array, gram: Array, penalties: Array) -> Array:

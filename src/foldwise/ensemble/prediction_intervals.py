@@ -118,15 +118,15 @@ def fit_intervals(held_out: Residuals, features: Features, actual: Array, limits
     # Columns are chosen and encoded by the predictions: by the errors, noise would pass for a pattern in them.
     inputs = predicted.features.only(features.named("number", "date", "category"))
     recipe, _ = fit_recipe(inputs, Target("", predicted.values), "scaled", PrepareOptions(select=_MOST_COLUMNS), 0)
-    errors, parts = held_out.actual - predicted.values, _parts(held_out)
-    scale, scales = ErrorScale.fit(recipe, limits, predicted, errors, parts)
+    errors, units = held_out.actual - predicted.values, _units(held_out)
+    scale, scales = ErrorScale.fit(recipe, limits, predicted, errors, units % _PARTS, units)
     knots, reaches, heaps = _quantiles(predicted.values, held_out.actual, errors / scales, limits, symmetric=timed)
     # The multiple of its own reach that each row needed. One on an end that its interval reaches needed none.
     down, up = (np.interp(predicted.values, knots, each) for each in reaches)
     needed = np.abs(errors / scales) / np.where(errors < 0, down, up)
     low, high = _bounds(predicted.values, 0 * scales, knots, reaches, heaps, limits)
     needed[(low <= held_out.actual) & (held_out.actual <= high)] = 0
-    reaches *= _conformal_factor(needed, held_out.dependence) * (_between_periods(needed, parts) if timed else 1.0)
+    reaches *= _conformal_factor(needed, held_out.dependence) * (_between_periods(needed, units) if timed else 1.0)
     used = set(recipe.sources)
     trend = Trend.fit(features.only([name for name in features.names if name in used]), actual)
     return PredictionIntervals(scale, knots, reaches, heaps, trend, _drift(held_out) if timed else None)
@@ -142,11 +142,11 @@ def _bounds(
     return bound(0, -1, limits.low), bound(1, 1, limits.high)
 
 
-def _parts(held_out: Residuals) -> Array:
-    """A few sets of rows that are independent of each other, as far as any are."""
+def _units(held_out: Residuals) -> Array:
+    """Each row's independent unit: itself, its group, or one of a few periods."""
     groups, times, rows = held_out.dependence.groups, held_out.dependence.times, np.arange(len(held_out.actual))
     if times is None:
-        return (rows if groups is None else np.unique(groups, return_inverse=True)[1]) % _PARTS
+        return rows if groups is None else np.unique(groups, return_inverse=True)[1]
     splits = held_out.split.max() + 1
     return held_out.split * min(splits, _PARTS) // splits if splits > 1 else _ranks(times) * _PARTS // len(rows)
 
@@ -180,9 +180,9 @@ def _conformal_factor(needed: Array, dependence: Dependence) -> float:
     return float(np.clip(1, enough, plenty) or 1.0) * max(level, 1.0) ** 2
 
 
-def _between_periods(needed: Array, parts: Array) -> float:
+def _between_periods(needed: Array, periods: Array) -> float:
     """An allowance for the next period being a hard one, by how much past periods differed."""
-    factors = [np.quantile(needed[parts == part], LEVEL) for part in np.unique(parts)]
+    factors = [np.quantile(needed[periods == each], LEVEL) for each in np.unique(periods)]
     return float(np.exp(np.log(np.maximum(factors, 0.1)).std() / 2))
 
 

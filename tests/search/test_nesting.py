@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from made import labelled
+from made import FAST, labelled, priced
 from polars.testing import assert_frame_equal
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 import foldwise
 from foldwise.ensemble import ensemble
+from foldwise.ensemble.prediction_intervals import PredictionIntervals
 from foldwise.ensemble.training_data import TrainingData
 from foldwise.families.knn import FAMILY as KNN
 from foldwise.families.registry import NAMES
@@ -70,6 +71,29 @@ def test_an_outer_folds_labels_do_not_change_its_predictions_and_workers_change_
     np.testing.assert_array_equal(values(first)[fold], values(second)[fold])
     np.testing.assert_array_equal(first.predicted[fold], second.predicted[fold])
     assert not np.array_equal(values(first)[~fold], values(second)[~fold])
+
+
+def test_an_outer_folds_labels_inform_neither_its_forms_its_range_nor_its_bounds(monkeypatch):
+    study, served, around = posed(priced(150), **FAST), [], PredictionIntervals.around
+
+    def recording(self, predicted):
+        served.append((predicted.values, around(self, predicted)))
+        return served[-1][1]
+
+    monkeypatch.setattr(PredictionIntervals, "around", recording)
+    changed = study.target.values.copy()
+    changed[study.layout.outer[2].test] *= -1
+    searched = search(study)
+    search(study, replace(study.target, values=changed))
+    (values, bounds), (other_values, other_bounds) = served[2], served[7]
+    np.testing.assert_array_equal(
+        [values, bounds.low, bounds.high], [other_values, other_bounds.low, other_bounds.high]
+    )
+    assert served[0][1].low.min() >= 0 > served[5][1].low.min()
+    # The reported coverage is that of these very intervals.
+    actual = [study.target.values[split.test] for split in study.layout.outer]
+    inside = [(each.low <= y) & (y <= each.high) for (_, each), y in zip(served, actual, strict=False)]
+    assert searched.coverage == np.concatenate(inside).mean()
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -52,14 +52,10 @@ def test_blend_weights_approach_inverse_variance():
     assert blend_weights(BlendLoss.of(predictions[::2], Target("y", np.zeros(20_000)), RMSE)) is None
 
 
-def test_bands_cover_nine_in_ten_at_both_ends_of_uneven_noise():
-    rng = np.random.default_rng(0)
-    predicted = rng.uniform(1, 10, 40_000)
-    actual = predicted + predicted * rng.exponential(size=40_000)
-    low, high = fit_bands(predicted[:8000], actual[:8000]).around(predicted[8000:])
-    inside = (low <= actual[8000:]) & (actual[8000:] <= high)
-    for part in (predicted[8000:] < 4, predicted[8000:] > 7):
-        assert 0.88 <= inside[part].mean() <= 0.96
+def test_a_band_reaches_halfway_to_that_of_the_hardest_period():
+    actual = np.random.default_rng(0).uniform(-1, 1, 8000) * np.repeat([1, 3], 4000)
+    low, high = fit_bands(np.zeros(8000), actual, np.split(np.arange(8000), 2)).around(np.zeros(1))
+    assert -low == high == pytest.approx((2.4 + 2.7) / 2, abs=0.05)
 
 
 def test_a_grid_reads_alike_as_text_and_as_a_mapping():

@@ -45,6 +45,12 @@ def test_the_evident_range(draw, low, high, seed):
     assert TargetRange.of(draw(np.random.default_rng(seed)).astype(float)) == TargetRange(low, high)
 
 
+def test_a_quantity_that_is_still_rising_is_not_taken_for_a_percentage():
+    target, times = Target("y", np.linspace(20, 98, 100)), np.arange(100.0)
+    assert TargetRange.of_target(target, times) == TargetRange(0, None)
+    assert TargetRange.of_target(target, np.roll(times, -50)) == TargetRange(0, 100)
+
+
 def test_rows_of_no_weight_do_not_open_the_range():
     target = Target("y", np.array([-5.0, 2, 3]), weights=np.array([0.0, 1, 1]))
     assert TargetRange.of_target(target) == TargetRange(0, None)

@@ -13,6 +13,8 @@ from foldwise.recipe.novelty import brief
 _MOST_ROWS = 5_000
 _RIDGE = 2.0  # in rows
 _FARTHEST = 1e6  # training ranges
+_CLEARLY_BETTER = 0.5  # of the squared error, for the trend to be exponential
+_WIDEST_LOG = 20.0
 _BEND = 0.5  # the share of the trend by which it may have bent, a whole training range further out
 _STRAY = 2.0  # deviations of the target by which a model may stray, a whole training range out in any column
 # A finding needs a row this many training ranges out, and that distance times its effect this much of the width.
@@ -33,6 +35,7 @@ class Trend:
     slopes: Array  # (2, columns): the rise over one training range, below and above the middle
     level: float  # at the middle of every column
     deviation: float  # of the target
+    logged: bool = False  # whether these are of the target's logarithm
 
     @classmethod
     def fit(cls, features: Features, actual: Array) -> "Trend":
@@ -44,14 +47,24 @@ class Trend:
         shares = (values[varies, sample] - least[:, None]) / (most - least)[:, None]
         middle = np.nansum(shares, axis=1) / np.maximum(np.isfinite(shares).sum(axis=1), 1)
         pieces = _pieces(np.nan_to_num(shares - middle[:, None]))
-        size = float(np.abs(actual).max()) or 1.0  # divided out, so that squares stay finite
-        small, means = actual[sample] / size, pieces.mean(axis=1)
+        means = pieces.mean(axis=1)
         pieces -= means[:, None]
         gram = pieces @ pieces.T
-        slopes = np.linalg.solve(gram + np.diag(gram.diagonal() * _RIDGE / len(small) + 1e-9), pieces @ small)
-        level = size * float(small.mean() - means @ slopes)
-        middle = least + middle * (most - least)
-        return cls(columns, least, middle, most, size * slopes.reshape(2, -1), level, size * float(small.std()))
+        gram += np.diag(gram.diagonal() * _RIDGE / pieces.shape[1] + 1e-9)
+
+        def fitted(y: Array) -> Array:
+            return y.mean() + np.linalg.solve(gram, pieces @ y) @ pieces
+
+        size = float(np.abs(actual).max()) or 1.0  # divided out, so that squares stay finite
+        y = actual[sample] / size
+        logged = bool(
+            y.min() > 0
+            and np.square(np.exp(fitted(np.log(y))) - y).sum() < _CLEARLY_BETTER * np.square(fitted(y) - y).sum()
+        )
+        y, size = (np.log(actual[sample]), 1.0) if logged else (y, size)
+        slopes = np.linalg.solve(gram, pieces @ y)
+        level, middle = size * float(y.mean() - means @ slopes), least + middle * (most - least)
+        return cls(columns, least, middle, most, size * slopes.reshape(2, -1), level, size * float(y.std()), logged)
 
     def widening(self, features: Features, predicted: Array, widths: Array) -> tuple[Array, Array, list[Finding]]:
         """What to add below and above each interval so that it holds the trend too, and findings where that is much.
@@ -63,22 +76,39 @@ class Trend:
         rows = np.flatnonzero(((values < self.least[:, None]) | (values > self.most[:, None])).any(axis=0))
         if not len(rows):
             return below, above, []
-        values = values[:, rows]
-        offsets, beyond = self._place(values)
-        rises = beyond * np.abs(np.where(offsets < 0, *self.slopes[:, :, None]))
-        # Later dates are expected, and held-out errors forward in time have shown how the model takes them.
+        values, start = values[:, rows], predicted[rows]
         dated = np.array([features.kinds[name] == "date" for name in self.columns])
-        reaches = rises + _STRAY * self.deviation * np.minimum(beyond, 1) * ~dated[:, None]
-        trend, reach = self.level + _total(self.slopes.reshape(-1, 1) * _pieces(offsets)), _total(reaches)
-        gap, bend = np.clip(trend - predicted[rows], -reach, reach), _BEND * _total(rises * np.minimum(beyond, 1))
-        below[rows], above[rows] = bend + np.maximum(-gap, 0), bend + np.maximum(gap, 0)
-        effects = np.maximum(rises, (np.abs(gap) + bend) * (reaches == reaches.max(axis=0)))
+        offsets, beyond = self._place(values)
+        if self.logged:
+            start = np.log(np.maximum(start, np.exp(self.level - _WIDEST_LOG)))
+        down, up, effects = self._doubt(offsets, beyond, start, dated)
+        if self.logged:
+            down, up, effects = (
+                np.exp(start) * np.abs(np.expm1(np.minimum(each, _WIDEST_LOG))) for each in (-down, up, effects)
+            )
+        below[rows], above[rows] = down, up
         blamed = (beyond > _NEAR) & (effects * beyond > _NOTABLE * widths[rows])
         findings = [
             self._finding(line, dated[line], values[line, blamed[line]], len(features))
             for line in np.flatnonzero(blamed.any(axis=1)).tolist()
         ]
         return below, above, brief(findings)
+
+    def _doubt(self, offsets: Array, beyond: Array, predicted: Array, dated: Array) -> tuple[Array, Array, Array]:
+        """How far below and above each prediction the truth may be, and (columns, rows) how much each column does."""
+        slopes, far = self.slopes[:, :, None], np.minimum(beyond, 1)
+        outer, inner = np.where(offsets < 0, slopes, slopes[::-1])
+        rises = beyond * np.abs(outer)
+        # Later dates are expected, and held-out errors forward in time have shown how the model takes them.
+        unforeseen = ~dated[:, None]
+        # Where the outer piece is the steeper, allow for the parabola through both.
+        steepening = np.clip((outer - inner) * np.sign(outer), 0, 2 * np.abs(outer)) * unforeseen
+        bend = _total(_BEND * rises * far + steepening * beyond * (0.5 + far))
+        reaches = rises + _STRAY * self.deviation * far * unforeseen
+        trend, reach = self.level + _total(self.slopes.reshape(-1, 1) * _pieces(offsets)), _total(reaches)
+        gap = np.clip(trend - predicted, -reach, reach)
+        effects = np.maximum(rises, (np.abs(gap) + bend) * (reaches == reaches.max(axis=0)))
+        return bend + np.maximum(-gap, 0), bend + np.maximum(gap, 0), effects
 
     def _finding(self, line: int, dated: bool, values: Array, rows: int) -> Finding:
         farthest = values[np.abs(values - self.middle[line]).argmax()]

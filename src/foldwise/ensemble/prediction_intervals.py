@@ -32,7 +32,7 @@ _OTHER_TAIL = 1.6 * _TAIL  # and then the other bound may miss this many
 _LEAST_REACH = 0.05  # of the expected error
 _SLACK = 0.015  # of coverage above LEVEL, past which intervals are narrowed
 _LIKENESS = 0.3  # the intraclass correlation that is assumed of errors' sizes in a group
-_DRIFT, _MOST_LEAD = 0.4, 4.0  # the variance gained in each validation period after training, and in how many
+_DRIFT, _MOST_LEAD = 0.3, 4.0  # the variance gained in each validation period after training, and in how many
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,9 @@ POWERS = {"poisson": 1.0, "tweedie": 1.5}  # a log link, with the variance as th
 FORMS = (*LOGARITHMS, *POWERS)
 _ERRORS = "asinh"  # the form of a forecast's scaled errors
 
+# Past the largest training value the exponential becomes a line, at this share of its slope there. A steeper one lets a
+# single row with outlying inputs decide the RMSE.
+_SLOPE_PAST_TOP = 0.25
 _UNSEEN_CLASS = -8.0
 _LEAST_LOGIT = -40.0
 
@@ -49,8 +52,7 @@ class TargetTransform:
         if self.form == _ERRORS:
             values = np.sinh(np.clip(values, -self.top, self.top)) / 2
         elif self.form:
-            # Past the largest training value the curve goes on along its tangent, so that an odd row cannot explode.
-            values = np.exp(np.minimum(values, self.top)) * (1 + np.maximum(values - self.top, 0))
+            values = np.exp(np.minimum(values, self.top)) * (1 + _SLOPE_PAST_TOP * np.maximum(values - self.top, 0))
             values -= self.form == "log1p"
         return np.where(failed, np.nan, TargetRange(self.low, self.high).clip(values))
 

@@ -176,10 +176,11 @@ class InnerSearch:
     def _postprocessor(self, picks: list[CandidateRef], weights: Array) -> PostProcessor:
         outputs = [self._outputs_of(pick)[0] for pick in picks]
         if not self.target.n_classes:
-            dependence = self.cache.data.dependence
-            blocks = [rows for rows, _ in self._parts] if dependence.group or dependence.time else None
             factors = np.array([self._factor(path, each) for (path, _), each in zip(picks, outputs, strict=True)])
             blend = PostProcessor(weights, factors=factors, limits=self._limits)
+            if self.target.offset is None:
+                return blend
+            blocks = [rows for rows, _ in self._parts]
             return replace(blend, bands=fit_bands(blend.values(outputs), self.target.learned, blocks))
         calibrations = np.array([self._calibration(pick) for pick in picks])
         postprocessor = PostProcessor(weights, calibrations, self.prior)

@@ -17,20 +17,20 @@ def measured_intervals(
     """The last search is the final model's. Classes have neither, and a forecast's intervals are its `bands`."""
     if searches[0].target.n_classes:
         return None, None
-    forecast, inside = searches[0].target.offset is not None, []
+    inside = []
     for search, split, selection in zip(searches, layout.outer, selections, strict=False):
         data, bands = search.cache.data, selection.postprocessor.bands
         predicted = Predicted(
             data.features.take(split.test), *_predicted(search, selection, refit_set[search], split).T
         )
-        if forecast and bands:
+        if bands:
             low, high = bands.around(predicted.values)
         else:
             bounds = intervals_of(search, selection).around(predicted)
             low, high = bounds.low, bounds.high
         actual = data.target.take(split.test).learned
         inside.append((low <= actual) & (actual <= high))
-    final = None if forecast else intervals_of(searches[-1], selections[-1])
+    final = None if selections[-1].postprocessor.bands else intervals_of(searches[-1], selections[-1])
     return final, float(np.concatenate(inside).mean())
 
 

@@ -34,6 +34,7 @@ class Mlp(staged.StagedFamily):
     form = "scaled"
     label = "neural network"
     queue, prediction_cost = (1.6, 2.5), 0.005
+    skewed_forms = ("log", None)
     axes = ("epochs",)
     longest = 2_000
 

@@ -105,6 +105,7 @@ def forms_of(run):
     return [member.params.get("target_form") for member in run.model.ensemble.members]
 
 
+@pytest.mark.filterwarnings("ignore:Column")
 def test_logarithms_are_chosen_for_prices_without_biasing_the_mean():
     new = priced(20_000, seed=1, noise=0.8)
     run = foldwise.train(priced(1500, noise=0.8), "target", grid={"target_form": ["log"]}, **LINEAR)

@@ -32,7 +32,7 @@ def check_data(outcome: SearchOutcome, table: Table, target: Target, used: list[
     findings = [
         _conflicting_labels(inputs[layout.development], copies[layout.development], target, table.values[used]),
         _shared_rows(outcome, copies),
-        *_drift(layout, table, used),
+        *(_drift(layout, table, used) if target.scale is None else []),  # smoothed inputs move by design
     ]
     if target.classes:
         counts = np.bincount(target.values[layout.development], minlength=target.n_classes)

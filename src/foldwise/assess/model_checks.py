@@ -12,7 +12,7 @@ from foldwise.findings import Finding
 from foldwise.metrics.decisions import row_weights
 from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.influence import InfluenceMetric
-from foldwise.metrics.registry import RMSE, ROC_AUC
+from foldwise.metrics.registry import MASE, RMSE, ROC_AUC
 from foldwise.results import Evaluation
 from foldwise.search.outcome import SearchOutcome
 from foldwise.tables.changes import counted
@@ -47,8 +47,9 @@ def _skill(model: HeldOut, answers: HeldOut) -> float:
     """0 for no better than the baseline, 1 for flawless."""
     if model.target.classes:
         return 2 * ROC_AUC.score(model) - 1
-    naive = RMSE.score(answers)
-    return 1 - min(RMSE.score(model) / naive, 10) ** 2 if naive > 0 else np.nan
+    metric = RMSE if model.target.scale is None else MASE
+    naive = metric.score(answers)
+    return 1 - min(metric.score(model) / naive, 10) ** 2 if naive > 0 else np.nan
 
 
 def _overfit(outcome: SearchOutcome, comparison: BaselineComparison) -> Finding | None:
@@ -59,7 +60,7 @@ def _overfit(outcome: SearchOutcome, comparison: BaselineComparison) -> Finding 
     kept = _skill(comparison.model, comparison.answers)
     if np.isnan(learned - kept):
         return None
-    metric = ROC_AUC if training.target.classes else RMSE
+    metric = ROC_AUC if training.target.classes else RMSE if training.target.scale is None else MASE
     fitted, held_out = apart([metric.score(training), metric.score(comparison.model)])
     scores = f"{metric.label} is {fitted} on the training rows and {held_out} on held-out rows"
     memorises = any(outcome.families[outcome.candidates[member].family].memorises for member in outcome.final.members)

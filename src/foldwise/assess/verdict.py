@@ -53,10 +53,12 @@ def assess(
         best_grid_score=_best_grid_score(outcome, folds),
         folds=folds,
         training_score=finite(metric.score(outcome.training)),
-        weak_subgroups=weak_subgroups(comparison, table, used, layout.dependence),
+        # Errors in the target's units would only point at large series, which have a check of their own.
+        weak_subgroups=weak_subgroups(comparison, table, used, layout.dependence) if target.scale is None else [],
     )
     checks = [*check_model(outcome, comparison, folds), *check_data(outcome, table, target, used)]
-    return assessment, [_check_skill(assessment), *few_caught(assessment), *checks, check_subgroups(assessment)]
+    checks += [check_subgroups(assessment)] if target.scale is None else []
+    return assessment, [_check_skill(assessment), *few_caught(assessment), *checks]
 
 
 def _sealed(

@@ -7,10 +7,18 @@ from typing import Any, TypeAlias
 from foldwise.families.registry import NAMES, family_named
 from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import metric_of
-from foldwise.results import BaselineResult, Evaluation, Interval, MemberSummary, RunResult, SideScore, Skill
+from foldwise.results import (
+    BaselineResult,
+    Evaluation,
+    Interval,
+    MemberSummary,
+    RunResult,
+    SideScore,
+    Skill,
+    steps_ahead,
+)
 from foldwise.splits.layout import Layout, unit_name
 from foldwise.splits.request import sealed_fraction
-from foldwise.tables.changes import counted
 
 Writer: TypeAlias = Callable[..., str]  # takes a number, and optionally how many digits to give
 
@@ -90,7 +98,7 @@ def _tidy(value: float) -> float:
 def _scope(layout: Layout) -> str:
     dependence = layout.dependence
     if dependence.horizon:
-        return f"Forecasting {counted(dependence.horizon, 'step')} ahead"
+        return f"Forecasting {steps_ahead(dependence.first_step, dependence.horizon)}"
     later = "On later rows" if dependence.times is not None else "On new rows"
     if layout.kind in ("grouped", "grouped_time"):
         return f"{later} from a {unit_name(str(dependence.group))} that the model has not seen"

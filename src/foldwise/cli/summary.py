@@ -128,7 +128,7 @@ def _model_words(model: ModelSummary) -> str:
 
 def _print_scores(result: RunResult) -> None:
     metric, test, baseline = metric_of(result), result.test, result.baseline.scores
-    usual = ("roc_auc", "accuracy", "log_loss") if result.classes else ("mae", "rmse", "r2")
+    usual = ("roc_auc", "accuracy", "log_loss") if result.classes else ("mase", "mae", "rmse", "r2")
     shown = [name for name in dict.fromkeys([metric.name, *usual]) if name in result.estimate]
     rows = [
         (

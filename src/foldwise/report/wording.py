@@ -7,6 +7,7 @@ from itertools import zip_longest
 from typing import Any
 
 from foldwise.assess import wording
+from foldwise.tables.changes import counted
 
 ABSENT = "–"
 
@@ -27,7 +28,7 @@ def percent(share: float | None, digits: int = 2) -> str:
 
 
 def count(size: int, noun: str, plural: str = "") -> str:
-    return f"{size:,} {plural}" if plural and size != 1 else wording.counted(size, noun)
+    return f"{size:,} {plural}" if plural and size != 1 else counted(size, noun)
 
 
 def listed(items: Sequence[Any], most: int = 6) -> str:

@@ -98,10 +98,11 @@ def threshold_counts(held_out: HeldOut, probabilities: Array, threshold: float, 
 
 
 def regression_errors(held_out: HeldOut) -> Json:
-    """In a forecast the points are changes, since levels lie on the diagonal even for a model with no skill."""
+    """A forecast's points are what its models learn, since levels lie on the diagonal even with no skill."""
     target = held_out.target
     predicted = target.as_learned(held_out.predicted)
     errors = target.values - held_out.predicted
+    missed = target.learned - predicted
     shown = sampled(len(errors), SCATTER_POINTS)
     shown = shown[np.argsort(predicted[shown], kind="stable")]  # so that a point cannot be traced to its row
     starts = equal_runs(predicted[shown], int(np.clip(len(shown) // 40, 2, 15)))
@@ -110,7 +111,7 @@ def regression_errors(held_out: HeldOut) -> Json:
         "rows": len(errors),
         "actual": plottable(target.learned[shown]),
         "predicted": plottable(predicted[shown]),
-        "trend": {"x": plain(run_means(predicted[shown], starts), 10), "y": plain(run_means(errors[shown], starts))},
+        "trend": {"x": plain(run_means(predicted[shown], starts), 10), "y": plain(run_means(missed[shown], starts))},
         "histogram": histogram(np.sort(errors)),
         "within": plain(np.quantile(np.abs(errors), [0.5, 0.9])),
     }

@@ -10,7 +10,7 @@ from foldwise.metrics.registry import METRICS, metric_of
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Figure, Grid, Json, Section
 from foldwise.report.sections import names
-from foldwise.report.sections.names import quoted
+from foldwise.report.sections.names import CORRECTION, quoted
 from foldwise.report.wording import amount, capital, count, distinct_labels, listed, number, percent, shorten
 from foldwise.results import (
     Interval,
@@ -93,8 +93,7 @@ def _effects(effects: list[Json], result: RunResult) -> Card:
 
 def _effect(effect: Json, result: RunResult) -> Figure:
     name, values, lines = effect["name"], effect["values"], effect["lines"]
-    change = "change in " if result.split.horizon else ""
-    axis: Json = {"title": f"Predicted {change}{shorten(result.target, 60)}"}
+    axis: Json = {"title": f"Predicted {CORRECTION if result.split.horizon else shorten(result.target, 60)}"}
     if result.classes:
         what = f" of {quoted(shorten(result.positive, 48))}" if len(result.classes) == 2 else ""
         axis = {

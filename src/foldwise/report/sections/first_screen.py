@@ -10,7 +10,7 @@ from foldwise.report.sections.drivers import leading_columns
 from foldwise.report.sections.names import quoted
 from foldwise.report.sections.through_time import periods_ahead
 from foldwise.report.wording import capital, count, distinct_labels, listed, number, percent, shorten
-from foldwise.results import Interval, RunRecord, RunResult, SplitSummary
+from foldwise.results import Interval, RunRecord, RunResult, SplitSummary, steps_ahead
 
 MOST_FINDINGS = 3
 _NO_CODE = ""  # of a line that only the page has
@@ -113,7 +113,7 @@ def _rival(result: RunResult, metric: Metric) -> str:
 
 def _scope(split: SplitSummary) -> str:
     if split.horizon:
-        return f"Forecasting {count(split.horizon, 'step')} ahead"
+        return f"Forecasting {steps_ahead(split.first_step, split.horizon)}"
     when = "On later data" if split.time else "On new data"
     return f"{when} from an unseen {names.unit(split.group)}" if split.group else when
 

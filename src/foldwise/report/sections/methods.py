@@ -10,7 +10,7 @@ from foldwise.report.blocks import Json
 from foldwise.report.sections import names
 from foldwise.report.sections.names import quoted
 from foldwise.report.wording import count, listed, number, percent
-from foldwise.results import MemberSummary, RunResult
+from foldwise.results import MemberSummary, RunResult, steps_ahead
 from foldwise.splits.layout import ROW_ORDER, UNNAMED
 
 _PREPARATION = {
@@ -22,7 +22,7 @@ _PREPARATION = {
 # The other options that the sentences below account for.
 _WORDED = {"where", "by", "weight", "task", "positive", "metric", "horizon", "seed", "threshold", "miss_cost"}
 _WORDED |= {"group", "time", "gap", "folds", "inner_folds", "repeats", "ratios", "test", "test_from"}
-_WORDED |= {"models", "blend", "one_se", "drop"}
+_WORDED |= {"models", "blend", "one_se", "drop", "known", "sum_by"}
 
 
 def methods(result: RunResult, chart_data: Json) -> str:
@@ -50,7 +50,11 @@ def _data(result: RunResult) -> Iterator[str]:
     if "weight" in given:
         yield f"Rows were weighted by {quoted(given['weight'])} in fitting and in scoring."
     if result.split.horizon:
-        yield f"Each value was forecast {count(result.split.horizon, 'step')} ahead, from what was known at the time."
+        if "sum_by" in given:
+            yield f"The rows were summed by {given['sum_by']}, with zeros for empty periods."
+        planned = f" and the planned {listed([quoted(name) for name in given['known']])}" if "known" in given else ""
+        ahead = steps_ahead(result.split.first_step, result.split.horizon)
+        yield f"Each value was forecast {ahead}, from what was known at the time{planned}."
 
 
 def _splits(result: RunResult, picture: Json | None) -> Iterator[str]:

@@ -16,6 +16,8 @@ from foldwise.results import (
 )
 from foldwise.splits.layout import UNNAMED, unit_name
 
+CORRECTION = "gap to smoothing, in usual errors"  # what a forecast's models learn
+
 
 def family_name(family: str) -> str:
     return "blend of models" if family == "blend" else family_label(family)

@@ -190,7 +190,7 @@ def _calibration(calibration: Json, result: Evaluation) -> Card:
 
 
 def _error_cards(errors: Json, target: str) -> list[Card]:
-    what = f"change in {shorten(target, 60)}" if errors["of_changes"] else shorten(target, 60)
+    what = names.CORRECTION if errors["of_changes"] else shorten(target, 60)
     x, y, miss = f"Predicted {what}", f"Actual {what}", "Residual (actual minus predicted)"
     actual, predicted = np.array(errors["actual"], dtype=float), np.array(errors["predicted"], dtype=float)
     ends = [min(actual.min(), predicted.min()), max(actual.max(), predicted.max())]

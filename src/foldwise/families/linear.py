@@ -21,6 +21,7 @@ from foldwise.solvers.linear.tweedie import tweedie_path
 _MOST_SPARSE_MULTICLASS = 150  # coefficients; past this an L1 penalty is too slow to try by default
 _LBFGS_TOLERANCE, _LBFGS_STEPS = 1e-6, 1000
 _STEPS_PER_DECADE = {"quick": 1, "normal": 2, "thorough": 3}
+_NO_PENALTY = 1e-4  # alpha, or 1 / C
 _WIDENING_LIMITS = (1e-7, 1e7)
 _SPARSE_COLUMNS, _SPARSE_FILLED = 150, 0.25  # the fewest columns, and the most cells not zero, for the sparse solver
 _OUTPUTS_AT_ONCE = 2**21
@@ -140,6 +141,14 @@ class Linear(Family):
 
     def logits(self, raw: Array, n_classes: int) -> Array:
         return np.column_stack([-raw, raw]) / 2 if n_classes == 2 else raw
+
+    def coefficient_sizes(self, state: State) -> Array | None:
+        return np.abs(state["coefficients"]).sum(axis=0)
+
+    def is_penalised(self, params: Params, n_classes: int) -> bool:
+        settings = self.defaults | params
+        strength = 1 / settings["C"] if n_classes else settings["alpha"]
+        return bool(strength > _NO_PENALTY or settings["class_weight"] or not settings["fit_intercept"])
 
     def beyond(self, best: Params, tried: Sequence[Params]) -> list[Params]:
         for name in ("C", "alpha"):

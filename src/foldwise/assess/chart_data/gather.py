@@ -40,6 +40,8 @@ def gather_chart_data(
         "tuning": tuning_views(outcome.candidates, outcome.outer, outcome.final, outcome.metric),
         **prediction_charts(outcome.held_out, outcome.final.threshold, outcome.layout.repeats),
     }
+    if outcome.sealed is not None:
+        chart_data["sealed"] = prediction_charts(outcome.sealed)
     if (times := outcome.layout.dependence.times) is not None:
         chart_data["timeline"] = _timeline(outcome, target, times, baselines)
     return chart_data | _refitted_charts(DiagnosticRefits.plan(outcome, features, target, workers, deadline), table)

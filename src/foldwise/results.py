@@ -239,6 +239,7 @@ class Interpretation:
     """For acting on a model and explaining it. Each part is None where it does not apply."""
 
     decision: DecisionRule | None = None
+    own_boundary: bool = False  # whether the options left one candidate, whose threshold is then not tuned
     lift: list[LiftTenth] | None = None  # the riskiest tenth first
     net_benefit: list[NetBenefit] | None = None
     test_calibration: CalibrationLine | None = None

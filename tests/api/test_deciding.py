@@ -100,6 +100,7 @@ def test_one_fixed_candidate_keeps_its_own_boundary_whatever_the_metric():
     options = {"models": "svm", "grid": {"svm.C": [1], "svm.gamma": [0.3]}}
     runs = [foldwise.train(loans(400), "outcome", metric=metric, **options) for metric in ("roc_auc", "accuracy", "f1")]
     assert len({tuple(run.predict(loans(seed=1))["prediction"]) for run in runs}) == 1
+    assert "own decision boundary" in runs[1].report()
 
 
 def test_lift_net_benefit_and_the_tests_calibration_agree_with_the_predictions():

@@ -194,6 +194,6 @@ def threshold_origin(result: RunResult) -> str:
         return f"set for a miss costing {amount(rule.miss_cost)} false alarms"
     if rule:
         return "fixed in advance"
-    if metric.needs_threshold:
+    if metric.needs_threshold and not result.own_boundary:
         return f"tuned for {metric.label} on the inner splits"
     return "" if result.threshold == 0.5 else "left at the model's own decision boundary"

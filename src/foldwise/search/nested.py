@@ -36,6 +36,7 @@ class FittedSearch:
     ensemble: Ensemble
     coverage: float | None  # of the prediction intervals, on the outer folds
     findings: list[Finding]
+    objective: Objective
 
 
 def run_search(
@@ -88,7 +89,7 @@ def _conclude(race: RacingSearch, layout: Layout) -> FittedSearch:
         saved=_saved_model(race, layout, final.picks, ensemble),
     )
     intervals, coverage = measured_intervals(race.searches, race.refit_set, layout, selections)
-    return FittedSearch(outcome, replace(ensemble, intervals=intervals), coverage, search_findings(race))
+    return FittedSearch(outcome, replace(ensemble, intervals=intervals), coverage, search_findings(race), objective)
 
 
 def predictions_on(ensemble: Ensemble, features: Features, target: Target, rows: Rows) -> HeldOut:

@@ -5,7 +5,6 @@ import polars as pl
 from foldwise.arrays import Rows
 from foldwise.assess.coefficients import coefficients_of
 from foldwise.assess.usefulness import calibration_line, decision_rule, lift_by_tenths, net_benefit
-from foldwise.metrics.cutoff import Cutoff
 from foldwise.recipe.features import Features
 from foldwise.results import Interpretation
 from foldwise.search.context import SearchContext
@@ -19,9 +18,7 @@ _MOST_SITES_IN_A_FOLD = 3
 _FEWEST_ROWS_OF_A_SITE = 20  # a smaller group may be a person, and is not named
 
 
-def interpret(
-    task: LearningTask, searched: FittedSearch, features: Features, cutoff: Cutoff | None, context: SearchContext
-) -> Interpretation:
+def interpret(task: LearningTask, searched: FittedSearch, features: Features, context: SearchContext) -> Interpretation:
     outcome, cells = (
         searched.outcome,
         min(_MOST_CELLS, context.memory / _BYTES_A_CELL, context.seconds_left() * _CELLS_A_SECOND),
@@ -31,7 +28,8 @@ def interpret(
         None,
     )
     return Interpretation(
-        decision=decision_rule(cutoff, outcome.held_out, task.layout.dependence),
+        decision=decision_rule(searched.objective.cutoff, outcome.held_out, task.layout.dependence),
+        own_boundary=searched.objective.own_boundary,
         lift=lift_by_tenths(outcome.held_out),
         net_benefit=net_benefit(outcome.held_out),
         test_calibration=calibration_line(outcome.sealed),

@@ -15,6 +15,7 @@ from foldwise.target import Target
 
 _MOST_ROWS, _MOST_COLUMNS, _FEWEST_LEVELS_KEPT = 1_600, 40, 60
 _FOLDS = 4
+FEWEST_ROWS = 12  # on fewer no test can tell structure from chance
 _ROWS_IN_TREES = 20_000  # small tables can afford more trees, and need them
 
 
@@ -106,14 +107,27 @@ class Probe:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ProbeData:
     """The part of a table that decisions may rest on."""
 
     table: Table
     target: Target | None
-    columns: list[str]  # what describes a row: no identifiers and no leaks
+    candidates: list[str]  # every column but the target and the constant ones
+    columns: list[str]  # those that describe a row: no identifiers and no leaks
     inputs: Collection[str]
+    leaks: Collection[str]
     rows: Rows  # in file order: one of each set of copies, and none that is sealed
+    subsets: Array | None  # of --by
+
+    def is_date(self, name: str) -> bool:
+        return self.table.columns[name].kind == "date"
+
+    def divides_subsets(self, values: Array) -> bool:
+        """False for values that only repeat the subsets of --by, which each have a model of their own."""
+        if self.subsets is None:
+            return True
+        pairs = np.unique(self.subsets * len(values) + np.unique(values, return_inverse=True)[1])
+        return bool(np.median(np.bincount(pairs // len(values))) >= 3)
 
     @cached_property
     def probe(self) -> Probe:

@@ -14,9 +14,9 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.dependence.correlation import IntraclassCorrelation, evenly_filled, intraclass_correlation, level_sums
 from foldwise.dependence.keys import FEWEST_LEVELS, Key, effective_count
-from foldwise.dependence.probe import Evidence, Optimism, Probe
+from foldwise.dependence.probe import Optimism, Probe, ProbeData
 from foldwise.dependence.sample import residuals, standard_ranks
-from foldwise.tables.names import role
+from foldwise.tables.names import role as named_as
 
 _SOME, _MANY = 15, 50  # levels
 _ROUGH = 0.4  # below this, neighbouring numbers have like effects, as those of a quantity do
@@ -25,7 +25,7 @@ _MOST_MEASURED = 4
 _RANGE = r"^\D?[\d.]+ ?(-|–|,|to) ?[1-9][\d.]*\D*$"  # 25-34, (25,34] or 5 to 9 years
 
 
-class Verdict(IntEnum):
+class KeyRole(IntEnum):
     INPUT = 0
     RECURRING = 1  # its values will come again, as shops do: an input, with the score for new values beside
     DOUBTFUL = 2  # governs the split, and stays an input
@@ -33,20 +33,20 @@ class Verdict(IntEnum):
 
 
 @dataclass(frozen=True)
-class KeyStudy:
+class KeyStatistics:
     """What the data says about one key. Each part is measured when it is first needed."""
 
     key: Key
-    evidence: Evidence
+    data: ProbeData
 
     @cached_property
     def sizes(self) -> Array:
-        named = self.evidence.rows[self.key.values.is_not_null().to_numpy()[self.evidence.rows]]
+        named = self.data.rows[self.key.values.is_not_null().to_numpy()[self.data.rows]]
         return np.unique(self.key.codes[named], return_counts=True)[1]
 
     @cached_property
     def probe(self) -> Probe:
-        return self.evidence.probe_by(self.key.codes)
+        return self.data.probe_by(self.key.codes)
 
     @cached_property
     def levels(self) -> Array:
@@ -55,7 +55,7 @@ class KeyStudy:
     @cached_property
     def labels(self) -> list[str]:
         """The key's column, and any other spelling of it."""
-        return [self.key.column, *self.key.other_labels(self.evidence.table, self.probe.sample)]
+        return [self.key.column, *self.key.other_labels(self.data.table, self.probe.sample)]
 
     @cached_property
     def optimism(self) -> Optimism:
@@ -89,8 +89,9 @@ class KeyStudy:
         for at in np.flatnonzero((sample.distinct > 1) & (sample.distinct < len(sample.rows) / 2)):
             _, codes, counts = np.unique(sample.matrix[at], return_inverse=True, return_counts=True)
             by_chance = (sizes - effective_count(counts) * (1 - (1 - 1 / effective_count(counts)) ** sizes)).sum()
-            clashes = len(codes) - len(np.unique(self.levels * len(counts) + codes))
-            if by_chance >= 8 and clashes <= 0.1 * by_chance:
+            cells = np.unique(self.levels * len(counts) + codes, return_counts=True)[1]
+            twice = self.coded and len(cells) >= 30 and (cells == 2).mean() >= 0.9  # as of the left and right side
+            if twice or (by_chance >= 8 and len(codes) - len(cells) <= 0.1 * by_chance):
                 return len(counts)
         return 0
 
@@ -125,7 +126,7 @@ class KeyStudy:
             return False
         # Labels are often handed out in the order of treatment or outcome, which makes them look smooth.
         units = self.planned and self.coded and len(self.sizes) >= max(_MANY / 2, 2 * self.sizes.mean())
-        if units or (role(self.key.column) in ("subject", "id") and (self.planned or len(self.sizes) >= _SOME)):
+        if units or (named_as(self.key.column) in ("subject", "id") and (self.planned or len(self.sizes) >= _SOME)):
             return False
         # The shorter side of a grid is more often the visits, which have to be rougher to pass for subjects.
         least = (
@@ -150,7 +151,7 @@ class KeyStudy:
     @cached_property
     def plausible(self) -> bool:
         """Whether the key is worth measuring, by tests that fit no trees."""
-        target, sizes = self.evidence.target, self.sizes
+        target, sizes = self.data.target, self.sizes
         if effective_count(sizes) < FEWEST_LEVELS - 0.5 or len(sizes) > 0.9 * sizes.sum():
             return False
         if target is not None and len(sizes) <= target.n_classes:
@@ -176,50 +177,51 @@ class KeyStudy:
         return many and self.planned and self._alike and not self.scattered
 
     @cached_property
-    def verdict(self) -> Verdict:
-        count, named = effective_count(self.sizes), role(self.key.column)
+    def role(self) -> KeyRole:
+        count, named = effective_count(self.sizes), named_as(self.key.column)
         effect = intraclass_correlation(self.optimism.residuals, self.levels)
         recognised = self.optimism.exceeds(0.05)
         matters = effect.clear(0.03, 2.5 if self.planned else 4).any() or self.recognisable
         if not (matters or self._evident) or (self.planned and self._is_quantity(effect)):
-            return Verdict.INPUT
+            return KeyRole.INPUT
         alike, strong = self.resemblance >= _ALIKE, effect.share.max() >= 0.2
         if self.key.partial:  # it is no input, so keeping its rows together costs nothing
-            return Verdict.SUBJECT if count >= _SOME or alike else Verdict.INPUT
+            return KeyRole.SUBJECT if count >= _SOME or alike else KeyRole.INPUT
         if self.occasions or (self.planned and count >= _SOME and (self.coded or alike)):
-            found = Verdict.SUBJECT if self.coded or count >= _SOME or alike else Verdict.DOUBTFUL
+            found = KeyRole.SUBJECT if self.coded or count >= _SOME or alike else KeyRole.DOUBTFUL
         elif count >= _SOME and ((recognised and self.coded) or (alike and (recognised or self.coded or strong))):
-            found = Verdict.SUBJECT if self.coded or not len(self._numbers) else Verdict.DOUBTFUL
+            found = KeyRole.SUBJECT if self.coded or not len(self._numbers) else KeyRole.DOUBTFUL
         elif count >= _MANY and effect.share.max() >= 0.1:
-            found = Verdict.DOUBTFUL
+            found = KeyRole.DOUBTFUL
         else:  # a few large batches, or an ordinary category
-            batches = alike and self.optimism.exceeds(0.2) and (self.coded or self.planned or count >= 10)
+            labelled = self.coded or (not len(self._numbers) and (self.planned or count >= 10))
+            batches = labelled and alike and self.optimism.exceeds(0.2)
             batches |= self.coded and self.planned and count > FEWEST_LEVELS and strong
-            found = Verdict.DOUBTFUL if batches or (recognised and count >= 2 * _SOME) else Verdict.INPUT
+            found = KeyRole.DOUBTFUL if batches or (recognised and count >= 2 * _SOME) else KeyRole.INPUT
         # What the values leave open, the name settles.
         if (named == "subject" and (found or self.planned or count >= _SOME)) or (named == "id" and found):
-            return Verdict.SUBJECT
+            return KeyRole.SUBJECT
         if named in ("category", "time") and found:
-            return Verdict.DOUBTFUL if found == Verdict.SUBJECT and self.planned else Verdict.RECURRING
+            return KeyRole.DOUBTFUL if found == KeyRole.SUBJECT and self.planned else KeyRole.RECURRING
         return found
 
 
-def likeliest_subjects(keys: list[Key], evidence: Evidence) -> KeyStudy | None:
-    """The finest key with the strongest verdict, or a coarser one that it nests in, as sessions do in people."""
-    studies = [study for key in keys if (study := KeyStudy(key, evidence)).plausible]
-    studies.sort(
+def likeliest_subjects(keys: list[Key], data: ProbeData) -> KeyStatistics | None:
+    """The finest key with the strongest role, or a coarser one that it nests in, as sessions do in people."""
+    measured = [each for key in keys if (each := KeyStatistics(key, data)).plausible]
+    measured.sort(
         key=lambda each: (not each.planned, -len(each.sizes), not each.coded, each.scattered, each.key.partial)
     )
     best = None
-    for study in studies[:_MOST_MEASURED]:
-        if best is not None and best.verdict == Verdict.SUBJECT:
-            best = study if _encloses(study, best) and study.verdict == Verdict.SUBJECT else best
-        elif study.verdict > (best.verdict if best else Verdict.INPUT):
-            best = study
+    for each in measured[:_MOST_MEASURED]:
+        if best is not None and best.role == KeyRole.SUBJECT:
+            best = each if _encloses(each, best) and each.role == KeyRole.SUBJECT else best
+        elif each.role > (best.role if best else KeyRole.INPUT):
+            best = each
     return best
 
 
-def _encloses(coarse: KeyStudy, fine: KeyStudy) -> bool:
+def _encloses(coarse: KeyStatistics, fine: KeyStatistics) -> bool:
     """Whether the fine levels nest in the coarse ones, and those of one coarse level are alike too."""
     outer, levels = coarse.key.codes[fine.probe.sample.rows], fine.levels
     first = np.unique(levels, return_index=True)[1]

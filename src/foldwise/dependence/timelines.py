@@ -6,7 +6,7 @@ import polars as pl
 from foldwise.arrays import Array
 from foldwise.dependence.correlation import evenly_filled, intraclass_correlation
 from foldwise.dependence.keys import effective_count
-from foldwise.dependence.probe import Evidence
+from foldwise.dependence.probe import ProbeData
 from foldwise.dependence.sample import Sample, shuffled, spread
 from foldwise.tables.names import names_an_attribute_date, names_an_id, role, time_unit
 from foldwise.tables.table import Table
@@ -58,14 +58,14 @@ def counters(table: Table, names: list[str]) -> list[str]:
     return found[:_MOST_CLOCKS]
 
 
-def counts_periods(evidence: Evidence, name: str) -> bool:
+def counts_periods(data: ProbeData, name: str) -> bool:
     """Whether a counter with many rows at each number is a period, and not a quantity, such as tenure, or a label.
 
     The target must move gradually along it. Besides, the file is in its order, or some column has one value for each
     period and is no mere transform of its number.
     """
-    times = evidence.table.values[name].to_numpy()
-    probe = evidence.probe
+    times = data.table.values[name].to_numpy()
+    probe = data.probe
     levels = times[probe.sample.rows]
     effect = intraclass_correlation(probe.unexplained([name]), levels)
     if role(name) in ("subject", "quantity") or not (effect.clear(0.03) & (effect.roughness < 0.5)).any():

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.arrays import Array, Rows
-from foldwise.dependence.detect import Found, find_dependence, group_codes
+from foldwise.dependence.detect import find_dependence, group_codes
+from foldwise.dependence.detected import Detected
 from foldwise.dependence.keys import Key
 from foldwise.dependence.neighbours import interpolated_rows
 from foldwise.dependence.sample import Sample, shuffled, spread
@@ -26,7 +27,7 @@ _MOST_CLASSES = 30
 
 @dataclass(frozen=True)
 class Structure:
-    found: Found
+    found: Detected
     screening: Screening
     row_numbers: Array  # of the rows that the dependence describes
 
@@ -85,7 +86,7 @@ def examine(
     if target is None or (sealed_fraction(options.test) is None and options.test_from is None):
         return _judge(table, target, inputs, options, everything)
 
-    def open_rows(found: Found) -> Rows:
+    def open_rows(found: Detected) -> Rows:
         design = SplitDesign(target.values, found.dependence, options)
         if options.by is None:
             return design.seal(everything).train
@@ -111,7 +112,7 @@ def examine(
 
 def _judge(table: Table, target: Target | None, inputs: list[str], options: TrainOptions, rows: Rows) -> Structure:
     # A leak leaves a model no errors, which would hide every dependence. So leaks are looked for first.
-    first = _screened(table, target, inputs, options, rows, Found(Dependence())).screening
+    first = _screened(table, target, inputs, options, rows, Detected()).screening
     found = find_dependence(table, target, inputs, options, rows, first.leaks)
     if found.dependence.groups is None and found.dependence.times is None and not found.unused:
         return Structure(found, first, table.row_numbers)
@@ -119,7 +120,7 @@ def _judge(table: Table, target: Target | None, inputs: list[str], options: Trai
 
 
 def _screened(
-    table: Table, target: Target | None, inputs: list[str], options: TrainOptions, rows: Rows, found: Found
+    table: Table, target: Target | None, inputs: list[str], options: TrainOptions, rows: Rows, found: Detected
 ) -> Structure:
     found = replace(found, unused={name: why for name, why in found.unused.items() if name not in options.keep})
     inputs = [name for name in inputs if name not in found.unused]
@@ -128,7 +129,7 @@ def _screened(
     return Structure(found, screening, table.row_numbers)
 
 
-def _extended(found: Found, table: Table) -> Dependence:
+def _extended(found: Detected, table: Table) -> Dependence:
     """The dependence with groups and times for the test file's rows too, which follow the others in `table`."""
     own, key = found.dependence, found.key
     groups: Array | None = own.groups

@@ -1,28 +1,34 @@
 """Structures that no column names: the file's order, shared attributes, near copies and clusters."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.dependence.correlation import within_levels
+from foldwise.dependence.detected import Detected
 from foldwise.dependence.keys import shared_attributes
 from foldwise.dependence.neighbours import clusters, coordinates, near_copies, scaled
-from foldwise.dependence.probe import Evidence
+from foldwise.dependence.probe import ProbeData
 from foldwise.dependence.sample import Sample, residuals, spread, standardised
+from foldwise.dependence.subjects import KeyStatistics
+from foldwise.dependence.time_choice import by_clock, by_row
+from foldwise.dependence.timelines import counters, in_order
 from foldwise.errors import some
-from foldwise.splits.layout import CLUSTER, NEAR_COPIES, ROW_ORDER, SHARED_ATTRIBUTES, STRETCH
+from foldwise.findings import Finding
+from foldwise.splits.layout import CLUSTER, NEAR_COPIES, ROW_ORDER, SHARED_ATTRIBUTES, STRETCH, Dependence, unit_name
+from foldwise.tables.typing.clock import Clock
 from foldwise.target import Target
 
 _SHARE, _LOSS = 0.1, 0.03  # of the error, and of R², that shuffled folds must hide
-_STRETCHES = 20
+_STRETCHES, _FEWEST_ROWS = 20, 25
 _MOST_COLUMNS, _MOST_CELLS = 24, 4_000_000
 
 
 @dataclass(frozen=True)
-class Unnamed:
+class LatentStructure:
     name: str  # what stands in place of a column's name
     values: Array  # each row's block, or its time for ROW_ORDER
     seen: str  # for messages: what was found
@@ -30,58 +36,91 @@ class Unnamed:
     columns: tuple[str, ...] = ()
 
 
-def measurements(evidence: Evidence) -> Sample:
+def _measurements(data: ProbeData) -> Sample:
     """All the table's rows, in the columns that hold measurements."""
-    sample = evidence.probe.sample
-    most = int(np.clip(_MOST_CELLS // len(evidence.table), 6, _MOST_COLUMNS))
+    sample = data.probe.sample
+    most = int(np.clip(_MOST_CELLS // len(data.table), 6, _MOST_COLUMNS))
     names = spread(sample.only(sample.continuous & (sample.filled > 0.9 * len(sample.rows))).names, most)
-    return Sample.of(evidence.table, names, np.arange(len(evidence.table)))
+    return Sample.of(data.table, names, np.arange(len(data.table)))
 
 
-def find_blocks(evidence: Evidence) -> Unnamed | None:
+def find_latent(data: ProbeData, key: KeyStatistics | None) -> Detected | None:
+    """The structure that flatters shuffled folds most, if it does so more than any `key` explains."""
+    table, counter = data.table, None
+    if len(data.rows) < _FEWEST_ROWS:
+        return None
+    best = _find_order(data, table.row_numbers.astype(float))
+    for name in counters(table, [name for name in data.candidates if name not in data.leaks]):
+        steps = table.values[name].to_numpy()
+        if best is None and len(np.unique(steps)) == len(steps) and not in_order(steps):
+            best, counter = _find_order(data, steps), name
+    if best is None or best.name == STRETCH:  # a series passes through clusters of its own
+        best = max(filter(None, (_find_blocks(data), None if key else best)), key=lambda each: each.share, default=None)
+    if best is None or not data.divides_subsets(best.values) or (key and best.share < key.optimism.share + _SHARE):
+        return None
+    hides = f"hide about {best.share:.0%} of a quick model's error" if best.share >= 0.05 else "would ignore that"
+    said = f"{best.seen}, and shuffled folds {hides}."
+    if best.name != ROW_ORDER:
+        sure = best.name == NEAR_COPIES
+        message = f"{said} So each {unit_name(best.name)} stays in one fold. --group none overrides this."
+        finding = Finding("groups", "info" if sure else "warning", message, best.columns)
+        return Detected(Dependence(best.values, group=best.name), [finding], doubt=None if sure else "groups")
+    if counter is not None:
+        return replace(
+            by_clock(table, Clock({"number": counter}), ", whose order is that of a series"), doubt="time_order"
+        )
+    advice = "--time none overrides this; if the newest row comes first, reverse the file."
+    return replace(
+        by_row(table, f"{said} So validation goes forward through the file's rows. {advice}"), doubt="time_order"
+    )
+
+
+def _find_blocks(data: ProbeData) -> LatentStructure | None:
     """The sets of similar rows that flatter shuffled folds most, if any does so materially."""
-    found, classes = [], 0 if evidence.target is None else evidence.target.n_classes
-    for each in _candidate_blocks(evidence):
-        sizes = np.unique(each.values[evidence.rows], return_counts=True)[1]
+    found, classes = [], 0 if data.target is None else data.target.n_classes
+    for each in _candidate_blocks(data):
+        sizes = np.unique(each.values[data.rows], return_counts=True)[1]
         # With a cluster or two for each class, the clusters are the classes.
         if len(sizes) > 2.5 * classes and sizes.max() < 0.3 * sizes.sum():
-            optimism = evidence.probe_by(each.values).blocked(each.values)
+            optimism = data.probe_by(each.values).blocked(each.values)
             if optimism.exceeds(_SHARE, _LOSS / 3 if each.name == NEAR_COPIES else _LOSS):
-                found.append(Unnamed(each.name, each.values, each.seen, optimism.share, each.columns))
+                found.append(LatentStructure(each.name, each.values, each.seen, optimism.share, each.columns))
     return max(found, key=lambda each: each.share, default=None)
 
 
-def _candidate_blocks(evidence: Evidence) -> Iterator[Unnamed]:
-    if attributes := shared_attributes(evidence.table, evidence.probe.sample):
+def _candidate_blocks(data: ProbeData) -> Iterator[LatentStructure]:
+    if attributes := shared_attributes(data.table, data.probe.sample):
         seen = f"Sets of rows share their {some(attributes[1])}, as the rows of one subject would"
-        yield Unnamed(SHARED_ATTRIBUTES, attributes[0], seen, columns=tuple(attributes[1]))
-    sample = measurements(evidence)
+        yield LatentStructure(SHARED_ATTRIBUTES, attributes[0], seen, columns=tuple(attributes[1]))
+    sample = _measurements(data)
     if len(sample.names) < 2:
         return
     points = scaled(sample.matrix)
     if len(sample.names) > 2:
         if (copies := near_copies(sample.ranks[:12].T)) is not None:
-            yield Unnamed(NEAR_COPIES, copies, "Many rows are near copies of others")
+            yield LatentStructure(NEAR_COPIES, copies, "Many rows are near copies of others")
         if found := clusters(points):
-            yield Unnamed(CLUSTER, found[0], f"The rows fall into {found[0].max() + 1:,} clusters, as batches would")
+            yield LatentStructure(
+                CLUSTER, found[0], f"The rows fall into {found[0].max() + 1:,} clusters, as batches would"
+            )
     if (pair := coordinates(points)) and (found := clusters(points[:, pair])):
         names = tuple(sample.names[at] for at in pair)
         seen = f"The rows fall into {found[0].max() + 1:,} clusters in {some(names)}, as places would"
-        yield Unnamed(CLUSTER, found[0], seen, columns=names)
+        yield LatentStructure(CLUSTER, found[0], seen, columns=names)
 
 
-def find_order(evidence: Evidence, times: Array) -> Unnamed | None:
+def _find_order(data: ProbeData, times: Array) -> LatentStructure | None:
     """A series, or runs of related rows, if neighbours in this order flatter shuffled folds.
 
     That takes neighbours with like errors, and like inputs by which a model can find them. Sorting a file by its
     target gives only the first, and sorting it by an input only the second.
     """
-    probe = evidence.probe_along(times)
+    probe = data.probe_along(times)
     sample, count = probe.sample, len(probe.sample.rows)
     chance = 2.5 / np.sqrt(count)
-    table, aim = evidence.table, None if evidence.target is None else evidence.target.name
+    table, aim = data.table, None if data.target is None else data.target.name
     others = Sample.of(table, spread([name for name in table.columns if name != aim], 100), sample.rows)
-    section = _sections(others, evidence.target)
+    section = _sections(others, data.target)
     if (errors := _autocorrelation(standardised(within_levels(probe.unexplained(), section)), 1).max()) < chance:
         return None
     keys = others.ranks[_sorts(others.ranks) & (others.distinct < count)]
@@ -108,17 +147,17 @@ def find_order(evidence: Evidence, times: Array) -> Unnamed | None:
         drift = probe.forward(times)
         seen = "The target drifts down the file"
         return (
-            Unnamed(ROW_ORDER, times, seen, drift.share)
+            LatentStructure(ROW_ORDER, times, seen, drift.share)
             if errors >= 0.35 and drift.exceeds(4 * _SHARE, _LOSS)
             else None
         )
     # The dependence is beyond chance by now, so it only remains to show that the loss is material.
-    blocks = _stretches(evidence, times)
+    blocks = _stretches(data, times)
     optimism, marked = probe.blocked(blocks), errors * inputs >= 1 / 3
-    if by_target or not _learnable(evidence, times) or _in_runs(sample, left[serial >= serial.max() / 2]):
+    if by_target or not _learnable(data, times) or _in_runs(sample, left[serial >= serial.max() / 2]):
         seen = "Runs of neighbouring rows are alike, as the rows of one subject would be"
         return (
-            Unnamed(STRETCH, blocks, seen, optimism.share)
+            LatentStructure(STRETCH, blocks, seen, optimism.share)
             if optimism.exceeds(0.05 if marked else 0.25, _LOSS, 2)
             else None
         )
@@ -126,15 +165,15 @@ def find_order(evidence: Evidence, times: Array) -> Unnamed | None:
     plain = inputs >= 0.6 and (errors >= 0.5 or probe.forward(times).exceeds(2 * _SHARE, 0, 2))
     seen = "Each row resembles the one before it, as in a series"
     return (
-        Unnamed(ROW_ORDER, times, seen, optimism.share)
+        LatentStructure(ROW_ORDER, times, seen, optimism.share)
         if plain or optimism.exceeds(0.05 if marked else 0.15, 0, 1.5)
         else None
     )
 
 
 def _sections(sample: Sample, target: Target | None) -> Array:
-    """Each row's section, where the file is sorted by the class or by a few categories."""
-    columns = list(sample.matrix[sample.distinct <= _STRETCHES])
+    """Each row's section, where the file is sorted by the class or by categories."""
+    columns = list(sample.matrix[(sample.distinct <= _STRETCHES) | ~sample.numeric])
     columns += [target.values[sample.rows]] if target is not None and target.classes else []
     ends = np.zeros(len(sample.rows) - 1, bool)
     for column in map(np.nan_to_num, columns):
@@ -162,11 +201,11 @@ def _in_runs(sample: Sample, signals: Array) -> bool:
     return bool((np.diff(measured) == 0).mean(axis=1).max() > 0.5 or (len(signals) > 2 and lone.mean() > 0.04))
 
 
-def _learnable(evidence: Evidence, times: Array) -> bool:
+def _learnable(data: ProbeData, times: Array) -> bool:
     """Whether the earlier rows hold every common class, so that validation can go forward."""
-    if evidence.target is None or not evidence.target.classes:
+    if data.target is None or not data.target.classes:
         return True
-    values, times = evidence.target.values[evidence.rows], times[evidence.rows]
+    values, times = data.target.values[data.rows], times[data.rows]
     return bool(np.isin(values, values[times <= np.nanquantile(times, 0.3)]).mean() > 0.9)
 
 
@@ -174,10 +213,10 @@ def _autocorrelation(signals: Array, lag: int) -> Array:
     return 1 - ((signals[:, lag:] - signals[:, :-lag]) ** 2).mean(axis=1) / 2
 
 
-def _stretches(evidence: Evidence, times: Array) -> Array:
+def _stretches(data: ProbeData, times: Array) -> Array:
     """Each row's stretch of the order. Each ends at the largest jump nearby, so that few runs are cut in two."""
     order = np.argsort(times, kind="stable")
-    jumps = np.abs(np.diff(scaled(measurements(evidence).matrix)[order].T)).sum(axis=0)
+    jumps = np.abs(np.diff(scaled(_measurements(data).matrix)[order].T)).sum(axis=0)
     count = int(np.clip(len(order) // 8, 4, _STRETCHES))
     edges = (np.arange(0.5, count) / count * len(jumps)).astype(int)
     cuts = [start + jumps[start:stop].argmax() + 1 for start, stop in pairwise(edges)]

@@ -25,7 +25,7 @@ def fit_bands(predicted: Array, actual: Array, blocks: list[Array]) -> Conformal
     """One band, halfway from all rows' to that of the worst of the `blocks`, since a new period may be a hard one."""
     errors = np.abs(actual - predicted)
     pooled = _upper(errors, LEVEL)
-    reach = np.array([(pooled + max(pooled, *(_upper(errors[rows], LEVEL) for rows in blocks))) / 2])
+    reach = np.array([(pooled + max([pooled, *(_upper(errors[rows], LEVEL) for rows in blocks)])) / 2])
     return ConformalBands(np.empty(0), reach, reach)
 
 

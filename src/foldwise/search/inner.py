@@ -25,6 +25,7 @@ from foldwise.target import Target
 CandidateRef = tuple[CandidatePath, int]  # a candidate, by its position in its path
 
 _TIE = 1e-9
+_MANY_SERIES = 10
 _FEWEST_ROWS = 5  # splits that score fewer rows than this are pooled
 
 
@@ -180,7 +181,9 @@ class InnerSearch:
             blend = PostProcessor(weights, factors=factors, limits=self._limits)
             if self.target.offset is None:
                 return blend
-            blocks = [rows for rows, _ in self._parts]
+            series = self.cache.data.dependence.groups
+            many = series is not None and series.max() + 1 >= _MANY_SERIES  # whose hard periods even out
+            blocks = [] if many else [rows for rows, _ in self._parts]
             return replace(blend, bands=fit_bands(blend.values(outputs), self.target.learned, blocks))
         calibrations = np.array([self._calibration(pick) for pick in picks])
         postprocessor = PostProcessor(weights, calibrations, self.prior)

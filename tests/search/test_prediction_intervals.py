@@ -92,6 +92,19 @@ def test_few_rows_and_columns_of_noise_do_not_narrow_the_intervals(rows, columns
     assert 0.88 < np.mean(shares) < 0.985
 
 
+@pytest.mark.parametrize("between", [0, 1])
+def test_intervals_hold_for_new_groups_whether_or_not_groups_differ(between):
+    rng, groups, shares = np.random.default_rng(0), np.arange(3300) // 20, []
+    x = rng.normal(size=3300)
+    predicted, known, new = predicted_as(x, x=x), np.arange(300), np.arange(300, 3300)
+    for _ in range(40):
+        actual = x + between * rng.normal(size=165)[groups] + rng.normal(size=3300)
+        intervals = fitted(predicted.take(known), actual[known], Dependence(groups[known], group="clinic"))
+        bounds = intervals.around(predicted.take(new))
+        shares.append(np.mean((bounds.low <= actual[new]) & (actual[new] <= bounds.high)))
+    assert 0.88 < np.mean(shares) < 0.93
+
+
 def test_intervals_forward_in_time_allow_for_a_level_that_wanders():
     rng, day, shares = np.random.default_rng(0), np.arange(500.0), []
     predicted = predicted_as(np.zeros(500), day=day, x=rng.normal(size=500))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from lightgbm import LGBMRegressor
-from made import labelled, priced
+from made import codes, labelled, priced
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LinearRegression, PoissonRegressor, TweedieRegressor
 from sklearn.preprocessing import StandardScaler
@@ -132,6 +132,20 @@ def test_poisson_deviance_is_defined_for_a_family_that_would_predict_zero():
     run = foldwise.train(table, "target", metric="poisson_deviance", task="regression", models="knn", jobs=1)
     assert run.validation["prediction"].min() > 0
     assert run.result["estimate"]["poisson_deviance"]["value"] < run.result["baseline"]["scores"]["poisson_deviance"]
+
+
+def test_a_training_set_of_zeros_fails_no_fit():
+    table = priced(60).with_columns(target=(pl.int_range(60) == 0) * 3)
+    options = {"task": "regression", "models": "boost", "effort": "quick", "jobs": 1}
+    run = foldwise.train(table, "target", grid={"target_form": ["poisson"], "boost.rounds": [5]}, **options)
+    assert "failed_fit" not in codes(run.result)
+
+
+def test_refitting_on_negative_values_leaves_the_form_and_the_range_behind():
+    table = priced()
+    x, y = table.drop("target"), 5 * table["x1"].to_numpy()
+    estimator = foldwise.train(table, "target", grid="target_form=log", **LINEAR).to_sklearn()
+    assert estimator.fit(x, y).predict(x) == pytest.approx(y, abs=1)
 
 
 def test_a_form_that_cannot_be_fitted_is_refused():

@@ -31,7 +31,6 @@ _HEAP = 0.8 * _TAIL  # where more rows than this lie on an end of the range, the
 _OTHER_TAIL = 1.6 * _TAIL  # and then the other bound may miss this many
 _LEAST_REACH = 0.05  # of the expected error
 _SLACK = 0.015  # of coverage above LEVEL, past which intervals are narrowed
-_LIKENESS = 0.3  # the intraclass correlation that is assumed of errors' sizes in a group
 _DRIFT, _MOST_LEAD = 0.3, 4.0  # the variance gained in each validation period after training, and in how many
 
 
@@ -170,9 +169,11 @@ def _quantiles(
 
 def _conformal_factor(needed: Array, dependence: Dependence) -> float:
     """The factor nearest to 1 at which enough of the held-out rows are covered, and not too many."""
-    count = float(len(needed))
-    if dependence.group and dependence.groups is not None:
-        count /= 1 + _LIKENESS * (count / len(np.unique(dependence.groups)) - 1)
+    count, centred = float(len(needed)), _ranks(needed) - (len(needed) - 1) / 2
+    if dependence.group and dependence.groups is not None and centred.any():
+        # Rows of a group that err alike count as fewer: this is the design effect.
+        sums = np.bincount(np.unique(dependence.groups, return_inverse=True)[1], centred)
+        count /= max(sums @ sums / (centred @ centred), 1.0)
     # Split conformal adds one row. The second is because these same rows chose the model and the quantiles.
     level = LEVEL * (1 + 2 / count)
     enough, plenty = np.quantile(needed, np.clip([level, level + _SLACK], 0, 1), method="hazen")

@@ -8,6 +8,7 @@ import numpy as np
 from foldwise.arrays import Rows
 from foldwise.ensemble.ensemble import Ensemble, Member
 from foldwise.ensemble.target_range import TargetRange
+from foldwise.ensemble.target_transform import TARGET_FORM, allows
 from foldwise.ensemble.training_data import Candidate, TrainingData
 from foldwise.splits.layout import Split
 
@@ -23,9 +24,17 @@ def fitted_members(candidates: Iterable[Candidate], data: TrainingData, rows: Ro
 
 
 def refitted(ensemble: Ensemble, data: TrainingData, rows: Rows) -> Ensemble:
-    """The same candidates and post-processor, with the members and the target's range fitted on these rows."""
-    candidates = [Candidate(member.name, member.params) for member in ensemble.members]
-    postprocessor = ensemble.postprocessor
-    if not data.target.n_classes:
-        postprocessor = replace(postprocessor, limits=TargetRange.of_target(data.target.take(rows)))
+    """The same candidates and post-processor, with the members and the target's range fitted on these rows.
+
+    A member whose form these values rule out, as a 0 does a logarithm, is fitted by squared error.
+    """
+    target, postprocessor = data.target.take(rows), ensemble.postprocessor
+    candidates, kept = [], []
+    for member in ensemble.members:
+        form = member.params.get(TARGET_FORM)
+        kept.append(not form or allows(form, target.values))
+        candidates.append(Candidate(member.name, member.params if kept[-1] else member.params | {TARGET_FORM: None}))
+    if not target.n_classes:
+        factors = None if postprocessor.factors is None else np.where(kept, postprocessor.factors, 1.0)
+        postprocessor = replace(postprocessor, factors=factors, limits=TargetRange.of_target(target))
     return Ensemble(fitted_members(candidates, data, rows), postprocessor)

@@ -25,7 +25,7 @@ class TargetRange:
         """The range shown by the sign, the ends of a share, percentage or rating, or a heap of values at an end."""
         levels, counts = np.unique(values, return_counts=True)
         if len(levels) < 2:
-            return cls()
+            return cls(0.0 if (levels >= 0).all() else None)
         least, most = float(levels[0]), float(levels[-1])
         low, high = 0.0 if least >= 0 else None, 0.0 if most <= 0 else None
         if least >= 0 and most <= 1:

@@ -81,8 +81,10 @@ def transformed(
         drawn_in = np.arcsinh(2 * values)
         _, scale, y = _standardised(drawn_in)
         return TargetTransform(0, [], 0.0, scale, _ERRORS, float(np.abs(drawn_in).max())), y
+    if form in POWERS and not values.any():
+        form = None  # a mean of 0 has no logarithm
     if form in POWERS:
-        mean = float(values.mean()) or 1.0
+        mean = float(values.mean())
         centre, scale, top, y = float(np.log(mean)), 1.0, float(np.log(max(values.max(), mean))), values / mean
     else:
         if form:

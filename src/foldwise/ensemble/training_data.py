@@ -109,7 +109,7 @@ class TrainingData:
         target_transform, y = transformed(
             self.target.take(rows), form, not family.own_target, self.dependence.take(rows).times
         )
-        train = replace(prepared.train, y=y, power=POWERS.get(form or "", 0.0))
+        train = replace(prepared.train, y=y, power=POWERS.get(target_transform.form or "", 0.0))
         return replace(prepared, target_transform=target_transform, train=train)
 
     def _shared(self, split: Split, form: str, axes: Params) -> PreparedSplit:

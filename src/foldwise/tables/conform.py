@@ -13,8 +13,13 @@ from foldwise.tables.table import Column, Table
 from foldwise.tables.texts import fold_name
 from foldwise.tables.typing import times
 from foldwise.tables.typing.columns import ColumnReader, as_text
+from foldwise.tables.typing.date_columns import read_dates
 from foldwise.tables.typing.extremes import SURE_CODES
 from foldwise.tables.typing.infer import without_unlabelled
+from foldwise.tables.typing.number_columns import (
+    read_numbers,
+    without_codes,
+)
 
 
 def conform(cells: Cells, columns: dict[str, Column], *, target: str | None = None) -> Table:
@@ -73,15 +78,15 @@ def _find_columns(cells: Cells, names: Iterable[str]) -> dict[str, pl.Series]:
 def _read(reader: ColumnReader, found: dict[str, pl.Series], name: str, column: Column) -> pl.Series:
     cells, format = found[name], column.format
     if column.kind == "number":
-        values = reader.numbers(cells, format)
-        return reader.without(
-            values, {*format.get("codes", ()), *(SURE_CODES if "unsigned" in format else ())}, "codes"
+        values = read_numbers(reader, cells, format)
+        return without_codes(
+            reader, values, {*format.get("codes", ()), *(SURE_CODES if "unsigned" in format else ())}, "codes"
         )
     if column.kind == "date":
-        days = reader.dates(cells, format)
+        days = read_dates(reader, cells, format)
         if "time_column" not in format:
             return days
         hours = {"clock": True} | {key: format[key] for key in format.keys() & {"edition"}}
-        clock = ColumnReader(reader.cells).numbers(found[format["time_column"]], hours)
+        clock = read_numbers(ColumnReader(reader.cells), found[format["time_column"]], hours)
         return times.at_time(days.dt.truncate("1d"), clock)
     return reader.categories(cells, format) if column.kind == "category" else reader.texts(cells, format)

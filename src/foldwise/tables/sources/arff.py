@@ -10,7 +10,7 @@ import polars as pl
 from foldwise.errors import InputError
 from foldwise.options import ReadOptions
 from foldwise.tables.cells import FileFormat, Part, check_size, column_names
-from foldwise.tables.changes import brief
+from foldwise.tables.changes import brief, cleaned
 from foldwise.tables.sources.files import File
 from foldwise.tables.table import Format
 from foldwise.tables.typing.columns import as_text
@@ -46,7 +46,9 @@ def read_arff(file: File, options: ReadOptions, expected: Collection[str]) -> It
     format = FileFormat("arff", ".arff" + file.packing, declared=declared, stated=stated)
     schema = dict.fromkeys([*declared, *[WEIGHT] * weighted], pl.String)
     stated |= {WEIGHT: {"weight": True}} if weighted else {}
-    yield Part(pl.DataFrame(schema=schema), format)
+    message = f"The weights in braces are the column {WEIGHT!r}. It weighs the rows, unless --weight names another."
+    findings = (cleaned(message, WEIGHT),) if weighted and WEIGHT not in expected else ()
+    yield Part(pl.DataFrame(schema=schema), format, findings)
     while batch := list(islice(lines, _BATCH_CELLS // len(declared))):
         rows = []
         for number, line in batch:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
@@ -17,18 +16,25 @@ from foldwise.tables.table import EDITION, Column, Format, Kind, Table
 from foldwise.tables.texts import MARKERS, NO_NUMBER, fold, tally, tally_sample
 from foldwise.tables.typing import dates, kinds, times
 from foldwise.tables.typing.answers import find_answers
-from foldwise.tables.typing.categories import TRUTH, case_matters, usual_spellings
-from foldwise.tables.typing.columns import ColumnReader, as_text, number_text
+from foldwise.tables.typing.categories import case_matters, usual_spellings
+from foldwise.tables.typing.columns import ColumnReader, as_text
+from foldwise.tables.typing.date_columns import date_order, read_dates
 from foldwise.tables.typing.extremes import count_outliers, find_codes
+from foldwise.tables.typing.number_columns import (
+    decimal_mark,
+    read_numbers,
+    simple_numbers,
+    trusts_points,
+    without_codes,
+)
 from foldwise.tables.typing.numbers import EXACT_WHOLE, Written, extremes, plain_numbers, split_number
 from foldwise.tables.typing.percents import share_below_one
 from foldwise.tables.typing.quantities import Style
+from foldwise.tables.typing.target_format import NO_LABEL_WORDS, keep_labels, unlabelled_format
 
 Typed = tuple[Kind, Format, pl.Series]
 Counts = Mapping[str, int]
 
-_TWO_ANSWERS = {*TRUTH, "positive", "negative", "pos", "neg", "ja", "nein", "oui", "non", "si", "sí"}
-_NO_LABEL_WORDS = {"na", "n/a", "n.a", "null"}
 _LONG = 100_000  # rows from which polars, which lets other threads run, does most of the work
 
 
@@ -44,7 +50,7 @@ def infer_table(cells: Cells, target: str | None = None) -> Table:
     _clean_numbers(reader, typed, target)
     _join_times(reader, typed, target)
     if target is not None:
-        _keep_labels(cells, *typed[target])
+        keep_labels(cells, *typed[target])
     return Table(
         pl.DataFrame([values for _, _, values in typed.values()]),
         {
@@ -81,7 +87,7 @@ def _infer(reader: ColumnReader, cells: pl.Series, is_target: bool) -> Typed:
     format, dtype = _given_format(reader, cells.name, is_target), cells.dtype
     kind = reader.overrides.kinds.get(cells.name) or reader.stated(cells.name).get("kind")
     if kind is None and isinstance(dtype, pl.Float64):
-        return "number", format, reader.numbers(cells, format)
+        return "number", format, read_numbers(reader, cells, format)
     if kind == "category" or (kind == "text" and is_target):
         return _category(reader, as_text(cells), format)
     if kind is None and isinstance(dtype, pl.Boolean | pl.Categorical | pl.Enum):
@@ -91,17 +97,17 @@ def _infer(reader: ColumnReader, cells: pl.Series, is_target: bool) -> Typed:
     if kind == "date" or (kind is None and isinstance(dtype, pl.Date | pl.Datetime)):
         return _checked(_date(reader, cells, format), cells)
     if dtype == pl.Duration:
-        return "number", format | {"seconds": True, "full": 1, "bare": 1 / 3600}, reader.numbers(cells, format)
+        return "number", format | {"seconds": True, "full": 1, "bare": 1 / 3600}, read_numbers(reader, cells, format)
     may_be_codes = kind is None and dtype.is_integer() and extremes(cells)[1] >= EXACT_WHOLE
     if (dtype.is_numeric() and not may_be_codes) or dtype == pl.Boolean:
-        return "number", format, reader.numbers(cells, format)
+        return "number", format, read_numbers(reader, cells, format)
     text = as_text(cells)
-    if (reader.trusts_points({}) or _are_whole(reader, text)) and (values := plain_numbers(text)) is not None:
-        return "number", format, reader.numbers(values, format)
-    if (values := reader.simple_numbers(text, format)) is not None:
-        if not reader.trusts_points(format):
+    if (trusts_points(reader, {}) or _are_whole(reader, text)) and (values := plain_numbers(text)) is not None:
+        return "number", format, read_numbers(reader, values, format)
+    if (values := simple_numbers(reader, text, format)) is not None:
+        if not trusts_points(reader, format):
             format |= {"decimal": ",", "marks": ","}
-        return "number", format, reader.numbers(values, format)
+        return "number", format, read_numbers(reader, values, format)
     return _checked(_infer_from_text(reader, text, format), cells)
 
 
@@ -130,7 +136,7 @@ def _infer_from_text(reader: ColumnReader, text: pl.Series, format: Format) -> T
     filled = {cell: count for cell, count in counts.items() if fold(cell) not in markers}
     if (as_times := kinds.are_times(filled)).holds:
         return _clock(reader, text, format | times.clock_format(filled))
-    if not given and (as_dates := kinds.are_dates(filled)).holds and not all(map(split_number, filled)):
+    if not given and (as_dates := kinds.are_dates(filled)).holds:
         return _date(reader, text, format)
     numbers, style = kinds.numbers_among(filled)
     if given or (as_numbers := kinds.are_numbers(numbers, filled, may_be_labels=may_be_labels)).holds:
@@ -140,7 +146,7 @@ def _infer_from_text(reader: ColumnReader, text: pl.Series, format: Format) -> T
     verdict = next((each for each in (as_numbers, as_dates, as_times) if each.obstacles), None)
     if verdict and not names_an_id(text.name):  # an identifier's values are quoted nowhere
         cells = verdict.obstacles
-        count = int(text.is_in(list(cells)).sum()) if sum(counts.values()) == text.count() else sum(cells.values())
+        count = int(text.is_in(list(cells)).sum())
         detail = verdict.code if verdict.code in ("leading zeros", "many digits") else some(map(brief, cells), 3)
         reader.changes.note("digits" if verdict.code else "words", text.name, count, detail)
     distinct = len(counts) if len(counts) < 100 else int(text.approx_n_unique())  # type: ignore[arg-type]
@@ -154,7 +160,7 @@ def _infer_from_text(reader: ColumnReader, text: pl.Series, format: Format) -> T
 def _number(
     reader: ColumnReader, text: pl.Series, format: Format, numbers: Mapping[str, Written], counts: Counts, style: Style
 ) -> Typed:
-    decimal = reader.decimal(text.name, numbers, counts, {})
+    decimal = decimal_mark(reader, text.name, numbers, counts, {})
     marks = "".join(mark for mark in ".," if any(mark in written.digits for written in numbers.values()))
     if marks not in ("", ".") or decimal == ",":
         format |= {"decimal": decimal, "marks": marks}
@@ -165,7 +171,7 @@ def _number(
         reader.changes.note("symbols", text.name, _containing(text, style.symbol), repr(style.symbol))
     if all(len(written.decimals) == 2 for written in numbers.values()) and marks not in ("", decimal):
         reader.changes.note("grouped", text.name, _containing(text, marks[0]))
-    return "number", format, reader.numbers(text, format)
+    return "number", format, read_numbers(reader, text, format)
 
 
 def _containing(text: pl.Series, part: str) -> int:
@@ -173,17 +179,15 @@ def _containing(text: pl.Series, part: str) -> int:
 
 
 def _date(reader: ColumnReader, cells: pl.Series, format: Format) -> Typed:
-    if (
-        cells.dtype == pl.String
-        and "layout" not in reader.stated(cells.name)
-        and (order := reader.date_order(cells, {}))
-    ):
+    cells = cells if isinstance(cells.dtype, pl.Date | pl.Datetime) else as_text(cells)
+    undeclared = cells.dtype == pl.String and "layout" not in reader.stated(cells.name)
+    if undeclared and (order := date_order(reader, cells, {})):
         format |= {"order": order, "dotted": any(date.mark == "." for date in dates.short_dates(tally_sample(cells)))}
-    return "date", format, reader.dates(cells, format)
+    return "date", format, read_dates(reader, cells, format)
 
 
 def _clock(reader: ColumnReader, text: pl.Series, format: Format) -> Typed:
-    values = reader.numbers(text, format)
+    values = read_numbers(reader, text, format)
     reader.changes.note("clock", text.name, len(values) - values.null_count())
     if format.get("pair", 1) != 1:
         reader.changes.note("minutes", text.name, int(text.str.contains(r"^[^:]*:[^:]*$").sum()))
@@ -199,25 +203,13 @@ def _text(
     return "text", format, reader.texts(text, format)
 
 
-def _no_labels(reader: ColumnReader, name: str, counts: Counts) -> Format:
-    """The target's format for cells such as NA: they are labels unless the file shows that they stand for none."""
-    labels = set(map(fold, counts)) - NO_NUMBER
-    if labels and not any(letter.isalnum() for label in labels for letter in label):
-        return {"real": [*reader.overrides.real(name), "?", "."]}  # the classes are marks of punctuation
-    quoted = reader.stated(name).get("quoted")
-    if (len(labels) > 1 and labels <= _TWO_ANSWERS) or labels > {"yes", "no"}:
-        return {"unlabelled": sorted(NO_NUMBER)}
-    shown = set() if quoted is False else _NO_LABEL_WORDS if quoted else _NO_LABEL_WORDS & reader.markers_seen
-    return {"unlabelled": sorted(shown)} if shown else {}
-
-
 def _category(reader: ColumnReader, text: pl.Series, format: Format) -> Typed:
     counts = tally(text)
     if "target" in format:
-        format |= _no_labels(reader, text.name, counts)
+        format |= unlabelled_format(reader, text.name, counts)
     filled = reader.filled(text.name, counts, format)
     if "target" in format:
-        kept = {cell: count for cell, count in filled.items() if fold(cell) in (*_NO_LABEL_WORDS, "none")}
+        kept = {cell: count for cell, count in filled.items() if fold(cell) in (*NO_LABEL_WORDS, "none")}
         reader.changes.note_cells("kept", text.name, kept)
     if keep_case := case_matters(filled):
         format["keep_case"] = True
@@ -240,7 +232,7 @@ def _clean_numbers(reader: ColumnReader, typed: dict[str, Typed], target: str | 
             survey = sum(code > 0 for code in codes) > 1  # alone, 99 and -9 may well be classes
             codes = {code for code in codes if code < -9 or survey}
         if codes:
-            values = reader.without(values, codes, "codes")
+            values = without_codes(reader, values, codes, "codes")
             low, high = extremes(values)
         if (
             name != target
@@ -281,33 +273,6 @@ def _join_times(reader: ColumnReader, typed: dict[str, Typed], target: str | Non
         if extremes(clock)[1] <= 24 and midnights.equals(midnights.dt.truncate("1d")):
             reader.changes.note("joined", name, len(midnights) - midnights.null_count(), repr(clock_name))
             typed[name] = "date", format | {"time_column": clock_name}, times.at_time(midnights, clock)
-
-
-def _keep_labels(cells: Cells, kind: Kind, format: Format, values: pl.Series) -> None:
-    """Save each of the target's values beside the label that the user wrote for it."""
-    if kind == "date" or values.n_unique() > MAX_CLASSES + 1:
-        return
-    written = cells.frame[values.name]
-    if not (written.dtype.is_integer() or written.dtype.is_float() or written.dtype == pl.Boolean):
-        if kind != "number":
-            return
-        written = as_text(written).str.strip_chars()
-    labels: dict[Any, Any] = {}
-    pairs = pl.DataFrame({"value": values, "label": written}).drop_nulls().unique().rows()
-    for value, label in sorted(pairs, key=lambda pair: (len(str(pair[1])), str(pair[1]))):
-        labels.setdefault(value, label)  # of 1 and 1.0, the shorter
-    if written.dtype == pl.String and cells.format.kind in ("csv", "excel", "arff", "libsvm"):
-        labels = _as_numbers(labels)
-    format["labels"] = sorted([value, label] for value, label in labels.items())
-
-
-def _as_numbers(labels: dict[float, str]) -> dict[float, Any]:
-    """A text file's labels as numbers, if that leaves every spelling as it is, and otherwise as they are."""
-    if all(label == number_text(value) and value.is_integer() and "e" not in label for value, label in labels.items()):
-        return {value: int(label) for value, label in labels.items()}
-    return (
-        {value: value for value in labels} if all(label == repr(value) for value, label in labels.items()) else labels
-    )
 
 
 def _unusable(values: pl.Series, format: Format, *, fresh: bool = False) -> str | None:

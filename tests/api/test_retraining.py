@@ -60,8 +60,8 @@ def test_a_forecast_is_retrained_on_a_moving_window(tmp_path):
     foldwise.train(table[:500], "close", horizon=1, out=tmp_path / "run", **FAST)
     first = foldwise.retrain(tmp_path / "run", table[500:600], append=True, window="300d").result
     assert (first["retrain"]["promoted"], first["retrain"]["new_rows"]) == (True, 100)
-    foldwise.retrain(tmp_path / "run", table[600:], append=True)
-    assert pl.read_parquet(tmp_path / "run/rows.parquet")["close"].equals(table["close"][400:])
+    second = foldwise.retrain(tmp_path / "run", table[600:], append=True)
+    assert second.predict(table).equals(foldwise.train(table[400:], "close", horizon=1, **FAST).predict(table))
 
 
 def test_rollback_undoes_the_last_promotion(folder):

@@ -20,6 +20,7 @@ from foldwise.serve.answers import PredictedRows
 from foldwise.store.archive import write_archive
 from foldwise.store.names import MODEL, REPORT, RESULT
 from foldwise.store.output import Content, require_free
+from foldwise.tables.privacy import without_dropped
 from foldwise.tables.read import read_cells, type_cells
 from foldwise.tables.sources.frames import like
 from foldwise.tables.writing.write import write_table
@@ -83,6 +84,7 @@ def cluster(call: ClusterCall) -> Clusters:
     given = (
         cells.frame[cells.row_numbers.searchsorted(table.row_numbers)] if len(table) < len(cells.frame) else cells.frame
     )
+    given = without_dropped(given, chosen.drop)
     clusters = Clusters(
         found.result, found, PredictedRows(given, pl.DataFrame({"cluster": found.labels}), []).frame(), data
     )

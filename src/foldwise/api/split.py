@@ -11,7 +11,7 @@ from foldwise.arrays import Rows
 from foldwise.keywords import part_of
 from foldwise.options import OutputOptions, TrainOptions
 from foldwise.splits.options import PartitionOptions
-from foldwise.tables.cells import Cells
+from foldwise.tables.cells import Cells, column_names
 from foldwise.training.partition import Partition, partition
 
 
@@ -33,7 +33,8 @@ def split(call: SplitCall) -> Any:
     A frame gives frames of its own kind, and a path gives polars frames. With `out`, files are written too.
     """
     made = partition_for(call)
-    frames = {name: _rows_of(call.data, made.cells, rows) for name, rows in made.parts.items()}
+    data = _without(call.data, call.drop)
+    frames = {name: _rows_of(data, made.cells, rows) for name, rows in made.parts.items()}
     in_folds = [frames.pop(name) for name in made.parts if "/" in name]
     pairs = list(zip(in_folds[::2], in_folds[1::2], strict=True))
     if pairs:
@@ -44,6 +45,14 @@ def split(call: SplitCall) -> Any:
 def partition_for(call: SplitCall) -> Partition:
     target = None if call.target is None else str(call.target)
     return partition(call.data, target, part_of(call, TrainOptions), call.out, call.overwrite)
+
+
+def _without(data: Any, dropped: list[str]) -> Any:
+    if not dropped or (not isinstance(data, pl.DataFrame | np.ndarray) and not hasattr(data, "iloc")):
+        return data
+    names = column_names([str(name) for name in data.columns] if hasattr(data, "columns") else [""] * data.shape[1])
+    kept = [at for at, name in enumerate(names) if name not in dropped]
+    return getattr(data, "iloc", data)[:, kept]
 
 
 def _rows_of(data: Any, cells: Cells, rows: Rows) -> Any:

@@ -17,7 +17,7 @@ def row_hashes(table: Table, columns: Sequence[str]) -> Array:
     """One uint64 a row, from its typed values and the columns' names. The order of the columns does not matter."""
     hashes = np.zeros(len(table), np.uint64)
     step = max(1, _CELLS_AT_ONCE // max(len(table), 1))
-    for kinds, bits in ((("number",), _number_bits), (("date",), _date_bits), (("category", "text"), _text_bits)):
+    for kinds, bits in ((("number",), _number_bits), (("date",), _date_bits), (("category", "text"), text_hashes)):
         names = [name for name in columns if table.columns[name].kind in kinds]
         for start in range(0, len(names), step):
             some = names[start : start + step]
@@ -25,6 +25,11 @@ def row_hashes(table: Table, columns: Sequence[str]) -> Array:
             salted = bits(cells).reshape(len(some), -1) ^ _digests(some)[:, None]
             hashes += _mixed(salted).sum(axis=0, dtype=np.uint64)
     return hashes
+
+
+def copy_numbers(codes: Array) -> Array:
+    """For each hash or code, how many equal ones come before it."""
+    return pl.DataFrame({"code": codes}).select(pl.int_range(pl.len()).over("code")).to_series().to_numpy()
 
 
 def repeats_are_natural(codes: Array) -> bool:
@@ -52,7 +57,7 @@ def _date_bits(cells: pl.Series) -> Array:
     return cells.dt.epoch("us").fill_null(int(_MISSING)).to_numpy().view(np.uint64)
 
 
-def _text_bits(cells: pl.Series) -> Array:
+def text_hashes(cells: pl.Series) -> Array:
     distinct = cells.drop_nulls().unique()
     digests = pl.Series(_digests(distinct.to_list()))
     return cells.replace_strict(distinct, digests, default=int(_MISSING), return_dtype=pl.UInt64).to_numpy()

@@ -14,7 +14,7 @@ from foldwise.tables.table import Table
 
 FEWEST_LEVELS = 5
 _MOST_KEYS, _MOST_PIECES, _MOST_ATTRIBUTES, _MOST_PAIRED = 16, 5, 12, 10_000
-_SEPARATORS = r"\s_\-./\\:|#"
+SEPARATORS = r"\s_\-./\\:|#"
 
 
 @dataclass(frozen=True)
@@ -135,8 +135,8 @@ def parts_of(table: Table, name: str) -> list[Key]:
     shown = column.drop_nulls().head(2_000)
     if shown.str.contains(r"\d").sum() < 0.9 * len(shown) or shown.str.contains(r"\s.*\s.*\s.*\s").any():
         return []
-    separated = shown.str.contains(f"[{_SEPARATORS}]").all()
-    piece, between = (f"[^{_SEPARATORS}]+", f"[{_SEPARATORS}]+") if separated else (r"\D*\d+|\D+$", "")
+    separated = shown.str.contains(f"[{SEPARATORS}]").all()
+    piece, between = (f"[^{SEPARATORS}]+", f"[{SEPARATORS}]+") if separated else (r"\D*\d+|\D+$", "")
     counts = shown.str.count_matches(piece).to_numpy()
     if not separated and np.ptp(counts):  # a hash, not a code made of fields
         return []

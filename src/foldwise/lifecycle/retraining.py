@@ -7,16 +7,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from foldwise.ensemble.training_data import Candidate
-from foldwise.errors import OutOfTime, some
+from foldwise.errors import InputError, OutOfTime, some
 from foldwise.families.base import Family
 from foldwise.findings import Finding
 from foldwise.keywords import build
 from foldwise.lifecycle.history import logged, read_log, replace_run, serving_version, versions
 from foldwise.lifecycle.promotion import decide_promotion
 from foldwise.lifecycle.retraining_data import (
+    RetrainingData,
     from_addition,
     from_update,
     in_window,
@@ -25,6 +26,7 @@ from foldwise.lifecycle.retraining_data import (
     replayed_settings,
     time_of,
 )
+from foldwise.lifecycle.row_store import RowStore, open_store
 from foldwise.options import ResourceOptions, TrainOptions
 from foldwise.recipe.fit import check_options
 from foldwise.records import to_json
@@ -36,15 +38,17 @@ from foldwise.search.space import search_space
 from foldwise.serve.model import Model
 from foldwise.serve.scoring import LabelledPredictions, scored, seen_before
 from foldwise.serve.subsets import SubsetModels, models_of, parts_of
-from foldwise.store.names import subset_folder
+from foldwise.store.names import ROWS, subset_folder
 from foldwise.store.output import publish
 from foldwise.store.record import RUN
 from foldwise.tables.table import Table
 from foldwise.training.contents import RunContents, open_run
 from foldwise.training.provenance import Provenance, fingerprint
+from foldwise.training.stored_rows import StoredRows
 from foldwise.training.table import fit_table
-from foldwise.training.test_rows import with_test_rows
+from foldwise.training.test_rows import joined
 from foldwise.training.watch import watched
+from foldwise.training.withheld import withheld_columns
 from foldwise.training.workspace import Workspace, workspace
 
 _SEARCH_SHARE = 0.8  # of the time limit; comparing and promoting must fit in the rest
@@ -72,27 +76,55 @@ def retrain_folder(
         options = build(TrainOptions, settings)
         check_options(options)
         with watched(work.context.limits, "reading this table", data):
-            rows = from_addition(model, folder, data, options) if append else from_update(model, data, options, force)
+            store = open_store(folder, model)
+            stored = store.rows_of(model)
+            if append:
+                rows = from_addition(model, stored or _no_rows(folder), data, options, given)
+            else:
+                rows = from_update(model, data, options, force)
         table = _noting_labels(model, in_window(rows.table, window, options.time or time_of(model)))
         options = options_for_table(options, model, table, given)
-        joined = with_test_rows(table, model.target, options)
-        provenance = Provenance(table.name, model.target, options, fingerprint(joined.table), work.cores)
-        same_settings = set(given) <= {"window", *vars(resources)} and window == model.settings.get("window")
-        if same_settings and provenance.fingerprint == model.result.reproduce.fingerprint:
+        with_test, was = joined(table, rows.test), model.result.reproduce.fingerprint
+        # Stored rows lack the unused columns, so it is the count of sendings that shows them to be the same.
+        same_window = window == model.settings.get("window")
+        same_rows = rows.stored is not None and rows.stored.latest == rows.stored.models[was] and same_window
+        identity = was if same_rows and rows.test is None else fingerprint(with_test.table)
+        provenance = Provenance(table.name, model.target, options, identity, work.cores)
+        same_settings = set(given) <= {"window", *vars(resources)} and same_window
+        if same_settings and (same_rows if append else identity == was and stored is not None):
             work.finish()
             return _reported(current, Promotion(False, "The data has not changed.", 0))
         before = {} if rows.as_before is None else _on_new_rows(model, rows.as_before)
         context, work.context = work.context, work.context.within(_SEARCH_SHARE)
         space = search_space(options.models, options.grid)
         work.open_journal(provenance, space)
-        renewed, trained = fit_table(joined, space, work.context, provenance, _winners(model))
+        renewed, trained = fit_table(with_test, space, work.context, provenance, _winners(model))
         renewed = _in_their_folders(renewed, model)
         if window is not None:
             renewed = renewed.with_model(settings=renewed.supervised.settings | {"window": window})
         promotion = decide_promotion(model, before, trained, force)
         if context.seconds_left() < 0:
             raise Cancelled
-        return _conclude(work, folder, current, renewed, promotion, [data, options.test])
+        if promotion.promoted:
+            store = _with_new_rows(store, stored, rows, renewed.supervised)
+        return _conclude(work, folder, current, replace(renewed, table=None), store, promotion, [data, options.test])
+
+
+def _no_rows(folder: Path) -> NoReturn:
+    raise InputError(
+        f"{str(folder / ROWS)!r} is missing or damaged, or does not hold this model's rows. Give the whole updated "
+        "table, without --append."
+    )
+
+
+def _with_new_rows(
+    store: RowStore, before: StoredRows | None, rows: RetrainingData, model: Model | SubsetModels
+) -> RowStore:
+    if rows.stored is None:
+        return store.with_table(StoredRows.of(joined(rows.table, rows.test).table, model), before)
+    # Rows that have no other copy keep a column that only looks like a leak, since the next sending may clear it.
+    reasons = {name: reason for name, reason in withheld_columns(model).items() if reason != "leak"}
+    return store.with_rows(rows.stored.narrowed(model, reasons).learned_by(model), before)
 
 
 @contextmanager
@@ -151,14 +183,20 @@ def _on_new_rows(model: Model | SubsetModels, table: Table) -> dict[str, Labelle
 
 
 def _conclude(
-    work: Workspace, folder: Path, current: RunContents, renewed: RunContents, promotion: Promotion, inputs: list[Any]
+    work: Workspace,
+    folder: Path,
+    current: RunContents,
+    renewed: RunContents,
+    store: RowStore,
+    promotion: Promotion,
+    inputs: list[Any],
 ) -> RunContents:
     present = serving_version(folder)
     promotion = replace(promotion, serving=max([present, *versions(folder)]) + 1 if promotion.promoted else present)
     entry = {"action": "retrain", **to_json(promotion)}
     serving = _reported(renewed if promotion.promoted else current, promotion)
     if promotion.promoted:
-        replace_run(folder, serving.files(), entry, inputs)
+        replace_run(folder, serving.files() | store.files(), entry, store.outdated, inputs)
     else:
         publish(folder, logged(folder, entry), RUN)
     work.finish()

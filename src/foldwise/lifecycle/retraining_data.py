@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.assess.rowhash import row_hashes
 from foldwise.errors import InputError, some
 from foldwise.families.registry import NAMES
 from foldwise.findings import Finding
+from foldwise.lifecycle.appending import add_rows
 from foldwise.options import TrainOptions
 from foldwise.serve.model import Model
 from foldwise.serve.subsets import SubsetModels, models_of
-from foldwise.store.names import ROWS
-from foldwise.tables.conform import needed_columns
 from foldwise.tables.read import read_cells, type_cells
 from foldwise.tables.sources.location import describe, is_url
 from foldwise.tables.table import Table
 from foldwise.tables.texts import fold_name
 from foldwise.tables.typing.clock import clock_of
+from foldwise.tables.typing.infer import with_usability
 from foldwise.tables.typing.labels import encode_labels
-from foldwise.training.test_rows import appended, cells_like, is_table, typed_like
+from foldwise.training.stored_rows import StoredRows
+from foldwise.training.test_rows import for_second_file, is_table, test_rows, typed_like
 
 _SPAN = re.compile(r"\d+(h|d|w|mo|y)")
 # A saved setting gives way to any of these that is given, since it may not be combined with them.
@@ -44,8 +44,10 @@ _RIVALS = {
 
 @dataclass(frozen=True)
 class RetrainingData:
-    table: Table
+    table: Table  # before any window is applied
     as_before: Table | None  # the same rows as the serving model reads them; None if it cannot
+    test: Table | None = None  # the rows of a --test file
+    stored: StoredRows | None = None  # with --append, all the rows to keep
 
 
 def replayed_settings(model: Model | SubsetModels, data: Any, given: dict[str, Any]) -> dict[str, Any]:
@@ -115,57 +117,52 @@ def from_update(model: Model | SubsetModels, data: Any, options: TrainOptions, f
     present = set(map(fold_name, cells.frame.columns))
     if lacking := [name for name in model.needs if fold_name(name) not in present]:
         if force:
-            return RetrainingData(table, None)
+            return RetrainingData(table, None, test_rows(table, model.target, options))
         raise InputError(
             f"The new table has no column {some(lacking)}, which the model uses. Add it, or go on without it "
             "with --force."
         )
     before = typed_like(cells, model.columns, model.target, model.needs)
-    return RetrainingData(table, before.take(np.flatnonzero(np.isin(before.row_numbers, table.row_numbers))))
+    before = before.take(np.flatnonzero(np.isin(before.row_numbers, table.row_numbers)))
+    return RetrainingData(table, before, test_rows(table, model.target, options))
 
 
-def from_addition(model: Model | SubsetModels, folder: Path, data: Any, options: TrainOptions) -> RetrainingData:
-    """The retraining data when `data` holds only new rows, which are typed like the folder's and follow them."""
-    old = _stored_rows(model, folder, describe(data))
-    cells = cells_like(data, options, model.columns)
+def from_addition(
+    model: Model | SubsetModels, stored: StoredRows, data: Any, options: TrainOptions, given: dict[str, Any]
+) -> RetrainingData:
+    """The retraining data when `data` holds new rows, which are typed like the stored ones and follow them."""
     splits = [each.result.split for each in models_of(model).values()]
-    governing = [
-        options.weight,
-        *(name for split in splits for name in (split.group, split.time) if name in model.columns),
-    ]
-    later = typed_like(cells, model.columns, model.target, [*model.needs, *filter(None, governing)])
-    table = appended(old, _without_repeats(old, later))
-    varied = [name for name, column in table.columns.items() if column.unusable and table.values[name].n_unique() > 1]
-    columns = table.columns | {name: replace(table.columns[name], unusable=None) for name in varied}
-    known, notes = set(map(fold_name, needed_columns(model.columns))), []
-    if extra := [name for name in cells.frame.columns if fold_name(name) not in known]:
-        message = f"The old rows have no {some(extra)}, so it is left out. To use it, give the whole table."
-        notes.append(Finding("left_out", "info", message, tuple(extra)))
-    table = replace(table, columns=columns, findings=(*table.findings, *notes))
-    return RetrainingData(table, table)
-
-
-def _stored_rows(model: Model | SubsetModels, folder: Path, name: str) -> Table:
-    try:
-        values = pl.read_parquet(folder / ROWS, glob=False)[list(model.columns)]
-    except (OSError, pl.exceptions.PolarsError):
+    groups = {name for name in (options.group, *(split.group for split in splits)) if name in stored.columns}
+    times = [options.time, *(split.time for split in splits)]
+    inputs = [name for name in (*model.needs, *options.feature, *options.keep) if name not in options.drop]
+    wanted = [name for name in (*inputs, options.weight, options.by, *times) if name in stored.columns]
+    lacking = {*wanted}.difference(stored.plain) | groups.difference(stored.values.columns)
+    if lacking:
         raise InputError(
-            f"{str(folder)!r} has no readable {ROWS} to append to. Give the whole updated table, without --append."
-        ) from None
-    return Table(values, model.columns, np.arange(1, len(values) + 1), len(values), name)
+            f"The stored rows have no {some(sorted(lacking))}, since a run keeps only the columns that it uses. Give "
+            "the whole table, without --append."
+        )
+    added = add_rows(stored, data, options, model.target, [*wanted, *groups], groups)
+    stored, sent, test = added.rows, added.sent, None
+    findings = [*sent.findings, *_still_unused(stored, model, options, given)]
+    learning = np.arange(len(stored))
+    if is_table(options.test):  # its rows are stored too, and any that are there already are not learned from
+        tested = add_rows(stored, options.test, for_second_file(options), model.target, [*wanted, *groups], groups)
+        stored, learning = tested.rows, np.setdiff1d(learning, tested.places)
+        test = replace(stored.take(tested.places).table(""), findings=tested.sent.findings)
+    table = stored.take(learning).table(sent.name)
+    table = with_usability(replace(table, findings=tuple(findings), changes=sent.changes))
+    return RetrainingData(table, table if {*model.needs} <= {*stored.plain} else None, test, stored)
 
 
-def _without_repeats(old: Table, later: Table) -> Table:
-    """The later rows, less any that were sent before, as by a job that ran twice."""
-    names = list(later.columns)
-    known, arriving = row_hashes(old, names), row_hashes(later, names)
-    repeated = np.isin(arriving, known)
-    if len(np.unique(known)) < 0.95 * len(known):  # equal rows are natural here, so only the same batch is a repeat
-        repeated[:] = np.array_equal(known[-len(arriving) :], arriving)
-    if not repeated.any():
-        return later
-    note = Finding("duplicates", "info", f"{repeated.sum():,} of the new rows were already there, and were not added.")
-    return replace(later.take(np.flatnonzero(~repeated)), findings=(*later.findings, note))
+def _still_unused(
+    stored: StoredRows, model: Model | SubsetModels, options: TrainOptions, given: dict[str, Any]
+) -> list[Finding]:
+    freed = [name for name in model.settings.get("drop", ()) if "drop" in given and name not in options.drop]
+    if not (freed := [name for name in freed if name in stored.columns and name not in stored.plain]):
+        return []
+    message = f"The stored rows have no {some(freed)}, so it is still left out. To use it, give the whole table."
+    return [Finding("left_out", "warning", message, tuple(freed))]
 
 
 def in_window(table: Table, window: int | str | None, time: str | None) -> Table:

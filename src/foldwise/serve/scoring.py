@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.assess.rowhash import row_hashes
+from foldwise.assess.rowhash import copy_numbers, row_hashes
 from foldwise.dependence.detect import group_codes
 from foldwise.errors import InputError
 from foldwise.metrics.base import Metric
@@ -38,8 +37,7 @@ def seen_before(model: Model, table: Table) -> Array:
         return np.zeros(len(table), bool)
     hashes, known = row_hashes(table, model.training.hashed), model.training.hashes
     had = np.searchsorted(known, hashes, "right") - np.searchsorted(known, hashes, "left")
-    copy = pl.DataFrame({"hash": hashes}).select(pl.int_range(pl.len()).over("hash")).to_series().to_numpy()
-    return np.asarray(copy < had)
+    return np.asarray(copy_numbers(hashes) < had)
 
 
 def scored(model: Model, table: Table, wanted: Array) -> LabelledPredictions | None:

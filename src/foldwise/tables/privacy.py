@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+import polars as pl
+
 from foldwise.findings import Finding
 from foldwise.tables.table import Column, Table
 
@@ -17,6 +19,10 @@ def withheld(column: Column, reason: str) -> Column:
         if key in _ABOUT_MISSING or not isinstance(value, list | tuple | dict)
     }
     return replace(column, format=format, withheld=reason)
+
+
+def without_dropped(frame: pl.DataFrame, dropped: Collection[str]) -> pl.DataFrame:
+    return pl.DataFrame([column for column in frame.get_columns() if column.name not in dropped]) if dropped else frame
 
 
 def without_cells(findings: Iterable[Finding], table: Table, names: Collection[str]) -> list[Finding]:

@@ -16,7 +16,7 @@ from foldwise.records import Json, to_json
 from foldwise.results import RunResult, SubsetsResult, TrainedSubset
 from foldwise.serve.files import AnyModel, open_model, save_model
 from foldwise.serve.model import Model
-from foldwise.serve.subsets import SubsetModels
+from foldwise.serve.subsets import SubsetModels, models_of
 from foldwise.store.names import (
     MODEL,
     REPORT,
@@ -31,6 +31,7 @@ from foldwise.store.names import (
 from foldwise.store.output import Content
 from foldwise.store.record import subset_position
 from foldwise.tables.table import Table
+from foldwise.training.withheld import without_withheld_values
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class RunContents:
     chart_data: Json | None = None
     validation: pl.DataFrame | None = None
     trials: pl.DataFrame | None = None
-    table: Table | None = None  # the rows it was trained on, kept for `retrain --append`
+    table: Table | None = None  # the rows it was trained on, some of whose columns are stored for `retrain --append`
     subsets: dict[str, "RunContents"] = field(default_factory=dict)
     folder: Path | None = None
 
@@ -58,6 +59,12 @@ class RunContents:
     def with_model(self, **changes: Any) -> "RunContents":
         """The same run, with these fields of its model replaced."""
         return replace(self, model=replace(self.supervised, **changes))
+
+    def without_withheld_values(self, table: Table) -> "RunContents":
+        """The run that was trained on this table, less the values of the columns that it does not use."""
+        model = without_withheld_values(self.supervised, table)
+        subsets = {value: replace(own, model=models_of(model)[value]) for value, own in self.subsets.items()}
+        return replace(self, model=model, subsets=subsets)
 
     def report(self) -> str:
         """The report's HTML."""
@@ -92,6 +99,8 @@ class RunContents:
 
     def _own_files(self, with_report: bool) -> dict[str, Content]:
         from foldwise.tables.writing.write import write_table
+        from foldwise.training.rows_file import write_rows
+        from foldwise.training.stored_rows import StoredRows
 
         files: dict[str, Content] = {
             RESULT: json.dumps(to_json(self.result), indent=2),
@@ -102,13 +111,17 @@ class RunContents:
         frames = {VALIDATION: self.validation, TRIALS: self.trials}
         files |= {name: partial(write_table, frame) for name, frame in frames.items() if frame is not None}
         if self.table is not None:
-            files[ROWS] = partial(self.table.values.write_parquet, compression="lz4", statistics=False)
+            files[ROWS] = partial(write_rows, [StoredRows.of(self.table, self.supervised)])
+        elif self.folder is not None:
+            files = _copies(self.folder, [ROWS]) | files
         return files
 
 
 def open_run(path: str | Path, families: Sequence[Family] = ()) -> RunContents:
     """The run in a folder, or in just a model file."""
     model, folder = open_model(path, families), Path(path) if Path(path).is_dir() else None
+    if isinstance(model, Model | SubsetModels):
+        model = without_withheld_values(model)  # release 0.1.0 saved them
     models = model.models if isinstance(model, SubsetModels) else {}
     subsets = {
         value: RunContents(models[value], folder=folder and folder / name)
@@ -128,5 +141,5 @@ def _subset_folders(model: AnyModel) -> dict[str, str]:
     }
 
 
-def _copies(folder: Path) -> dict[str, Content]:
-    return {name: partial(shutil.copy, folder / name) for name in RUN_FILES if (folder / name).exists()}
+def _copies(folder: Path, names: Sequence[str] = RUN_FILES) -> dict[str, Content]:
+    return {name: partial(shutil.copy, folder / name) for name in names if (folder / name).exists()}

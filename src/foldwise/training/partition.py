@@ -24,6 +24,7 @@ from foldwise.store.output import Content, require_free, write_folder
 from foldwise.store.record import SPLIT
 from foldwise.tables.cells import Cells
 from foldwise.tables.changes import counted
+from foldwise.tables.privacy import without_dropped
 from foldwise.tables.read import read_cells, type_cells
 from foldwise.tables.table import Table
 from foldwise.tables.writing.write import write_table
@@ -83,6 +84,7 @@ def partition(data: Any, name: str | None, options: TrainOptions, out: str | Pat
     parts = _parts(design, len(table))
     result = _result(design, cells, table, name, parts, found.findings)
     place = np.searchsorted(cells.row_numbers, table.row_numbers)
+    cells = replace(cells, frame=without_dropped(cells.frame, options.drop))
     made = Partition(cells, {part: place[rows] for part, rows in parts.items()}, result)
     return made if out is None else _written(made, Path(out), data, overwrite)
 

@@ -31,9 +31,10 @@ def fit_table(
     options, winners = provenance.options, winners or {}
     context = context.within(1.0, spare=_REPORT_SECONDS)
     if options.by is not None:
-        return fit_subsets(rows, space, context, provenance, winners)
+        run, trained = fit_subsets(rows, space, context, provenance, winners)
+        return run.without_withheld_values(rows.table), trained
     with watched(context.limits, "examining this table"):
         task = build_task(rows.table, provenance.target, options, rows.first_sealed)
     rows.require_in_test(task.needs)
-    trained = fit_task(task, space, context, provenance, winners=winners.get("", ()))
-    return replace(trained.contents, table=rows.table), {"": trained}
+    single = fit_task(task, space, context, provenance, winners=winners.get("", ()))
+    return replace(single.contents, table=rows.table).without_withheld_values(rows.table), {"": single}

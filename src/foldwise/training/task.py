@@ -140,7 +140,8 @@ def allowed_inputs(table: Table, target: str | None, options: TrainOptions) -> t
             raise InputError(f"{target!r} is the target, so it cannot be given to --feature, --drop or --keep.")
     if both := set(options.drop) & {*options.keep, *options.feature}:
         raise InputError(f"{some(sorted(both))} cannot be both dropped and used. Remove it from one of the options.")
-    unused = dict.fromkeys(options.drop, "dropped")
+    unused = {name: column.withheld for name, column in table.columns.items() if column.withheld}  # in stored rows
+    unused |= dict.fromkeys(options.drop, "dropped")
     unused |= {
         table.require(name): reason for name, reason in ((options.weight, "weight"), (options.by, "subset")) if name
     }

@@ -38,11 +38,25 @@ def is_table(test: Any) -> bool:
 
 
 def with_test_rows(table: Table, target: str, options: TrainOptions) -> TableWithTest:
+    return joined(table, test_rows(table, target, options))
+
+
+def test_rows(table: Table, target: str, options: TrainOptions) -> Table | None:
+    """The rows of any --test file, typed like the table's."""
     if not is_table(options.test):
-        return TableWithTest(table)
-    reading = replace(options, sheet=None, table=None, query=None)  # those point into the first source
+        return None
     needed = [name for name in (options.weight, options.by) if name]
-    test = typed_like(cells_like(options.test, reading, table.columns), table.columns, target, needed)
+    return typed_like(cells_like(options.test, for_second_file(options), table.columns), table.columns, target, needed)
+
+
+def for_second_file(options: TrainOptions) -> TrainOptions:
+    """The options without those that point into the first source."""
+    return replace(options, sheet=None, table=None, query=None)
+
+
+def joined(table: Table, test: Table | None) -> TableWithTest:
+    if test is None:
+        return TableWithTest(table)
     return TableWithTest(appended(table, test), table.rows_read + 1, frozenset(table.columns).difference(test.columns))
 
 

@@ -7,16 +7,18 @@ import numpy as np
 
 from foldwise.assess.chart_data.relations import Coded, target_strengths
 from foldwise.assess.chart_data.summaries import Json, plain, sampled
+from foldwise.dependence.identifiers import find_identifiers
 from foldwise.discover.profile.columns import describe_columns
 from foldwise.discover.profile.findings import profile_findings
 from foldwise.discover.profile.relations import associations, target_by_band
-from foldwise.discover.profile.result import ColumnProfile, MissingPattern, ProfileResult, TargetRelation
+from foldwise.discover.profile.result import ColumnProfile, LevelsProfile, MissingPattern, ProfileResult, TargetRelation
 from foldwise.findings import ranked
 from foldwise.options import PrepareOptions
 from foldwise.recipe.features import Features
 from foldwise.recipe.fit import fit_recipe
 from foldwise.recipe.reduction import Components
 from foldwise.results import RowCounts
+from foldwise.tables.privacy import without_cells
 from foldwise.tables.table import Table
 from foldwise.target import Target
 
@@ -36,6 +38,9 @@ def profile_table(table: Table, target: Target | None) -> tuple[ProfileResult, J
     series = {column.name: column for column in sample.values.get_columns()}
     coded = Coded.of([series[name] for name in inputs], len(sample))
 
+    others = [name for name in names if not table.columns[name].unusable and (target is None or name != target.name)]
+    identifiers = find_identifiers(table, target, others, np.arange(len(table))) if len(others) > 1 else {}
+
     relations, bands = [], {}
     if goal is not None:
         strengths = target_strengths(coded, goal)
@@ -45,7 +50,9 @@ def profile_table(table: Table, target: Target | None) -> tuple[ProfileResult, J
             TargetRelation(name, value) for name, value in zip(inputs, plain(strengths[order], 4), strict=True)
         ]
         bands = {
-            name: target_by_band(series[name], coded.codes[at], goal) for at, name in enumerate(inputs[:MOST_BANDED])
+            name: target_by_band(series[name], coded.codes[at], goal)
+            for at, name in enumerate(inputs[:MOST_BANDED])
+            if name not in identifiers
         }
 
     charted = (
@@ -54,6 +61,9 @@ def profile_table(table: Table, target: Target | None) -> tuple[ProfileResult, J
         else list(dict.fromkeys([*([target.name] if target else []), *inputs, *names]))[:MOST_CHARTED]
     )
     columns, histograms = describe_columns(table, set(charted))
+    for name in identifiers:  # even its least and greatest values would name two rows
+        columns[name] = LevelsProfile(columns[name].kind, columns[name].missing, columns[name].distinct, [])
+        histograms.pop(name, None)
     pairs, related = associations(inputs, coded)
     result = ProfileResult(
         source=table.name,
@@ -69,7 +79,8 @@ def profile_table(table: Table, target: Target | None) -> tuple[ProfileResult, J
         relations=relations,
         findings=[],
     )
-    read = [finding for finding in table.findings if finding.code != "outliers"]  # the profile has its own count
+    read = without_cells(table.findings, table, identifiers)
+    read = [finding for finding in read if finding.code != "outliers"]  # the profile has its own count
     charts = {
         "charted": charted,
         "histograms": histograms,

@@ -61,7 +61,7 @@ def write_sqlite(rows: Callable[[], pl.LazyFrame], path: Path, request: TableReq
     with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as connection:
         _check_file(connection, str(path), request)
         table, frame = quote(request.table), _storable(rows(), typed=False)
-        types = {pl.Int64: "INTEGER", pl.Float64: "REAL"}
+        types: dict[type, str] = {pl.Int64: "INTEGER", pl.Float64: "REAL"}
         columns = [f"{quote(name)} {types.get(type(dtype), 'TEXT')}" for name, dtype in frame.collect_schema().items()]
         connection.execute("BEGIN IMMEDIATE")  # closing without a commit rolls back
         _check_file(connection, str(path), request)

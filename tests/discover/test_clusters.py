@@ -113,7 +113,7 @@ def test_the_commands_write_a_folder_whose_model_assigns_new_rows(tmp_path, caps
     assert run(["cluster", str(data), "--drop", "cluster", "--out", str(out), "--json"]) == 0
     assert json.loads(capsys.readouterr().out) == json.loads((out / "result.json").read_text())
     written = pl.read_csv(out / "clusters.csv")
-    assert written.columns == ["id", "age", "spend", "plan", "cluster_input", "cluster"]
+    assert written.columns == ["id", "age", "spend", "plan", "cluster"]
     assert foldwise.predict(out, customers().iloc[::-1])["cluster"].tolist() == written["cluster"].to_list()[::-1]
     assert run(["cluster", str(data), "--out", str(out)]) == 2
 

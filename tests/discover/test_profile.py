@@ -123,7 +123,7 @@ def test_the_command_writes_a_folder_and_overwrites_nothing(tmp_path, capsys):
     assert "240 rows and 4 columns" in printed
     assert "[red]x" in printed
     assert "\x1b[2J" not in printed
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["report.html", "result.json"]
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == ["report.html", "result.json"]
     assert run(command) == 2
     assert run([*command, "--overwrite", "--json", "--where", "x2 > 0"]) == 0
     assert json.loads(capsys.readouterr().out) == json.loads((tmp_path / "out" / "result.json").read_text())

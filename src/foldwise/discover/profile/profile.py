@@ -39,7 +39,8 @@ def profile_table(table: Table, target: Target | None) -> tuple[ProfileResult, J
     coded = Coded.of([series[name] for name in inputs], len(sample))
 
     others = [name for name in names if not table.columns[name].unusable and (target is None or name != target.name)]
-    identifiers = find_identifiers(table, target, others, np.arange(len(table))) if len(others) > 1 else {}
+    with np.errstate(over="ignore", invalid="ignore"):  # numbers near the largest that there are
+        identifiers = find_identifiers(table, target, others, np.arange(len(table))) if len(others) > 1 else {}
 
     relations, bands = [], {}
     if goal is not None:

@@ -171,3 +171,15 @@ def test_a_hundred_large_subsets_stay_under_15_mb():
     subsets = [replace(whole.subsets[0], value=str(at)) for at in range(100)]
     runs = {each.value: (run.result, run.chart_data) for each in subsets}
     assert len(render_comparison(replace(whole, subsets=subsets, metric="rmse"), runs).encode()) < 12e6
+
+
+def test_a_profile_says_what_it_filtered_and_left_undrawn():
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame(
+        {"lat": 51.5 + rng.random(400) / 500, "town": rng.integers(0, 20, 400), "y": np.arange(400) % 9}
+    )
+    rows = rows.with_columns(pl.format("t{}", "town"), y=pl.format("c{}", "y"))
+    page = foldwise.explore(rows, "y", where="town <> 't0'").report()
+    assert "rows where town <> 't0'" in words(page, "header")
+    assert "The rarer values of “town” are not drawn. These are the 6 commonest of 9 classes." in words(page)
+    assert "51.5 to 51.5" not in page.replace("51.5 to 51.50", "")

@@ -1,6 +1,6 @@
 """`foldwise.explore`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from foldwise.api.discovery import Discovery
@@ -50,7 +50,8 @@ def explore(call: ExploreCall) -> Profile:
         require_free(out, overwrite, [REPORT, RESULT], [data])
     table = read_table(data, chosen, target=name)
     goal = None if name is None else make_target(table, name, task=chosen.task, positive=chosen.positive)
-    profile = Profile(*profile_table(table, goal))
+    result, charts = profile_table(table, goal)
+    profile = Profile(replace(result, where=chosen.where), charts)
     if out is not None:
         profile.save(out, overwrite)
     return profile

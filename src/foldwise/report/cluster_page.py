@@ -97,8 +97,13 @@ def _traits(result: ClustersResult) -> list[Card]:
         ]
         for trait in traits
     ]
+    some = f" These are the first {len(shown)} of the table's {len(traits)}." if len(shown) < len(traits) else ""
     return [
-        Card("What sets them apart", "Standard deviations above (blue) or below (red) the mean of all rows.", chart),
+        Card(
+            "What sets them apart",
+            f"Standard deviations above (blue) or below (red) the mean of all rows.{some}",
+            chart,
+        ),
         Card(
             "In your own units",
             "Medians unless marked, and shares of rows for categories. The most telling columns come first.",
@@ -156,5 +161,7 @@ def _agreement(result: ClustersResult) -> list[Card]:
         f"{match.label} was not used to cluster. Adjusted Rand index {match.adjusted_rand:.2f} (0 is chance, "
         f"1 is the same grouping); {percent(match.purity)} of rows have their cluster's commonest label."
     )
+    if len(shown) < len(match.labels):
+        note += f" These are the {len(shown)} commonest of {len(match.labels):,} labels."
     header = [match.label, *(f"Cluster {each.cluster}" for each in result.clusters)]
     return [Card("Rows by label and cluster", note, table=Grid(header, rows), wide=True)]

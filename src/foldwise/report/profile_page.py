@@ -46,7 +46,8 @@ def summary(result: ProfileResult) -> str:
     columns = result.columns
     gapped = sum(column.missing > 0 for column in columns.values())
     gaps = f"with missing values in {gapped:,} of them" if gapped else "with no missing values"
-    sentence = f"{count(result.rows.used, 'row')} and {count(len(columns), 'column')}, {gaps}."
+    where = f" where {result.where}," if result.where else ""
+    sentence = f"{count(result.rows.used, 'row')}{where} and {count(len(columns), 'column')}, {gaps}."
     if result.target is None:
         return sentence
     target = quoted(result.target)

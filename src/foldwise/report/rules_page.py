@@ -47,7 +47,7 @@ def _table(rules: list[AssociationRule], listed: int) -> Card:
     ]
     note = (
         "Support: the share of baskets with all of the rule's items. Confidence: how often the “if” items come with "
-        "the “then” item. Lift: how many times more often than in baskets at large. Click a heading to sort."
+        "the “then” item. Lift: how many times more often than in baskets at large. Headings sort the rows."
     )
     if listed > len(rules):
         note += f" These are the {len(rules):,} of highest lift; rules.csv has all {listed:,}."

@@ -85,6 +85,9 @@ def _comparable_scores(choice: TuningScores) -> Array:
 def _axes(grid: list[Params]) -> list[_Axis]:
     """One for each parameter that varies. A few presets, which change several at once, share one."""
     names = list(dict.fromkeys(name for params in grid for name in params))
+    # A choice that some candidates leave out is a further choice; a number that they leave out does not apply.
+    choices = {name for params in grid for name, value in params.items() if not _is_number(value)}
+    grid = [dict.fromkeys(choices, "not set") | params for params in grid]
     axes = [axis for name in names if (axis := _axis(name, grid)).distinct > 1]
     varied = [axis.name for axis in axes]
     axes = [replace(axis, alone=_varies_alone(axis.name, varied, grid)) for axis in axes]

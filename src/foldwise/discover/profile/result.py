@@ -78,3 +78,4 @@ class ProfileResult:
     task: Task | None
     relations: list[TargetRelation]
     findings: list[Finding]
+    where: str | None = optional()  # the condition that the rows were chosen by

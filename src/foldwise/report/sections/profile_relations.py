@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from foldwise.assess.wording import apart
 from foldwise.discover.profile.result import ProfileResult
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Figure, Grid, Json, Section
@@ -26,19 +27,32 @@ def target_section(result: ProfileResult, drawn: Json) -> Section:
     note = (
         "Each column on its own, from 0 (unrelated) to 1 (tells everything). The relation need not be a straight line."
     )
+    if len(relations) < len(result.relations):
+        note += f" These are the top {len(relations)} of {len(result.relations):,}."
     views = {name: _by_band(name, bands, result) for name, bands in drawn["bands"].items()}
     cards = [
         Card("Strength of each relation", note, charts.bars(names, strengths, measure, axis={"rangemode": "tozero"})),
-        Card(f"{target} by column", "Numbers are cut into bands with about equally many rows.", views=views),
+        Card(f"{target} by column", _bands_note(drawn["bands"], result), views=views),
     ]
     return Section("Target", f"What goes with {target}", cards, _sample_note(result))
 
 
+def _bands_note(by_column: Json, result: ProfileResult) -> str:
+    note = "Numbers are cut into bands with about equally many rows."
+    if len(by_column) < len(result.relations):
+        note += f" The menu has the top {len(by_column)} columns."
+    if partial := [quoted(name) for name, bands in by_column.items() if sum(bands["rows"]) != result.rows.sampled]:
+        note += f" The rarer values of {listed(partial, len(partial))} are not drawn."
+    classes = result.columns[str(result.target)].distinct
+    if result.task == "classification" and 1 < (drawn := len(next(iter(by_column.values()))["means"])) < classes:
+        note += f" These are the {drawn} commonest of {classes:,} classes."
+    return note
+
+
 def _by_band(name: str, bands: Json, result: ProfileResult) -> Figure:
-    labels = [
-        " to ".join(end if isinstance(end, str) else amount(end) for end in band) or "(missing)"
-        for band in bands["bands"]
-    ]
+    ends = [end for band in bands["bands"] for end in band if not isinstance(end, str)]
+    written = dict(zip(ends, apart(ends, amount), strict=True))
+    labels = [" to ".join(written.get(end, end) for end in band) or "(missing)" for band in bands["bands"]]
     shares, traces = result.task == "classification", []
     for position, (label, means) in enumerate(bands["means"].items()):
         texts = [

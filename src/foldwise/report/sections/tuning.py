@@ -16,7 +16,7 @@ from foldwise.report.wording import amount, capital, count, listed, number, perc
 from foldwise.results import Evaluation
 
 _WORDS = {"C": "cost (C)", "k": "neighbours (k)"}
-_DODGE = 0.4  # of the distance between two values: how far lines are spread sideways, so that equal ones all show
+_DODGE = 0.06  # of the axis: how far lines are spread sideways, so that equal ones all show
 _MOST_TICKS = 9
 
 
@@ -54,10 +54,11 @@ def idle_parameters(view: Json, result: Evaluation) -> list[str]:
 
 
 def _summary(view: Json, result: Evaluation) -> str:
-    how_many = "all" if view["dropped"] == view["candidates"] else f"{view['dropped']:,} of them"
-    dropped = f", {how_many} not scored on every split" if view["dropped"] else ""
+    how_many = "none" if view["dropped"] == view["candidates"] else f"{view['dropped']:,} of them not"
+    dropped = f", {how_many} scored on every split" if view["dropped"] else ""
     share = f" ({percent(view['weight'])} of the saved blend)" if 0 < view["weight"] < 0.999999 else ""
-    idle = idle_parameters(view, result)
+    joined = {each["name"] for each in view["parameters"] if each["joined"]}
+    idle = ["the preset" if name in joined else name for name in idle_parameters(view, result)]
     difference = f"; {listed(idle)} made no real difference" if idle else ""
     not_drawn = f" Not drawn: {listed(view['not_drawn'])}." if view["not_drawn"] else ""
     family = capital(names.family_name(view["family"]))
@@ -110,7 +111,7 @@ def _parameter_name(name: str) -> str:
 
 def _labels(values: Sequence[Any], joined: bool = False) -> list[str]:
     if joined:
-        return [f"preset {at}" for at in range(1, len(values) + 1)]
+        return [f"preset\N{NO-BREAK SPACE}{at}" for at in range(1, len(values) + 1)]
     return apart(values, names.setting)
 
 
@@ -144,7 +145,9 @@ def parameter_card(
     x_axis = charts.named_axis(labels, "" if parameter["joined"] else name, 14, range=[-0.5, len(values) - 0.5])
     x_axis |= {key: x_axis[key][::step] for key in ("tickvals", "ticktext")}
     traces, stars, in_legend = [], [], set()
-    for line, shift in zip(lines, _DODGE * (np.arange(len(lines)) - (len(lines) - 1) / 2) / len(lines), strict=True):
+    # The last line, which is the final model's, stays nearest to the ticks.
+    shifts = sorted((np.arange(len(lines)) - len(lines) // 2) / len(lines), key=abs, reverse=True)
+    for line, shift in zip(lines, min(_DODGE * len(values), 0.4) * np.array(shifts), strict=True):
         places = [values.index(value) for value in line.values]
         x, legend = [place + shift for place in places], line.legend or line.name
         texts = [f"{line.name}\n{labels[at]}\n{amount(score)}" for at, score in zip(places, line.scores, strict=True)]

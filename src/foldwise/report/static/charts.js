@@ -72,12 +72,12 @@ function save(chart) {
   const title = [chart.getAttribute("aria-label"), menuOf(chart)?.value].filter(Boolean).join(": ");
   const subject = chart.closest("#whole, #part").querySelector("h1").textContent;
   const line = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text).replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
-  const legend = layout.showlegend ? 20 * Math.ceil(data.reduce((sum, trace) => sum + (trace.name ? trace.name.length + 9 : 0), 0) / 90) : 0;
+  const legend = layout.showlegend ? 8 + 20 * Math.ceil(data.reduce((sum, trace) => sum + (trace.name ? trace.name.length + 9 : 0), 0) / 90) : 0;
   layout.title = {
     text: line(title, 80), subtitle: { text: line(subject, 110), font: { size: 12 } },
     font: { size: 16 }, x: 0, xanchor: "left", y: 1, yanchor: "top", pad: { t: 26, l: 10 },
   };
-  layout.margin = { t: 72 + legend };
+  layout.margin = { t: 84 + legend };
   const filename = `${subject.slice(0, 60)} ${title.slice(0, 60)}`.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu).join("-");
   Plotly.downloadImage({ data, layout }, { format: "svg", filename, width: SAVED_WIDTH, height: layout.height + 100 + legend });
 }

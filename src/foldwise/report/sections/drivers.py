@@ -44,7 +44,8 @@ def drivers_section(result: RunResult, chart_data: Json) -> Section:
         sentences.append(f"Left out because {skipped['why']}: {listed(skipped['parts'])}.")
     if learning := chart_data.get("learning"):
         cards.append(_learning(learning, metric_of(result, chart_data["refitted"]["metric"])))
-    cards.append(_subgroups(result))
+    if any(each.code == "weak_subgroup" for each in (*result.findings, *result.passed)):  # they were looked for
+        cards.append(_subgroups(result))
     return Section("Drivers", "What drives the predictions", cards, " ".join(sentences))
 
 

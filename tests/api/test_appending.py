@@ -193,6 +193,14 @@ def test_a_test_file_that_is_given_again_is_not_learned_from(tmp_path):
     assert "shared_rows" not in codes(result)
 
 
+def test_a_filter_applies_to_every_file_and_seals_no_training_row(tmp_path):
+    table = respondents(240, 0, "measured")
+    result = foldwise.train(table[:150], "score", where="q2 > 0", test=table[150:190], out=tmp_path, **PLAIN).result
+    assert result["split"]["sealed"]["rows"] == (table["q2"][150:190] > 0).sum()
+    append(tmp_path, table[180:])
+    assert stored(tmp_path).equals(table.filter(pl.col("q2") > 0))
+
+
 def test_a_column_that_was_not_stored_cannot_come_back_by_appending(tmp_path):
     foldwise.train(labelled(90, kind="regression"), "target", drop="x2", out=tmp_path, **PLAIN)
     later = labelled(30, 1, "regression")

@@ -57,7 +57,9 @@ def for_second_file(options: TrainOptions) -> TrainOptions:
 def joined(table: Table, test: Table | None) -> TableWithTest:
     if test is None:
         return TableWithTest(table)
-    return TableWithTest(appended(table, test), table.rows_read + 1, frozenset(table.columns).difference(test.columns))
+    return TableWithTest(
+        appended(table, test), _last_number(table) + 1, frozenset(table.columns).difference(test.columns)
+    )
 
 
 def cells_like(source: Any, options: ReadOptions, columns: dict[str, Column], optional: str | None = None) -> Cells:
@@ -75,8 +77,13 @@ def appended(table: Table, later: Table) -> Table:
     return replace(
         table,
         values=pl.concat([table.values, later.values], how="diagonal"),
-        row_numbers=np.concatenate([table.row_numbers, table.rows_read + later.row_numbers]),
+        row_numbers=np.concatenate([table.row_numbers, _last_number(table) + later.row_numbers]),
         rows_read=table.rows_read + later.rows_read,
         findings=(*table.findings, *later.findings),
         changes=(*table.changes, *later.changes),
     )
+
+
+def _last_number(table: Table) -> int:
+    """With --where, rows are numbered beyond the count of those that were read."""
+    return max(table.rows_read, int(table.row_numbers.max(initial=0)))

@@ -19,6 +19,7 @@ from foldwise.solvers.linear.sparse import SparseDesign, log_loss, sparse_path, 
 from foldwise.solvers.linear.tweedie import tweedie_path
 
 _MOST_SPARSE_MULTICLASS = 150  # coefficients; past this an L1 penalty is too slow to try by default
+_MANY_CLASSES = 50
 _LBFGS_TOLERANCE, _LBFGS_STEPS = 1e-6, 1000
 _STEPS_PER_DECADE = {"quick": 1, "normal": 2, "thorough": 3}
 _NO_PENALTY = 1e-4  # alpha, or 1 / C
@@ -62,7 +63,9 @@ class Linear(Family):
             ratios = []
         weakest = 10 / (shape.rows * variance**0.5)
         sparse = decades(weakest, max(10 / noise, weakest * 10) if trimmed else weakest * 300)
-        dense = [{"C": c} for c in decades(1 / typical, 1000 / typical if trimmed else 100 / variance)]
+        # So, too, is the last decade among many classes, which would take half of the path's time.
+        loosest = 1000 / typical if trimmed else (10 if shape.n_classes > _MANY_CLASSES else 100) / variance
+        dense = [{"C": c} for c in decades(1 / typical, loosest)]
         return dense + [{"C": c, "l1_ratio": ratio} for ratio in ratios for c in sparse]
 
     def check(self, params: Params, n_classes: int) -> None:

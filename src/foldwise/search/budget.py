@@ -11,6 +11,8 @@ from foldwise.search.plan import CandidatePath
 
 Needs = tuple[list[FitKey], list[FitKey]]  # a path's fits for tuning, and its further ones if it is chosen
 
+START_SECONDS = 1.0  # that the first fit of a process may spend on loading kernels
+
 _CAUTION = 1.3  # for a family that has not been timed yet
 _MOST_PACE = 8.0
 

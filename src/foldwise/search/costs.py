@@ -41,6 +41,11 @@ class Costs:
         return self._distinct[1]
 
     @cached_property
+    def rows_fitted(self) -> int:
+        """By one path, in all the sets."""
+        return sum(self.data.rows_fitted(len(split.train)) for split in self.sets)
+
+    @cached_property
     def _width(self) -> int:
         """Of one row's output."""
         return max(self.data.target.n_classes, 1)
@@ -72,11 +77,12 @@ class Costs:
 
     def assessing_seconds(self) -> float:
         """Scores, intervals, checks, and the charts that need no further fits."""
-        by_class = self._width * (8e-4 + 6e-4 * len(self.layout.outer) + 2.5e-7 * self._reported_rows)
-        return 0.05 + by_class + 3e-6 * self._reported_rows + 2e-7 * len(self.data.features)
+        by_class = self._width * (1.4e-3 + 6e-4 * len(self.layout.outer) + 4e-7 * self._reported_rows)
+        by_column = min(len(self.data.features.names), 200) * (1e-3 + 8e-7 * min(self._reported_rows, 20_000))
+        return 0.03 + by_class + by_column + 3e-6 * self._reported_rows + 2e-7 * len(self.data.features)
 
     def writing_seconds(self) -> float:
-        return 3e-8 * self._reported_rows * (20 + 3 * self._width) + 3e-6 * self._width**2 + 1e-8 * self._table_cells
+        return 3e-8 * self._reported_rows * (20 + 3 * self._width) + 3e-6 * self._width**2 + 4e-8 * self._table_cells
 
     @property
     def _table_cells(self) -> int:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from foldwise.ensemble.training_data import family_part, preparation_part
-from foldwise.search.budget import Budget, Needs, Overrun
+from foldwise.search.budget import START_SECONDS, Budget, Needs, Overrun
 from foldwise.search.first_round import first_rounds_of, survivors
 from foldwise.search.fit_cache import FitCache
 from foldwise.search.inner import CandidateRef, InnerSearch
@@ -72,9 +72,10 @@ class RacingSearch:
                     raise Overrun(None)
                 if context.limits.compiling == compiled and any(key not in cache.fits for key in keys):
                     raise Overrun(2 * (context.limits.spent - spent) / share + budget.seconds_after(needed))
-            rest = budget.seconds(tuning) + budget.seconds_after(needed)
-            # The very first fits also waited for libraries to load, and after the last it is too late to refuse.
-            if rest * (1.0 if turn else 0.7) > seconds_left() and (can_shrink or not turn or keys[-1] != tuning[-1]):
+            rest, is_last = budget.seconds(tuning) + budget.seconds_after(needed), keys[-1] == tuning[-1]
+            if not turn and context.limits.spent - spent < START_SECONDS:
+                continue  # it may have gone on loading kernels
+            if rest * (1.0 if turn else 0.7) > seconds_left() and (can_shrink or not turn or not is_last):
                 raise Overrun(rest + sum(fit["seconds"] for fit in cache.fits.values()) / context.cores)
         self._score(entries, needed)
         self.secured.append(path)

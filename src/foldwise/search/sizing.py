@@ -11,7 +11,7 @@ from foldwise.errors import InputError
 from foldwise.families.base import Effort
 from foldwise.findings import Finding
 from foldwise.options import SplitOptions, TrainOptions
-from foldwise.search.budget import Overrun
+from foldwise.search.budget import START_SECONDS, Overrun
 from foldwise.search.context import SearchContext
 from foldwise.search.costs import Costs
 from foldwise.search.inner import Objective
@@ -23,11 +23,12 @@ from foldwise.splits.layout import Layout
 from foldwise.splits.verify import verify_layout
 
 _GREATER_EFFORTS: tuple[Effort, ...] = ("normal", "thorough")
-_ENOUGH_ROWS, _FEWEST_ROWS = 1000, 300  # to fit on: for the sake of further families, and to fit anything at all
+_FEWEST_ROWS = 300  # to fit on, and 3 for each class
+_FEW_ROWS = 1000  # below this, a small table gives up its folds before more of its rows
+_PLENTY_OF_ROWS = 5000  # and 5 for each class or column: down to here, rows are given up for further families
 _ROWS_FOR_ONE_SPLIT = 5000  # below this, its estimate is so rough that it is the last resort
 _EFFORT_SHARE, _CORE_SHARE = 0.3, 0.6  # of the time left, for the guaranteed paths
 _QUICKEST = 0.3  # the least share of its guessed time that work has been seen to take
-_START_SECONDS = 1.0  # for loading libraries and kernels
 _WORK = "even the smallest search of this table"
 
 
@@ -91,7 +92,7 @@ class _Sizer:
         self.data, self.layout, self.space, self.options, self.context = data, layout, space, options, context
         self.shapes = shapes_of(data, layout, space)
         self.sizes = [_Size(layout)]  # those still to choose from, largest first
-        self.slowness = 1.0  # measured time over guessed time
+        self.overran = 0.0  # the seconds by which the first path exceeded its guess, for each row fitted
         self.limit = "time"  # that last ruled out a size
         self._listed = False
         self._costs = cache(self._costs_at)
@@ -99,7 +100,8 @@ class _Sizer:
     def choose(self) -> Costs:
         """The costs of the largest size that fits, at the greatest effort that fits too."""
         costs = self._largest()
-        for effort in _GREATER_EFFORTS if self.context.deadline and not self.options.effort else ():
+        is_open = self.context.deadline and not self.options.effort and costs.data.most_rows is None
+        for effort in _GREATER_EFFORTS if is_open else ():
             greater = self._costs_at(self.sizes[0], effort)
             roomy = self._seconds(greater, _core(greater)) <= _EFFORT_SHARE * self.context.seconds_left()
             if not (roomy and self._has_room(greater)):
@@ -127,22 +129,25 @@ class _Sizer:
         seconds = self._seconds(least, _first(least))
         while len(self.sizes) > 1:
             costs = self._costs(self.sizes[0])
-            if self._has_room(costs) and self._seconds(costs, _first(costs)) <= seconds + _START_SECONDS / 4:
+            if self._has_room(costs) and self._seconds(costs, _first(costs)) <= seconds + START_SECONDS / 4:
                 return costs
             del self.sizes[0]
         return least
 
     def can_shrink(self, costs: Costs) -> bool:
-        """Whether a smaller size would save much. If not, a slow first fit is waited for."""
-        last = self._listed and len(self.sizes) == 1
-        return not last and self._seconds(costs, _first(costs)) > _START_SECONDS
+        """Whether a slow first fit should make way for a smaller one. With little time or work, it is waited for."""
+        if self.context.deadline is None:
+            return False
+        self._list_smaller()
+        is_long = self._seconds(costs, _first(costs)) > 2 * START_SECONDS
+        return len(self.sizes) > 1 and (is_long or self.context.seconds_left() > 6 * START_SECONDS)
 
     def learn(self, costs: Costs, seconds: float | None) -> None:
         """Rule out this size, whose first path would take so many seconds or else too much memory."""
         self._list_smaller()
         self.limit = "memory" if seconds is None else "time"
         if seconds is not None:
-            self.slowness *= max(seconds / self._seconds(costs, _first(costs)), 1.0)
+            self.overran += max(seconds - self._seconds(costs, _first(costs)), 0.0) / costs.rows_fitted
         if len(self.sizes) > 1:
             del self.sizes[: min(2 if seconds is None else 1, len(self.sizes) - 1)]
         elif seconds is None:
@@ -166,7 +171,7 @@ class _Sizer:
         return Costs(data, size.layout, make_plan(data, size.layout, self.space, self.options, effort, self.shapes))
 
     def _seconds(self, costs: Costs, paths: list[CandidatePath]) -> float:
-        return self.slowness * costs.search_seconds(paths, self.context.cores)
+        return costs.search_seconds(paths, self.context.cores) + self.overran * costs.rows_fitted
 
     def _bytes(self, costs: Costs) -> int:
         return costs.search_bytes([(path, split) for path in _first(costs) for split in costs.sets], _first(costs))
@@ -190,7 +195,7 @@ class _Sizer:
             raise self.context.limits.too_little_memory(_WORK, self._bytes(costs))
         seconds = self._seconds(costs, _first(costs))
         if time.time() + _QUICKEST * seconds > self.context.last_moment():
-            raise self.context.limits.too_little_time(_WORK, _START_SECONDS + seconds / _CORE_SHARE)
+            raise self.context.limits.too_little_time(_WORK, START_SECONDS + seconds / _CORE_SHARE)
 
     def _list_smaller(self) -> None:
         if self._listed:
@@ -200,12 +205,12 @@ class _Sizer:
         if one_split and rows >= _ROWS_FOR_ONE_SPLIT:
             layout, one_split = one_split, None
             self.sizes.append(_Size(layout))
-        per_class = 3 * self.data.target.n_classes
-        while (rows := rows * 2 // 3) >= max(_FEWEST_ROWS, per_class):
-            if rows < _ENOUGH_ROWS and one_split:
+        classes, widest = self.data.target.n_classes, max(shape.columns for shape in self.shapes.values())
+        while (rows := rows * 2 // 3) >= max(_FEWEST_ROWS, 3 * classes):
+            if rows < _FEW_ROWS and one_split:
                 layout, one_split = one_split, None
                 self.sizes.append(replace(self.sizes[-1], layout=layout, last_resort=True))
-            self.sizes.append(_Size(layout, rows, last_resort=rows < max(_ENOUGH_ROWS, 4 * per_class)))
+            self.sizes.append(_Size(layout, rows, last_resort=rows < max(_PLENTY_OF_ROWS, 5 * classes, 5 * widest)))
         if one_split:
             self.sizes.append(replace(self.sizes[-1], layout=one_split, last_resort=True))
 

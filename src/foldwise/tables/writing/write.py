@@ -45,6 +45,7 @@ _KINDS: dict[str, FileKind] = {
 }
 DATABASES: tuple[FileKind, ...] = ("sqlite", "duckdb", "database")
 _NOT_WRITTEN = (".xls", ".xlsm", ".xlsb", ".ods", ".sav", ".dta", ".sas7bdat", ".foldwise", ".toml", ".html")
+_CELLS_AT_ONCE = 400_000  # of a text file
 _PACKERS: dict[str, Any] = {
     ".gz": lambda stream: gzip.GzipFile("", "wb", 6, stream, mtime=0),
     ".bz2": partial(bz2.open, mode="wb"),
@@ -196,8 +197,9 @@ def _csv(frames: Iterable[pl.DataFrame], format: FileFormat) -> Iterator[str]:
         numbered = all(name == f"column_{at}" for at, name in enumerate(frame.columns, 1))
         flat = pl.DataFrame([column if _fits_csv(column.dtype) else as_text(column) for column in frame])
         spaced = format.separator == " "
-        for start in range(0, max(flat.height, 1), 100_000):
-            yield guard(flat.slice(start, 100_000)).write_csv(
+        step = 1 + _CELLS_AT_ONCE // max(flat.width, 1)
+        for start in range(0, max(flat.height, 1), step):
+            yield guard(flat.slice(start, step)).write_csv(
                 include_header=not place and not start and (format.header or not numbered),
                 separator=format.separator,
                 decimal_comma=format.decimal == "," and format.separator != ",",

@@ -110,14 +110,7 @@ def streaming(folder):
         print_row(f"{rows:,}", f"{seconds:.1f}", f"{peak:.0f}")
 
 
-def time_limits(folder):
-    print_heading("table", "`--time-limit`", "seconds taken")
-    for shape, limit in (((3000, 10), 5), ((20_000, 4, 20), 10), ((10**6, 50), 30)):
-        seconds, _ = timed(train(written(folder, *shape), folder / "run", "--time-limit", f"{limit}s"))
-        print_row(f"{shape[0]:,} x {sum(shape[1:])}", limit, f"{seconds:.1f}")
-
-
-PARTS = {part.__name__: part for part in (start_up, shapes, scale, streaming, time_limits)}
+PARTS = {part.__name__: part for part in (start_up, shapes, scale, streaming)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -61,6 +61,7 @@ CASES = {
     "libsvm": ("LIBSVM, 20,000 x 47,000", lambda: libsvm(20_000, 47_000), "--memory 1GB"),
     "small": ("2,000 x 10", lambda: generated(2000, 6, 4), "--time-limit 5s --memory 300MB"),
     "tall": ("500,000 x 20", lambda: generated(500_000, 16, 4), "--time-limit 10s --memory 700MB"),
+    "million": ("1,000,000 x 50", lambda: generated(10**6, 50), "--time-limit 30s --memory 2GB"),
     "cramped": ("500,000 x 20", lambda: generated(500_000, 16, 4), "--time-limit 3s --memory 300MB"),
     "wide": ("500 x 5,000", lambda: generated(500, 5000), "--time-limit 10s --memory 500MB"),
     "square": ("4,000 x 1,500", lambda: generated(4000, 1500), "--time-limit 10s --memory 600MB"),

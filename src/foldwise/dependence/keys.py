@@ -50,12 +50,14 @@ class Key:
 
     def other_labels(self, table: Table, sample: Sample) -> list[str]:
         """The text and running numbers that pair off with the key, as a name does with a customer number."""
-        own, found = self.values.gather(sample.rows), []
-        levels = own.drop_nulls().n_unique()
+        own, found = self.codes[sample.rows], []
+        levels = self.values.gather(sample.rows).drop_nulls().n_unique()
         for at in np.flatnonzero((sample.distinct == levels) & (sample.whole | ~sample.numeric)):
-            column = table.values[sample.names[at]]
-            label = not sample.numeric[at] or np.ptp(column.drop_nulls().to_numpy()) < 1.2 * column.n_unique()
-            if label and pl.DataFrame({"key": self.values, "other": column}).n_unique() == column.n_unique():
+            column, one = table.values[sample.names[at]], np.empty(own.max() + 1)
+            one[own] = sample.matrix[at]
+            if (np.abs(one[own] - sample.matrix[at]) > 0).any():
+                continue
+            if not sample.numeric[at] or np.ptp(column.drop_nulls().to_numpy()) < 1.2 * column.n_unique():
                 found.append(column.name)
         return found
 

@@ -158,7 +158,7 @@ class KeyStatistics:
             return False
         effect = intraclass_correlation(self.probe.unexplained(self.labels), self.levels)
         plain = intraclass_correlation(self.probe.outcome, self.levels)
-        matters = effect.clear(0.02, 2).any() or plain.clear(0.1, 3).any()
+        matters = effect.clear(0.02, 2 if self.planned else 3).any() or plain.clear(0.1, 3).any()
         matters |= self.resemblance >= _ALIKE and (self.planned or self.coded)  # a speaker shifts inputs, not vowels
         return (matters or self._evident or (self.coded and self.occasions > 0)) and not self._is_quantity(
             effect if effect.z_score.max() >= 2 else plain
@@ -173,7 +173,7 @@ class KeyStatistics:
     @property
     def _evident(self) -> bool:
         """Whether there are many small planned sets of like rows, so that keeping them whole costs nothing."""
-        many = len(self.sizes) >= max(_SOME, self.sizes.mean())
+        many = len(self.sizes) >= max(2 * FEWEST_LEVELS, self.sizes.mean())
         return many and self.planned and self._alike and not self.scattered
 
     @cached_property

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from made import labelled
+from made import labelled, walk
 from report_runs import subset_pages, trained, words
 
 import foldwise
@@ -166,11 +166,11 @@ def test_narrow_ranges_keep_their_ends_apart():
 
 
 def test_a_hundred_large_subsets_stay_under_15_mb():
-    run = foldwise.train(labelled(2500, kind="regression"), "target", models="linear", effort="quick", jobs=1).contents
+    run = foldwise.train(walk(6000), "close", horizon=1, test=0.2, models="linear", effort="quick", jobs=1).contents
     whole = trained("by").contents.result
     subsets = [replace(whole.subsets[0], value=str(at)) for at in range(100)]
     runs = {each.value: (run.result, run.chart_data) for each in subsets}
-    assert len(render_comparison(replace(whole, subsets=subsets, metric="rmse"), runs).encode()) < 12e6
+    assert len(render_comparison(replace(whole, subsets=subsets, metric=run.result.metric), runs).encode()) < 15e6
 
 
 def test_a_profile_says_what_it_filtered_and_left_undrawn():

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from foldwise.assess.chart_data.gather import thinned
 from foldwise.assess.wording import beats_baseline
 from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import metric_of
@@ -23,6 +24,7 @@ from foldwise.results import (
 )
 
 MOST_BARS, MOST_LINES, MOST_COLUMNS = 40, 8, 12
+FULL_PAGES = 40  # more subsets than this share as many points between them
 
 Runs = Mapping[str, tuple[RunResult, Json]]
 
@@ -52,11 +54,16 @@ def render_comparison(result: SubsetsResult, runs: Runs) -> str:
         findings=key_findings(result),
         sections=sections,
         subsets=(
-            (subset_anchor(position), f"{result.by} = {subset.value}", run_content(*runs[subset.value]))
+            (subset_anchor(position), f"{result.by} = {subset.value}", _subset_page(runs, subset.value))
             for position, subset in enumerate(result.subsets, 1)
             if subset.value in runs
         ),
     )
+
+
+def _subset_page(runs: Runs, value: str) -> Json:
+    result, chart_data = runs[value]
+    return run_content(result, thinned(chart_data, 1 + len(runs) // FULL_PAGES))
 
 
 def _summary(scored: dict[str, RunResult], ranked: list[str], metric: Metric) -> str:

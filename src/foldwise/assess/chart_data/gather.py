@@ -12,8 +12,8 @@ from foldwise.assess.chart_data.fold_picture import fold_picture
 from foldwise.assess.chart_data.importance import permutation_importance
 from foldwise.assess.chart_data.learning import learning_curve, refit_at_size
 from foldwise.assess.chart_data.refits import DiagnosticRefits, NoTimeForChart
-from foldwise.assess.chart_data.summaries import Json
-from foldwise.assess.chart_data.timeline import timeline
+from foldwise.assess.chart_data.summaries import Json, spaced
+from foldwise.assess.chart_data.timeline import coarser, timeline
 from foldwise.assess.chart_data.tuning import tuning_views
 from foldwise.metrics.heldout import HeldOut
 from foldwise.recipe.features import Features
@@ -62,6 +62,19 @@ def prediction_charts(held_out: HeldOut, threshold: float | None = None, repeats
         start = 0.5 if threshold is None else threshold
         chart_data["slider"] = curves.threshold_counts(held_out, probabilities, start, repeats)
     return chart_data
+
+
+def thinned(chart_data: Json, step: int) -> Json:
+    """The same charts with one point for every `step`: a sample of each scatter, and means through time."""
+    smaller = dict(chart_data)
+    if errors := chart_data.get("errors"):
+        kept = spaced(len(errors["actual"]), curves.SCATTER_POINTS // step)
+        smaller["errors"] = errors | {key: [errors[key][at] for at in kept] for key in ("actual", "predicted")}
+    if sealed := chart_data.get("sealed"):
+        smaller["sealed"] = thinned(sealed, step)
+    if (through_time := chart_data.get("timeline")) and through_time["series"]:
+        smaller["timeline"] = through_time | {"series": coarser(through_time["series"], step)}
+    return smaller
 
 
 def _timeline(outcome: SearchOutcome, target: Target, times: Array, baselines: dict[str, Array] | None) -> Json:

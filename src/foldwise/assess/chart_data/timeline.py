@@ -29,6 +29,14 @@ def timeline(model: HeldOut, baseline: HeldOut, times: Array, dated: bool, metri
     }
 
 
+def coarser(series: Json, step: int) -> Json:
+    """The series with neighbouring points averaged, so that it has at most one in `step` of the usual most."""
+    starts = np.arange(0, len(series["times"]), 1 + (len(series["times"]) - 1) * step // MOST_POINTS)
+    means = {key: plottable(run_means(np.array(series[key], float), starts)) for key in ("actual", "model", "baseline")}
+    rows_each = round(series["rows_each"] * len(series["times"]) / len(starts), 1)
+    return series | means | {"times": [series["times"][at] for at in starts], "rows_each": rows_each}
+
+
 def _series(model: HeldOut, baseline: HeldOut, when: Array, dated: bool) -> Json | None:
     target = model.target
     if model.probabilities is None or baseline.probabilities is None:

@@ -54,7 +54,9 @@ def _columns(result: RunResult) -> Card:
     ]
     note = f"Of the {rows.read:,} rows read{condition(result)}, the saved model learned from {result.trained_rows:,}"
     note += f", and {sealed.rows:,} were sealed for the test." if (sealed := result.split.sealed) else "."
-    note += f" It uses {count(len(used), 'column')}: {listed(used, 60)}." if used else ""
+    inputs = [f"the past of {result.target}"] if result.split.horizon else []
+    inputs += [f"{count(len(used), 'column')}: {listed(used, 60)}"] if used else []
+    note += f" It uses {' and '.join(inputs)}."
     if len(unused) > MOST_LISTED:
         note += f" {len(unused):,} were left out; result.json lists all."
     return Card(

@@ -111,13 +111,15 @@ def _effect(effect: Json, result: RunResult) -> Figure:
             pairs = zip(values, means, strict=True)
             texts = [f"{charts.tip_label(level)}\n{charts.tip_label(of_class)} {write(mean)}" for level, mean in pairs]
             rows = list(range(len(values)))
-            traces.append(charts.points(means, rows, label, marker=marker | {"size": 10}, **charts.tips(texts)))
+            dots = charts.points(means, rows, label, marker=marker | {"size": 10}, **charts.tips(texts))
+            bars = {"type": "bar", "orientation": "h", "width": 0.6, "marker": {"color": marker["color"]}}
+            traces.append(dots | bars if result.positive is not None else dots)  # only a probability starts from zero
         else:
             tooltip = charts.hover(shorten(name, 40), axis["title"], charts.tip_label(of_class))
             traces.append(charts.line(values, means, label, position, mode="lines+markers", marker=marker, **tooltip))
     if effect["kind"] != "category":
         return charts.figure(traces, name, axis)
-    height = max(220, 80 + charts.row_height(values, 20) * len(values))
+    height = max(260, 80 + charts.row_height(values, 20) * len(values))
     return charts.figure(traces, axis, charts.row_axis(values, name, 2) | {"showgrid": True}, height)
 
 

@@ -104,7 +104,7 @@ def _choice(result: RunResult, chart_data: Json) -> Iterator[str]:
         if given.get("one_se") and result.split.inner_folds > 1:
             yield "The simplest candidate within one standard error of the best was taken."
         elif given.get("blend", True):
-            yield "Candidates could be blended where that scored better there."
+            yield "A weighted blend of candidates was allowed where it did better on those splits."
     yield from (each.message for each in result.findings if each.code == "time_limit")
     if result.classes:
         yield "Probabilities were calibrated on the inner splits' predictions."

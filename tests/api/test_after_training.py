@@ -42,8 +42,10 @@ def test_rows_without_a_header_may_lack_the_target(tmp_path):
     table.drop("target").write_csv(tmp_path / "new.csv", include_header=False)
     run = foldwise.train(tmp_path / "train.csv", "column_2", drop="column_4", **FAST)
     assert run.predict(tmp_path / "new.csv")[OUTPUT].equals(run.predict(tmp_path / "train.csv")[OUTPUT])
-    with pytest.raises(InputError, match="no header and 3 columns"):
-        run.test(tmp_path / "new.csv")
+    assert run.test(tmp_path / "new.csv")["drifted"] == []
+    table.select("x1", "x2").write_csv(tmp_path / "short.csv", include_header=False)
+    with pytest.raises(InputError, match="no header and 2 columns"):
+        run.test(tmp_path / "short.csv")
 
 
 def test_a_row_alone_gets_its_answer_in_the_batch(run):

@@ -130,6 +130,8 @@ def test_folds_that_are_whole_sites_are_named_but_small_groups_are_not():
     sites = run.validation.group_by("fold").agg(pl.col("row").first()).sort("fold")["row"]
     assert run.result["fold_names"] == [table["site"][row - 1] for row in sites]
     assert "site 5" in run.report()
+    people = table.select(pl.exclude("person")).rename({"site": "patient"})
+    assert foldwise.train(people, "target", group="patient", **LINEAR).result["fold_names"] is None
     assert (
         foldwise.train(table.drop("site"), "target", group="person", folds="loo", **LINEAR).result["fold_names"] is None
     )

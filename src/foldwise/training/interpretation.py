@@ -10,6 +10,7 @@ from foldwise.results import Interpretation
 from foldwise.search.context import SearchContext
 from foldwise.search.nested import FittedSearch
 from foldwise.serve.subsets import subsets_of
+from foldwise.tables.names import role
 from foldwise.training.task import LearningTask
 
 # Of the unpenalised fit behind the coefficients' intervals, which takes a small part of the time and memory left.
@@ -52,7 +53,11 @@ def pairing_columns(task: LearningTask, rows: Rows) -> dict[str, pl.Series]:
 def _fold_names(task: LearningTask) -> list[str] | None:
     """The sites that each outer fold scored, where every fold is a few whole ones."""
     layout, group = task.layout, task.layout.dependence.group
-    if layout.kind != "grouped" or group is None or group not in task.table.columns or group in task.options.drop:
+    if layout.kind != "grouped" or group is None or group not in task.table.columns:
+        return None
+    # An unused column's values are private, unless the user asked for its groups and nothing says they are people.
+    asked = group == task.options.group and group not in task.options.drop and role(group) != "subject"
+    if group not in task.inputs and (not asked or task.table.columns[group].withheld):
         return None
     names = []
     for split in layout.outer:

@@ -2,12 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from numbers import Integral
 from typing import Any
 
 import joblib
 import numpy as np
+from scipy.sparse import csr_matrix, issparse
+from sklearn.utils import check_array
 from threadpoolctl import ThreadpoolController
 
 from foldwise.sklearn_api.fast_path import (
@@ -23,6 +25,8 @@ from foldwise.sklearn_api.fast_path import (
 
 
 class _Boosting(FastPath):
+    holds_gil = True  # all but CatBoost run their rounds from Python, and its logging is one setting for the process
+
     def rounds_parameter(self, estimator: Any) -> str:
         return "n_estimators"
 
@@ -61,7 +65,6 @@ class _GradientBoosting(_Boosting):
         min_samples_leaf min_samples_split min_weight_fraction_leaf n_estimators n_iter_no_change random_state subsample
         tol validation_fraction verbose warm_start"""
     )
-    holds_gil = True
 
     def obstacle(self, estimator: Any) -> str | None:
         return unsupported(estimator, verbose=[0], init=[None, "zero"])
@@ -81,7 +84,6 @@ class _HistGradientBoosting(_Boosting):
         max_bins max_depth max_features max_iter max_leaf_nodes min_samples_leaf monotonic_cst n_iter_no_change quantile
         random_state scoring tol validation_fraction verbose warm_start"""
     )
-    holds_gil = True
 
     def rounds_parameter(self, estimator: Any) -> str:
         return "max_iter"
@@ -136,11 +138,22 @@ class _LightGBM(_Boosting):
             if progress.iteration + 1 in lengths:
                 kept[progress.iteration + 1] = progress.model.current_iteration()
 
-        model = data.fitted(longest, {"callbacks": [after_round]}, n_jobs=1)
-        return {
-            length: {method: getattr(model, method)(data.asked, num_iteration=rounds) for method in data.methods}
-            for length, rounds in kept.items()
-        }
+        booster = data.fitted(longest, {"callbacks": [after_round]}, n_jobs=1).booster_
+        # The estimator's own methods would spend longer on its parameters than on the trees.
+        is_frame = hasattr(data.asked, "columns")
+        asked = data.asked if is_frame else check_array(data.asked, accept_sparse="csr", ensure_all_finite=False)
+        predict = partial(booster.predict, csr_matrix(asked) if issparse(asked) else asked, num_threads=1)
+        answers: dict[int, Answer] = {}
+        for length, rounds in kept.items():
+            outputs = predict(num_iteration=rounds)
+            if data.classes is None:
+                answers[length] = {"predict": outputs}
+                continue
+            shares = np.column_stack([1 - outputs, outputs]) if outputs.ndim == 1 else outputs
+            answers[length] = {"predict": data.classes[shares.argmax(axis=1)], "predict_proba": shares}
+            if "decision_function" in data.methods:
+                answers[length]["decision_function"] = predict(num_iteration=rounds, raw_score=True)
+        return answers
 
 
 class _XGBoost(_Boosting):
@@ -183,7 +196,6 @@ class _CatBoost(_Boosting):
         max_leaves min_child_samples min_data_in_leaf nan_mode num_leaves objective one_hot_max_size random_seed
         random_state random_strength reg_lambda rsm scale_pos_weight silent subsample thread_count train_dir verbose"""
     )
-    holds_gil = True  # its logging is one setting for the whole process
 
     def rounds_parameter(self, estimator: Any) -> str:
         return next((name for name in self._ROUNDS if name in estimator.get_params()), self._ROUNDS[0])

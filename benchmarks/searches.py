@@ -2,7 +2,7 @@
 
 python benchmarks/searches.py [--only SVM kNN ...] [--tables NAME ...] [--plain] [--jobs N] [--detail]
 
-With no options it times the searches that have a goal, in about nine minutes on two cores. Each has five outer folds,
+With no options it times the searches that have a goal, in about eight minutes on two cores. Each has five outer folds,
 with the other four as inner folds. scikit-learn's side is timed once, and ours is the median of a few runs.
 """
 
@@ -137,9 +137,9 @@ def nested(library, estimator, grid, x, y, folds, jobs):
 
 
 def timed(run, *arguments, most=7):
-    """The median seconds of up to `most` runs, or of as many as start within half a second; and the scores."""
+    """The median seconds of up to `most` runs, or of as many as start within 0.3 seconds; and the scores."""
     seconds = []
-    while len(seconds) < most and sum(seconds) < 0.5:
+    while len(seconds) < most and sum(seconds) < 0.3:
         start = time.perf_counter()
         scores = run(*arguments)
         seconds.append(time.perf_counter() - start)

@@ -5,6 +5,7 @@ does in scikit-learn; and so does everything if joblib's backend is a cluster.
 """
 
 import math
+import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -27,9 +28,11 @@ from foldwise.sklearn_api.ordinary import fit_ordinarily
 from foldwise.sklearn_api.plan import ConfiguredEstimator, plan
 from foldwise.sklearn_api.request import Cell, EvaluationPath, SearchRequest, SplitWork
 from foldwise.sklearn_api.steps import FittedSteps, prepare
+from foldwise.threads import single_threaded_libraries
 
 _SHARED = EvaluationPath("shared work", "one computation on each training set serves many candidates")
 _SLOWEST_LAST = ("shared work", "shared steps", "ordinary")
+_FEW_CELLS, _BRIEF_SECONDS = 50_000, 0.003
 Work = Callable[[SearchRequest, EvaluationJob, Checkpoint], Any]
 Runner = Callable[[Work, list[EvaluationJob]], Iterable[tuple[EvaluationJob, Any]]]
 
@@ -57,6 +60,10 @@ class Engine:
         own_threads = [first.fast_path.threads(first.estimator) for first, *_ in kinds if first.fast_path]
         self.threads = max([self.processes, *own_threads])
         self.holds_gil = any(each.fast_path and each.fast_path.holds_gil for each in fast)
+        is_small = math.prod(getattr(request.x, "shape", [_FEW_CELLS])) < _FEW_CELLS
+        self.brief = (
+            None if is_small and all(each.fast_path and each.fast_path.may_be_brief for each in fast) else False
+        )
         self.paths = [_SHARED] * len(candidates)  # for each candidate, the slowest that it took on any training set
 
     def evaluate(
@@ -76,7 +83,10 @@ class Engine:
         else:
             apart = self.holds_gil and self.processes > 1
             runner, workers = (self._on_joblib, self.processes) if apart else (self._on_threads, self.threads)
-            self._run(self._remaining(jobs, on_fast_path=True), runner, workers)
+            if self._is_brief(self._remaining(jobs[:1], on_fast_path=True)):
+                runner, workers = self._here, 1
+            with single_threaded_libraries():  # so that results do not depend on the runner
+                self._run(self._remaining(jobs, on_fast_path=True), runner, workers)
             self._run(self._remaining(jobs, on_fast_path=False), self._on_joblib, self.processes)
         self._fit_each(tasks)
         return self.cells
@@ -86,6 +96,15 @@ class Engine:
         return "\n".join(
             f"{count} of {len(self.paths)} candidates: {path.name} ({path.reason})" for path, count in counts
         )
+
+    def _is_brief(self, first: list[EvaluationJob]) -> bool:
+        """Whether jobs end so soon that threads would only queue for the GIL. It may run `first` to see."""
+        if self.brief is None and first:
+            with single_threaded_libraries():
+                start = time.thread_time()
+                self._run(first, self._here, 1)
+                self.brief = time.thread_time() - start < _BRIEF_SECONDS
+        return bool(self.brief)
 
     def _jobs(self, tasks: Sequence[SplitWork]) -> list[EvaluationJob]:
         memory = min(2**31, _memory() // (3 * self.threads))

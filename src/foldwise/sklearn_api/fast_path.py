@@ -96,6 +96,7 @@ class FastPath(ABC):
 
     parameters: frozenset[str]  # all that it knows; an estimator with any other is declined
     several_targets = False  # whether a regression's `y` may be (rows, targets)
+    may_be_brief = False  # whether a whole grid on a small table can take a mere millisecond
     holds_gil = False  # whether it is mostly Python, so that it needs processes to use several cores
 
     @abstractmethod

@@ -36,6 +36,7 @@ _STEADY_STEPS, _STEADY_STEPS_UNSCALED, _STEADY_STEPS_FLOAT32, _SCALED_MEAN_SQUAR
 
 
 class _Linear(FastPath):
+    may_be_brief = True
     least_density = 0.02  # below it, scikit-learn's sparse products are the quicker
 
     @abstractmethod

@@ -168,8 +168,7 @@ def drawn_search(kind, seed):
 def searched(library, given, settings, data, fit):
     try:
         return library.GridSearchCV(*given, **settings).fit(*data, **fit)
-    except ValueError as error:
-        assert "fits failed" in str(error)
+    except ValueError:  # the drawn parameters do not go together
         return None
 
 

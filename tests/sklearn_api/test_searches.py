@@ -178,6 +178,13 @@ def test_fits_seeded_through_numpy_get_the_numbers_that_scikit_learn_gives_them(
     assert np.array_equal(ours.predict(X), theirs.predict(X))
 
 
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_the_seed_that_an_svm_draws_in_vain_does_not_end_shared_work(in_pipeline):
+    np.random.seed(0)
+    estimator, name = (after(StandardScaler(), SVC()), "last__kernel") if in_pipeline else (SVC(), "kernel")
+    assert paths_when_equal(estimator, {name: ["rbf", "sigmoid"]})[0] == "shared work"
+
+
 def test_an_unseeded_forest_shares_work():
     np.random.set_bit_generator(np.random.MT19937())
     search = foldwise.GridSearchCV(RandomForestClassifier(), {"n_estimators": [2, 3]}, cv=2).fit(X, Y)

@@ -1,7 +1,7 @@
 """Evaluating candidates on training sets, each by the quickest path that gives scikit-learn's answer.
 
-Fast paths release the interpreter lock and run on threads. Whatever fits a user's estimator runs under joblib, as it
-does in scikit-learn; and so does everything if joblib's backend is a cluster.
+Fast paths that release the interpreter lock run on threads. The rest runs under joblib, as it does in scikit-learn, and
+so does everything if joblib's backend is a cluster.
 """
 
 import math
@@ -9,7 +9,7 @@ import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -32,6 +32,7 @@ from foldwise.threads import single_threaded_libraries
 
 _SHARED = EvaluationPath("shared work", "one computation on each training set serves many candidates")
 _SLOWEST_LAST = ("shared work", "shared steps", "ordinary")
+_SMALL_CELLS = 10**6
 _FEW_CELLS, _BRIEF_SECONDS = 50_000, 0.003
 Work = Callable[[SearchRequest, EvaluationJob, Checkpoint], Any]
 Runner = Callable[[Work, list[EvaluationJob]], Iterable[tuple[EvaluationJob, Any]]]
@@ -60,7 +61,7 @@ class Engine:
         own_threads = [first.fast_path.threads(first.estimator) for first, *_ in kinds if first.fast_path]
         self.threads = max([self.processes, *own_threads])
         self.holds_gil = any(each.fast_path and each.fast_path.holds_gil for each in fast)
-        is_small = math.prod(getattr(request.x, "shape", [_FEW_CELLS])) < _FEW_CELLS
+        is_small = _size(request) < _FEW_CELLS
         self.brief = (
             None if is_small and all(each.fast_path and each.fast_path.may_be_brief for each in fast) else False
         )
@@ -69,7 +70,10 @@ class Engine:
     def evaluate(
         self, tasks: Sequence[SplitWork], check: Checkpoint | None = None
     ) -> dict[tuple[SplitWork, int], list[Cell]]:
-        """For each task and each of its candidates, a cell for each of its tests. `check` may raise to end it early."""
+        """For each task and each of its candidates, a cell for each of its tests.
+
+        `check` is called during and after any work that may use random numbers, and may raise to end it.
+        """
         self.check = check or _carry_on
         self.cells: dict[tuple[SplitWork, int], list[Cell]] = {}
         for position, reason in self.unshared.items():
@@ -79,7 +83,8 @@ class Engine:
         if self.on_cluster:
             self._run(jobs, self._on_joblib, self.processes)
         elif self.threads == 1:
-            self._run(jobs, self._here, 1)
+            with blas_limit(self.request, all(each.fast_path for job in jobs for each in job.candidates)):
+                self._run(jobs, self._here, 1)
         else:
             apart = self.holds_gil and self.processes > 1
             runner, workers = (self._on_joblib, self.processes) if apart else (self._on_threads, self.threads)
@@ -88,7 +93,11 @@ class Engine:
             with single_threaded_libraries():  # so that results do not depend on the runner
                 self._run(self._remaining(jobs, on_fast_path=True), runner, workers)
             self._run(self._remaining(jobs, on_fast_path=False), self._on_joblib, self.processes)
-        self._fit_each(tasks)
+        self.check()
+        fitted = self._fit_each(tasks)
+        planned = (each for group in self.groups for each in group.candidates if each.position in fitted)
+        if check and (self.unshared or not all(each.ignores_seed for each in planned)):
+            check()
         return self.cells
 
     def summary(self) -> str:
@@ -160,8 +169,8 @@ class Engine:
     def _on_joblib(self, work: Work, jobs: list[EvaluationJob]) -> Iterable[tuple[EvaluationJob, Any]]:
         return zip(jobs, self.parallel()(delayed(work)(self.request, job, _carry_on) for job in jobs), strict=True)
 
-    def _fit_each(self, tasks: Sequence[SplitWork]) -> None:
-        """The ordinary path, for all that is left, in scikit-learn's order."""
+    def _fit_each(self, tasks: Sequence[SplitWork]) -> set[int]:
+        """The positions of all candidates that were left, after fitting them as scikit-learn does and in its order."""
         left = sorted(
             (position, place)
             for place, task in enumerate(tasks)
@@ -181,6 +190,16 @@ class Engine:
         )
         for (position, place), cells in zip(left, self.parallel()(calls) if left else (), strict=True):
             self.cells[tasks[place], position] = cells
+        return {position for position, _ in left}
+
+
+def blas_limit(request: SearchRequest, is_light: bool) -> AbstractContextManager[None]:
+    """One BLAS thread for light work on a small table, where waking more takes longer than the products do."""
+    return single_threaded_libraries() if is_light and _size(request) < _SMALL_CELLS else nullcontext()
+
+
+def _size(request: SearchRequest) -> int:
+    return math.prod(getattr(request.x, "shape", [_SMALL_CELLS]))
 
 
 @cache

@@ -119,6 +119,10 @@ class FastPath(ABC):
         """Why a candidate that shares its path with no other gains nothing, if that is so."""
         return None
 
+    def ignores_seed(self, estimator: Any) -> bool:
+        """Whether the estimator's own fit draws a seed that has no effect."""
+        return False
+
     def threads(self, estimator: Any) -> int:
         """How many cores the estimator itself would use. The search then has at least that many workers."""
         return 1

@@ -77,6 +77,8 @@ def _fit_last_step(
 ) -> list[Cell]:
     start = time.perf_counter()
     model = candidate.fresh()
+    if candidate.ignores_seed:
+        model.random_state = 0  # spares numpy's global stream, which a search may be watching
     # Copies, because an estimator may overwrite its input.
     given = (deepcopy(prepared.x),) if prepared.y is None else (deepcopy(prepared.x), deepcopy(prepared.y))
     model.fit(*given, **request.params_at(job.setting.fit_params, job.task.train))

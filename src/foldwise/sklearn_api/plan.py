@@ -35,6 +35,11 @@ class ConfiguredEstimator:
     def fresh(self) -> Any:
         return clone(self.base).set_params(**clone(self.params, safe=False))
 
+    @property
+    def ignores_seed(self) -> bool:
+        fast_path = fast_path_for(self.base)
+        return fast_path is not None and fast_path.ignores_seed(self.fresh())
+
     def declined(self, reason: str) -> "ConfiguredEstimator":
         return ConfiguredEstimator(self.position, self.base, self.params, reason)
 

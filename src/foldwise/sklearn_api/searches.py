@@ -1,9 +1,8 @@
 """GridSearchCV and RandomizedSearchCV: scikit-learn's classes, with another way of getting the scores."""
 
-import math
 import time
 from collections.abc import Iterable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import cache, partial
 from inspect import signature
 from typing import Any, Self
@@ -16,14 +15,12 @@ from sklearn.utils.validation import check_is_fitted, indexable
 
 from foldwise.search.executor import Cancelled
 from foldwise.sklearn_api import private
-from foldwise.sklearn_api.engine import Engine
+from foldwise.sklearn_api.engine import Engine, blas_limit
 from foldwise.sklearn_api.fast_path import names
 from foldwise.sklearn_api.nesting import as_rows
 from foldwise.sklearn_api.request import Cell, EvaluationPath, SearchRequest, SplitWork
 from foldwise.sklearn_api.scoring import Scoring
-from foldwise.threads import single_threaded_libraries
 
-_SMALL_CELLS = 10**6
 _PARAMETERS = names(
     """estimator scoring n_jobs refit cv verbose pre_dispatch error_score return_train_score param_grid
     param_distributions n_iter random_state"""
@@ -129,9 +126,7 @@ class _SharingSearch(_Search):
                 raise Cancelled
 
         with suppress(Cancelled):
-            found = engine.evaluate(tasks, check)
-            check()
-            return engine, found
+            return engine, engine.evaluate(tasks, check)
         np.random.set_state(start)
         engine = new_engine(_SEEDED)
         return engine, engine.evaluate(tasks)
@@ -140,10 +135,7 @@ class _SharingSearch(_Search):
         self.best_estimator_ = clone(request.estimator).set_params(**clone(self.best_params_, safe=False))
         start = time.perf_counter()
         given = (request.x,) if request.y is None else (request.x, request.y)
-        # On a small table, waking BLAS's threads takes longer than the products do.
-        shared = self._paths[self.best_index_].name == "shared work"
-        small = shared and math.prod(getattr(request.x, "shape", [_SMALL_CELLS])) < _SMALL_CELLS
-        with single_threaded_libraries() if small else nullcontext():
+        with blas_limit(request, self._paths[self.best_index_].name == "shared work"):
             self.best_estimator_.fit(*given, **request.fit_params)
         self.refit_time_ = time.perf_counter() - start
         if hasattr(self.best_estimator_, "feature_names_in_"):

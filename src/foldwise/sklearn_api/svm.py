@@ -57,6 +57,9 @@ class SupportVectors(FastPath):
         voting = getattr(estimator, "break_ties", False), getattr(estimator, "decision_function_shape", None)
         return *_settings(estimator).values(), repr(estimator.class_weight), *voting
 
+    def ignores_seed(self, estimator: Any) -> bool:
+        return getattr(estimator, "probability", False) in (False, "deprecated")
+
     def answers(self, data: FastPathData, paths: Sequence[CandidatePath]) -> Iterator[Answered]:
         x, asked = data.densified().dense()
         for alike in grouped(paths, lambda path: (_first(path).kernel, repr(_first(path).class_weight))):

@@ -43,7 +43,8 @@ def texts(rows):
     rng = np.random.default_rng(0)
     words = rng.zipf(1.3, (rows, 40)) % 30_000
     target = np.where((words % 7 == 3).sum(axis=1) + rng.normal(size=rows) > 5, "yes", "no")
-    return pl.DataFrame({"text": [" ".join(f"w{word}" for word in own) for own in words], "target": target})
+    spelled = np.array(["".join(letters) for letters in rng.choice(list("abdeiklmnorstu"), (30_000, 6))])
+    return pl.DataFrame({"text": [" ".join(own) for own in spelled[words]], "target": target})
 
 
 def libsvm(rows, columns):

@@ -8,6 +8,8 @@ import numpy as np
 from foldwise.arrays import Array, Rows
 from foldwise.results import Task
 
+_LEAST_WEIGHT = 1e-15  # as a share of the largest
+
 
 @dataclass(frozen=True)
 class Target:
@@ -49,3 +51,10 @@ class Target:
     def take(self, rows: Rows) -> "Target":
         parts: dict[str, Any] = {name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
         return replace(self, **parts)
+
+
+def usable_weights(weights: Array) -> Array:
+    """Weights in the same ratios, whose squares are finite. One too small to change a sum becomes 0."""
+    if (largest := weights.max()) and not _LEAST_WEIGHT < largest < 1 / _LEAST_WEIGHT:
+        weights = weights / largest
+    return np.where(weights > _LEAST_WEIGHT * weights.max(), weights, 0.0)

@@ -17,6 +17,7 @@ from foldwise.recipe.numbers import Numbers
 from foldwise.recipe.reduction import Centres, Components
 from foldwise.recipe.state import require
 from foldwise.recipe.words import Words
+from foldwise.threads import checkpoint
 
 ENCODERS: dict[str, type[Encoder]] = {
     step.kind: step for step in (Numbers, OneHotEncoder, OrdinalEncoder, TargetEncoder, DateParts, Words)
@@ -50,6 +51,7 @@ class Encoding:
     def apply(self, features: Features) -> Array:
         out = np.zeros((len(features), self.width), self.dtype)
         for encoder, span in self.spans():
+            checkpoint()
             encoder.write(features, out[:, span])
         return out
 

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -14,7 +16,8 @@ from foldwise.resources import (
     release_memory,
     resident_bytes,
 )
-from foldwise.search.executor import Executor
+from foldwise.search.executor import Cancelled, Executor, Result
+from foldwise.threads import checked_by
 
 _MARGIN = 1.2  # on what a refusal says is needed
 
@@ -105,6 +108,17 @@ class SearchContext:
 
     def seconds_left(self) -> float:
         return float("inf") if self.deadline is None else self.deadline - time.time()
+
+    def in_time(self, work: Callable[[], Result]) -> Result | None:
+        """What `work` gives, or None if it meets the deadline at a checkpoint."""
+
+        def check() -> None:
+            if self.seconds_left() < 0:
+                raise Cancelled
+
+        with suppress(Cancelled), checked_by(check):
+            return work()
+        return None
 
     def last_moment(self) -> float:
         """When a first model is given up."""

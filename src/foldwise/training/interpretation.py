@@ -6,7 +6,7 @@ from foldwise.arrays import Rows
 from foldwise.assess.coefficients import coefficients_of
 from foldwise.assess.usefulness import calibration_line, decision_rule, lift_by_tenths, net_benefit
 from foldwise.recipe.features import Features
-from foldwise.results import Interpretation
+from foldwise.results import Coefficient, Interpretation
 from foldwise.search.context import SearchContext
 from foldwise.search.nested import FittedSearch
 from foldwise.serve.subsets import subsets_of
@@ -20,14 +20,14 @@ _FEWEST_ROWS_OF_A_SITE = 20  # a smaller group may be a person, and is not named
 
 
 def interpret(task: LearningTask, searched: FittedSearch, features: Features, context: SearchContext) -> Interpretation:
-    outcome, cells = (
-        searched.outcome,
-        min(_MOST_CELLS, context.memory / _BYTES_A_CELL, context.seconds_left() * _CELLS_A_SECOND),
-    )
-    coefficients, note = coefficients_of(searched.ensemble, task.table, features, task.target, task.layout, cells) or (
-        None,
-        None,
-    )
+    outcome = searched.outcome
+    cells = min(_MOST_CELLS, context.memory / _BYTES_A_CELL, context.seconds_left() * _CELLS_A_SECOND)
+
+    def measure() -> tuple[list[Coefficient] | None, str | None]:
+        found = coefficients_of(searched.ensemble, task.table, features, task.target, task.layout, cells)
+        return found or (None, None)
+
+    coefficients, note = context.in_time(measure) or (None, "The time limit left no room for the coefficients.")
     return Interpretation(
         decision=decision_rule(searched.objective.cutoff, outcome.held_out, task.layout.dependence),
         own_boundary=searched.objective.own_boundary,

@@ -17,11 +17,10 @@ from foldwise.tables.typing.categories import match_levels
 from foldwise.tables.typing.columns import as_text, number_text
 from foldwise.tables.typing.numbers import split_number
 from foldwise.tables.typing.tasks import are_classes
-from foldwise.target import Target
+from foldwise.target import Target, usable_weights
 
 _AFFIRMING = {"yes", "y", "true", "t", "1", "+1", "positive", "pos", "ja", "oui", "si", "sí"}
 _DENYING = re.compile(r"(no|n|false|f|0|-1|negative|neg|nein|none)$|(not|non|no)\b")
-_LEAST_WEIGHT = 1e-15  # as a share of the largest
 
 
 def make_target(
@@ -152,10 +151,7 @@ def _weights(table: Table, name: str, target: str) -> Array:
         raise InputError(
             f"The weight {name!r} is {value} in row {table.row_numbers[bad[0]]}. Give every row a weight of 0 or more."
         )
-    # Only ratios matter. Squares must stay finite, and a weight too small to change a sum is none.
-    if (largest := weights.max()) and not _LEAST_WEIGHT < largest < 1 / _LEAST_WEIGHT:
-        weights = weights / largest
-    weights = np.where(weights > _LEAST_WEIGHT * weights.max(), weights, 0.0)
+    weights = usable_weights(weights)
     if table.values[target].filter(weights > 0).n_unique() < 2:
         raise InputError(
             f"The rows whose weight {name!r} is above 0 do not have two values of {target!r}. Correct the weights."

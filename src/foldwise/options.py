@@ -104,8 +104,12 @@ class GoalOptions:
     """Set the cut-off as if a missed positive cost this many false alarms."""
     weight: str | None = None
     """A column of row weights, for fitting and scoring."""
-    horizon: int | None = None
-    """Forecast the target this many steps ahead."""
+    horizon: int | str | None = None
+    """Forecast the target this many steps ahead, or for each step of a range such as 1-12."""
+    known: list[str] = field(default_factory=list)
+    """A column whose future values are known, given to `predict` in rows with a blank target. Repeatable."""
+    sum_by: Literal["hour", "day", "week", "month", "quarter", "year"] | None = None
+    """Sum transactions into periods to forecast, with zeros for empty ones. --group names the series."""
     by: str | None = None
     """Train a separate model for each value of this column."""
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from structured_tables import coded, days, look, target_of, typed
 
-from foldwise.dependence.detect import find_dependence
 from foldwise.errors import InputError
-from foldwise.forecast.spec import make_forecast, time_column
+from foldwise.forecast.training_rows import make_forecast
 from foldwise.options import TrainOptions
+from foldwise.splits.design import make_layout
 
 NAMES = ["id", "patient", "year", "month", "day", "hour", "time", "date", "store", "t", "^.*$", "*", "index", "c1"]
 
@@ -61,13 +61,11 @@ def test_any_table_gives_a_forecast_or_a_plain_refusal():
         table, horizon = typed(columns), int(rng.choice([1, 3]))
         target, inputs = target_of(table), list(columns)[:-1]
         try:
-            options = TrainOptions(horizon=horizon, time=inputs[0] if seed % 2 else time_column(table))
-            made = make_forecast(
-                table, target, inputs, find_dependence(table, target, inputs, options).dependence, horizon
-            )
+            options = TrainOptions(horizon=horizon, time=inputs[0] if seed % 2 else None)
+            made = make_forecast(table, target, inputs, options, lambda _, *rows: make_layout(*rows, TrainOptions()))
         except InputError:
             continue
         answered += 1
         json.dumps(made.spec.to_json(), allow_nan=False)
-        assert made.spec.next_rows(table)[0].values.columns == made.inputs
+        assert made.spec.next_rows(made.spec.history(table)).inputs.values.columns == made.inputs
     assert answered > 15

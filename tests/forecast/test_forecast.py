@@ -7,18 +7,25 @@ import pytest
 from polars.testing import assert_frame_equal
 from structured_tables import coded, days, labels, reordered, target_of, typed
 
-from foldwise.dependence.detect import find_dependence
 from foldwise.errors import InputError
-from foldwise.forecast.spec import ForecastSpec, make_forecast, time_column
+from foldwise.forecast.spec import ForecastSpec
+from foldwise.forecast.training_rows import make_forecast
 from foldwise.options import TrainOptions
+from foldwise.splits.design import make_layout
 
 
 def forecast(columns, horizon=1, **options):
-    table = typed(columns)
-    target, inputs = target_of(table), [name for name in table.columns if name != "y"]
-    options = TrainOptions(horizon=horizon, **{"time": None} | options)
-    options.time = options.time or time_column(table)
-    return make_forecast(table, target, inputs, find_dependence(table, target, inputs, options).dependence, horizon)
+    table, options = typed(columns), TrainOptions(horizon=horizon, **options)
+    inputs = [name for name in table.columns if name != "y"]
+    return make_forecast(table, target_of(table), inputs, options, lambda _, *rows: make_layout(*rows, options))
+
+
+def next_rows(spec, columns):
+    return spec.next_rows(spec.history(typed(columns)))
+
+
+def changes(made):
+    return made.target.values - made.baselines["last known value"]
 
 
 def panel(seed=0, length=160, classes=False):
@@ -41,7 +48,7 @@ def walk(times, seed=0):
 
 
 @pytest.mark.parametrize("horizon", [1, 3, 9])
-def test_offset_and_baselines_match_shifts_within_each_series(horizon):
+def test_baselines_match_shifts_within_each_series(horizon):
     columns = reordered(panel(), np.random.default_rng(1).permutation(480))
     made = forecast(columns, horizon)
     weeks = 7 * -(-horizon // 7)
@@ -49,14 +56,13 @@ def test_offset_and_baselines_match_shifts_within_each_series(horizon):
     expected = pl.DataFrame(columns).with_columns(
         pl.col("y").shift(by).over("c1", order_by="when").alias(name) for name, by in shifts.items()
     )
-    expected = expected.drop_nulls("last")
+    expected = expected[made.table.row_numbers - 1]
     assert made.spec.series == ("c1",)
     assert np.array_equal(made.target.values, expected["y"])
-    assert np.array_equal(made.target.offset, expected["last"])
     last, seasonal = made.baselines.values()
     assert np.array_equal(last, expected["last"])
     assert np.array_equal(seasonal, expected["seasonal"].to_numpy(), equal_nan=True)
-    assert (made.dependence.horizon, made.dependence.time) == (horizon, "when")
+    assert (made.layout.dependence.horizon, made.layout.dependence.time) == (horizon, "when")
 
 
 @pytest.mark.parametrize("horizon", [1, 4])
@@ -66,7 +72,7 @@ def test_inputs_hold_nothing_from_after_the_origin(horizon, classes):
     cut = 3 * 120
     changed = {name: np.concatenate([values[:cut], other[name][cut:]]) for name, values in columns.items()}
     one, two = forecast(columns, horizon), forecast(changed, horizon)
-    unaffected = one.rows < cut + 3 * horizon
+    unaffected = one.table.row_numbers <= cut + 3 * horizon
     assert_frame_equal(one.table.values[one.inputs].filter(unaffected), two.table.values[two.inputs].filter(unaffected))
     assert not one.table.values[one.inputs].equals(two.table.values[two.inputs])
 
@@ -78,12 +84,11 @@ def test_a_saved_spec_gives_the_next_rows_that_training_would_have_made(horizon,
     made = forecast(columns, horizon)
     spec = ForecastSpec.from_json(json.loads(json.dumps(made.spec.to_json(), sort_keys=True)))
     assert spec == made.spec
-    past = typed({name: columns[name][3 * 60 : -3 * horizon] for name in spec.columns})
-    inputs, offset, when = spec.next_rows(past)
-    assert_frame_equal(inputs.values, made.table.values[made.inputs].tail(3))
-    assert when.rows() == [(shop, date(2020, 6, 13)) for shop in coded(range(3))]
-    assert offset is None if classes else np.array_equal(offset, made.target.offset[-3:])
-    assert_frame_equal(spec.known_rows(typed(columns))[0].values, made.table.values)
+    rows = next_rows(spec, {name: columns[name][: -3 * horizon] for name in spec.columns})
+    assert_frame_equal(rows.inputs.values, made.table.values[made.inputs].tail(3))
+    assert rows.when.rows() == [(shop, date(2020, 6, 13)) for shop in coded(range(3))]
+    assert rows.units.offset is None if classes else np.array_equal(rows.units.offset, made.target.offset[-3:])
+    assert_frame_equal(spec.known_rows(typed(columns), made.table.row_numbers)[0].values, made.table.values)
 
 
 def test_trending_levels_enter_only_as_changes():
@@ -115,13 +120,13 @@ SHOP_HOURS = days([day + hour / 24 + 1e-7 for day in range(6) for hour in range(
 )
 def test_the_next_time_follows_the_series_rhythm(times, horizon, expected):
     columns = walk(times)
-    assert forecast(columns, horizon, time="when").spec.next_rows(typed(columns))[2].item() == expected
+    assert next_rows(forecast(columns, horizon, time="when").spec, columns).when.item() == expected
 
 
 def test_seasons_stay_aligned_across_gaps():
     day = np.delete(np.arange(100), [20, 21, 50])
     made = forecast({"when": days(day), "y": 1.0 * day})
-    expected = np.where(np.isin(day[1:] - 7, day), day[1:] - 7, np.nan)
+    expected = np.where(np.isin(made.target.values - 7, day), made.target.values - 7, np.nan)
     assert np.array_equal(made.baselines["value one week earlier"], expected, equal_nan=True)
 
 
@@ -145,7 +150,7 @@ def test_a_separate_time_of_day_orders_the_rows_of_a_date(spell):
     columns = {"when": days(day), "hour": spell(hour), "y": np.arange(240.0)}
     made = forecast(reordered(columns, np.random.default_rng(4).permutation(240)))
     assert made.spec.series == ()
-    assert (made.target.learned == 1).all()
+    assert (changes(made) == 1).all()
     assert "value one day earlier" in made.baselines
 
 
@@ -156,12 +161,12 @@ def test_series_may_need_two_columns():
     for options in ({}, {"group": "c1"}):
         made = forecast(columns, **options)
         assert set(made.spec.series) == {"c1", "c2"}
-        assert (made.target.learned == 12).all()
+        assert (changes(made) == 12).all()
 
 
 def test_irregular_times_count_rows_as_steps():
     made = forecast(walk(days(np.random.default_rng(6).exponential(2, 200).cumsum())), 2)
-    assert np.array_equal(made.target.offset[2:], made.target.values[:-2])
+    assert np.array_equal(made.baselines["last known value"][2:], made.target.values[:-2])
     assert list(made.baselines) == ["last known value"]
 
 
@@ -169,8 +174,7 @@ def test_rows_with_no_target_yet_are_not_origins():
     columns = walk(days(range(60)))
     spec = forecast(columns).spec
     columns["y"][-2:] = np.nan
-    _, offset, when = spec.next_rows(typed(columns))
-    assert (offset.item(), when.item()) == (columns["y"][57], date(2020, 3, 4))
+    assert next_rows(spec, columns).when.item() == date(2020, 3, 4)
 
 
 @pytest.mark.parametrize(

@@ -8,21 +8,21 @@ from foldwise.arrays import Array
 from foldwise.errors import unknown
 from foldwise.families.base import Effort, Family, Params, Shape, State, TrainingSet
 
-# The input that holds each method's forecast, less the combined one from which every model starts.
+# The input that holds each method's forecast, less that of exponential smoothing, from which every model starts.
 INPUTS = {
     "naive": "naive forecast",
     "seasonal": "seasonal naive forecast",
     "theta": "Theta forecast",
-    "smoothing": "exponential smoothing forecast",
 }
-METHODS = (*INPUTS, "combined")
+METHODS = (*INPUTS, "smoothing")
 
 
 class Classical(Family):
     name = "classical"
     form = "given"
     label = "classical forecasts"
-    defaults = {"method": "combined"}  # noqa: RUF012
+    defaults = {"method": "smoothing"}  # noqa: RUF012
+    libraries = ()
     queue, guaranteed = (-1.0, 0.0), "always"
 
     def grid(self, shape: Shape, effort: Effort) -> list[Params]:
@@ -40,6 +40,9 @@ class Classical(Family):
 
     def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
         return 1e-8 * shape.rows
+
+    def working_bytes(self, shape: Shape, candidates: Sequence[Params], predicted: int, allowed: int) -> int:
+        return 0
 
     def predict_grid(self, train: TrainingSet, x: Array, candidates: Sequence[Params]) -> Iterator[tuple[int, Array]]:
         return enumerate(self.predict(params, x) for params in candidates)

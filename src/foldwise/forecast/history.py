@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array, Rows
-from foldwise.dependence.series import MOST_CLASHES, series_codes
 from foldwise.errors import InputError, some
+from foldwise.forecast.series import MOST_CLASHES, series_codes
 from foldwise.tables.table import Table
 from foldwise.tables.typing.clock import Clock
 
@@ -39,7 +39,7 @@ class History:
             raise InputError(
                 f"A forecast needs one row for each time in each series, but {len(clashing):,} rows repeat the "
                 f"{clock.label}{within} of another, such as rows {first:,} and {second:,}. Name the column that tells "
-                "the series apart with --group, or combine the rows of each time into one."
+                "the series apart with --group or, if the rows are transactions, sum them, as with --sum-by day."
             )
         return cls(table, rows[last], times[rows[last]], series[rows[last]])
 
@@ -53,6 +53,10 @@ class History:
     def latest(self) -> Array:
         """Each series' last entry."""
         return np.flatnonzero(np.append(np.diff(self.series) != 0, True))
+
+    def only(self, series: Array) -> "History":
+        kept = np.isin(self.series, series)
+        return History(self.table, self.rows[kept], self.times[kept], self.series[kept])
 
     def known(self, name: str) -> pl.Series:
         """A column's last known value at each entry."""
@@ -77,6 +81,12 @@ class History:
             window = np.array([self.earlier(values, entries[young], back) for back in range(count)])
             means[young] = mean_of_known(window)
         return means
+
+    def origins(self, periods: Array, entries: Array, steps: Array) -> Array:
+        """The latest entry of its series that is at least so many periods before each entry; -1 for none."""
+        keys = self.series * (periods.max() + 1) + periods
+        found = np.searchsorted(keys, keys[entries] - steps, side="right") - 1
+        return np.where(found >= entries - self.position[entries], found, -1)
 
     def at_tick(self, ticks: Array, origins: Array, wanted: Array) -> Array:
         """For each origin, the entry of its series at the wanted tick; -1 if there was none by the origin."""

@@ -1,221 +1,202 @@
-"""Turning a table of series into rows that forecast the target from what was known some steps before."""
+"""What a saved forecast knows of its table, and the inputs that it makes from later rows."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from foldwise.arrays import Array, Rows
-from foldwise.dependence.series import MOST_CLASHES, clashes, find_series, series_codes
-from foldwise.dependence.timelines import candidate_clocks
-from foldwise.errors import InputError, some
+from foldwise.arrays import Array
+from foldwise.errors import InputError
 from foldwise.findings import Finding
+from foldwise.forecast.classical import SmoothingPlan
+from foldwise.forecast.future import as_planned, every_step
+from foldwise.forecast.gaps import early_ends, periods_of
 from foldwise.forecast.history import History
-from foldwise.forecast.lag_plan import plan_lags
+from foldwise.forecast.horizon import Horizon
+from foldwise.forecast.known import KnownColumn
 from foldwise.forecast.lags import LagPlan, Lags
 from foldwise.forecast.steps import Steps
-from foldwise.splits.layout import Dependence
-from foldwise.tables.names import names_an_attribute_date, role, time_unit
+from foldwise.forecast.times import written_times
+from foldwise.forecast.totals import Totals
 from foldwise.tables.table import Column, Table
-from foldwise.tables.typing.clock import Clock, refined, require_clock
+from foldwise.tables.typing.clock import DAY, Clock
 from foldwise.target import Target
 
-_FEWEST_FORECASTS = 10
+STEP = "step of the horizon"  # a column of every table of forecasts
+_MOST_TESTED = 300_000
+
+
+@dataclass(frozen=True)
+class NextRows:
+    """The forecasts from each series' latest value."""
+
+    inputs: Table
+    units: Target  # its values are unknown
+    when: pl.DataFrame  # the series, time and, in a path, step that each is for
+    times: Array
+    findings: list[Finding]
 
 
 @dataclass(frozen=True)
 class ForecastSpec:
     """All that is needed to make the same inputs from later rows. It is saved with the model."""
 
-    horizon: int
-    clock: Clock
+    horizon: Horizon
+    clock: Clock  # of the rows as they are given
     series: tuple[str, ...]
     plan: LagPlan
     inputs: tuple[str, ...]
+    sum_by: str | None = None
 
     @property
     def columns(self) -> list[str]:
         """The source columns, the target among them."""
         return list(dict.fromkeys([*self.clock.parts.values(), *self.series, *self.plan.forms]))
 
+    @property
+    def step_clock(self) -> Clock:
+        """The clock of the series' values, which are totals where transactions are summed."""
+        return Totals(self.sum_by, self.clock).summed_clock if self.sum_by else self.clock
+
+    @property
+    def identity(self) -> list[str]:
+        """The columns that tell the rows of a table of forecasts apart."""
+        return list(dict.fromkeys([*self.step_clock.parts.values(), *self.series, STEP]))
+
+    @property
+    def other_inputs(self) -> list[str]:
+        """Those made from other columns than the target and the time, which are all that can drift."""
+        sources = [name for name in self.plan.forms if name != self.plan.target]
+        return [each for each in self.inputs if any(each == name or each.startswith(f"{name} (") for name in sources)]
+
+    def values_in(self, forecasts: Table) -> int:
+        """How many distinct values the rows of a table of forecasts are for."""
+        return pl.DataFrame([forecasts.values[name] for name in self.identity[:-1]]).hash_rows().n_unique()
+
     def to_json(self) -> dict[str, Any]:
-        steps, plan = self.plan.steps, self.plan
+        plan = asdict(self.plan)
+        steps = plan.pop("steps")
         # Pairs, where order matters: a writer may sort an object's keys.
         return {
-            "horizon": self.horizon,
+            "horizon": self.horizon.last,
+            "first_step": self.horizon.first,
+            "sum_by": self.sum_by,
             "clock": [list(pair) for pair in self.clock.parts.items()],
             "series": list(self.series),
             "inputs": list(self.inputs),
-            "steps": asdict(steps) | {"open_days": list(steps.open_days), "open_hours": list(steps.open_hours)},
-            "plan": {key: value for key, value in asdict(plan).items() if key != "steps"}
-            | {"windows": list(plan.windows)},
+            "steps": steps | {key: list(steps[key]) for key in ("open_days", "open_hours")},
+            "plan": plan | {key: list(plan[key]) for key in ("windows", "known")},
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "ForecastSpec":
-        steps = Steps(**saved["steps"] | {key: tuple(saved["steps"][key]) for key in ("open_days", "open_hours")})
-        plan = LagPlan(**saved["plan"] | {"steps": steps, "windows": tuple(saved["plan"]["windows"])})
-        return cls(saved["horizon"], Clock(dict(saved["clock"])), tuple(saved["series"]), plan, tuple(saved["inputs"]))
+        plan = dict(saved["plan"])
+        plan["steps"] = Steps(
+            **saved["steps"] | {key: tuple(saved["steps"][key]) for key in ("open_days", "open_hours")}
+        )
+        plan["windows"] = tuple(plan["windows"])
+        plan["known"] = tuple(KnownColumn(**each) for each in plan.get("known", ()))
+        plan["smoothing"] = SmoothingPlan(**plan["smoothing"]) if plan.get("smoothing") else None
+        horizon, clock = (
+            Horizon(saved.get("first_step", saved["horizon"]), saved["horizon"]),
+            Clock(dict(saved["clock"])),
+        )
+        return cls(horizon, clock, tuple(saved["series"]), LagPlan(**plan), tuple(saved["inputs"]), saved.get("sum_by"))
 
-    def next_rows(self, table: Table) -> tuple[Table, Array | None, pl.DataFrame]:
-        """For each series' next value: the inputs, the offset, and the series and time that it is for."""
-        history = self._history(table)
-        origins = history.latest
-        lags = Lags(self.plan, history, origins, self.plan.steps.after(history.times[origins], self.horizon))
-        latest = table.take(history.rows[origins])
-        when = pl.DataFrame([*(_as_written(latest.values[name]) for name in self.series), self._written(lags.times)])
-        return _with_inputs(latest, [], lags.frame()[list(self.inputs)]), self._offset(lags), when
+    def history(self, table: Table) -> History:
+        if self.sum_by:
+            known = [each.name for each in self.plan.known]
+            table = Totals(self.sum_by, self.clock).of(table, self.plan.target, self.series, known)
+        return History.of(table, self.plan.target, self.step_clock, self.series)
 
-    def known_rows(self, table: Table) -> tuple[Table, Array | None]:
-        """The rows whose origin is in the table too, with their inputs and target, and their offset."""
-        lags, entries = _forecasts(self.plan, self._history(table), self.horizon)
-        if not len(entries):
+    def next_rows(self, history: History, usual_plan: bool = False) -> NextRows:
+        """With `usual_plan`, the --known columns keep their recent usual values in place of those in later rows."""
+        lags, findings = every_step(self.plan, history, self.horizon), list[Finding]()
+        if not usual_plan:
+            lags, findings = as_planned(lags, self.step_clock, self.series)
+        latest = history.table.take(history.rows[lags.origins])
+        when = [*(as_written(latest.values[name]) for name in self.series), self.written(lags.times, history.table)]
+        if self.horizon.is_path:
+            when.append(pl.Series("steps_ahead" if "step" in self.columns else "step", lags.ahead))
+        findings += early_ends(history, self.plan.steps, self.plan.shared)
+        if self.sum_by:
+            findings += history.table.findings
+        units = lags.in_units(Target(self.plan.target, np.zeros(len(latest))))
+        return NextRows(
+            with_inputs(latest, [], lags.frame()[list(self.inputs)]), units, pl.DataFrame(when), lags.times, findings
+        )
+
+    def known_rows(self, table: Table, numbers: Array, also: Iterable[str] = ()) -> tuple[Table, Lags] | None:
+        """The forecasts of the rows with these numbers from the rows before them, with the columns `also`."""
+        history = self.history(table)
+        periods = periods_of(history, self.plan.steps, self.plan.shared)
+        if (history.origins(periods, history.latest, np.array(self.horizon.first)) < 0).all():
             raise InputError(
-                f"A forecast {_ahead(self.horizon)} starts from earlier rows, so each series needs more than "
-                f"{self.horizon:,}. Put the latest known rows before the new ones."
+                f"A forecast with --horizon {self.horizon} starts from earlier rows, so each series needs more than "
+                f"{self.horizon.first:,}. Put the latest known rows before the new ones."
             )
-        return self.table(lags, entries, lags.frame()), self._offset(lags)
+        wanted = np.flatnonzero(np.isin(history.table.row_numbers[history.rows], numbers))
+        chosen = Pairs.of(history, periods, self.horizon, wanted, _MOST_TESTED)
+        if not len(chosen.entries):
+            return None
+        lags = chosen.lags(self.plan)
+        kept = [*self.identity[:-1], self.plan.target, *also]
+        return chosen.table(kept, lags.frame()[list(self.inputs)]), lags
 
-    def table(self, lags: Lags, entries: Array, frame: pl.DataFrame) -> Table:
-        """The inputs beside only those columns that say what is forecast: no other value of that time is known."""
-        kept = list(dict.fromkeys([*self.clock.parts.values(), *self.series, self.plan.target]))
-        return _with_inputs(lags.history.table.take(lags.history.rows[entries]), kept, frame[list(self.inputs)])
-
-    def _history(self, table: Table) -> History:
-        return History.of(table, self.plan.target, self.clock, self.series)
-
-    def _offset(self, lags: Lags) -> Array | None:
-        return lags.last if self.plan.quantity else None
-
-    def _written(self, times: Array) -> pl.Series:
+    def written(self, times: Array, table: Table) -> pl.Series:
+        name = self.clock.column
         if not self.clock.dated:
-            return _as_written(pl.Series(self.clock.column, times))
-        moments = pl.Series(self.clock.column, np.rint(times * 1e6).astype(np.int64)).cast(pl.Datetime("us"))
-        daily = self.plan.steps.seconds >= 86_400 and not (times % 86_400).any()
-        return moments.dt.date() if daily else moments
+            return as_written(pl.Series(name, times))
+        return written_times(name, times, table.columns[name], daily=self.plan.steps.seconds >= DAY)
 
 
 @dataclass(frozen=True)
-class Forecasting:
-    table: Table  # one row for each value that can be forecast, in file order
-    rows: Rows  # their positions in the table that was given
-    inputs: list[str]
-    target: Target
-    dependence: Dependence
-    baselines: dict[str, Array]
-    spec: ForecastSpec
-    findings: list[Finding]
-    unused: dict[str, str]
+class Pairs:
+    """Known values, each with the origin that it is forecast from."""
+
+    history: History
+    entries: Array  # in the order of the table's rows
+    steps: Array
+    origins: Array
+    ahead: Array  # more than `steps` where the series lacks the period so many before
+
+    @classmethod
+    def of(
+        cls, history: History, periods: Array, horizon: Horizon, wanted: Array, most: int, warm_up: int = 0
+    ) -> "Pairs":
+        """About `most` forecasts of the `wanted` entries, from origins that have `warm_up` entries before them."""
+        if not len(wanted):
+            return cls(history, wanted, wanted, wanted, wanted)
+        chosen, steps = horizon.sample(history.series[wanted], history.position[wanted], most)
+        entries = wanted[chosen]
+        origins = history.origins(periods, entries, steps)
+        order = np.lexsort((steps, history.rows[entries]))
+        order = order[((origins >= 0) & (history.position[origins] >= warm_up))[order]]
+        return cls(history, entries[order], steps[order], origins[order], (periods[entries] - periods[origins])[order])
+
+    @property
+    def rows(self) -> Array:
+        return self.history.rows[self.entries]
+
+    def lags(self, plan: LagPlan) -> Lags:
+        planned = pl.DataFrame([self.history.table.values[each.name].gather(self.rows) for each in plan.known])
+        return Lags(plan, self.history, self.origins, self.history.times[self.entries], self.ahead, planned)
+
+    def table(self, kept: list[str], inputs: pl.DataFrame) -> Table:
+        """The inputs beside only those columns that say what is forecast: no other value of that time is known."""
+        frame = pl.DataFrame([pl.Series(STEP, self.steps, pl.Float64), *inputs])
+        return with_inputs(self.history.table.take(self.rows), list(dict.fromkeys(kept)), frame)
 
 
-def time_column(table: Table) -> str:
-    """The column that a forecast is ordered by when --time is not given."""
-    names = [name for name, column in table.columns.items() if not column.unusable]
-    if clocks := candidate_clocks(table, names, None):
-        return clocks[0].column
-    dates = [name for name in names if table.columns[name].kind == "date" and not names_an_attribute_date(name)]
-    numbers = [name for name in names if table.columns[name].kind == "number" and time_unit(name)]
-    if len(possible := dates or numbers) == 1:
-        return possible[0]
-    among = f", such as {some(possible)}" if possible else ": dates, or numbers that count the steps"
-    raise InputError(f"--horizon needs to know the order of the rows. Name the column with --time{among}.")
-
-
-def make_forecast(table: Table, target: Target, inputs: list[str], dependence: Dependence, horizon: int) -> Forecasting:
-    if isinstance(horizon, bool) or not isinstance(horizon, Integral) or horizon < 1:
-        raise InputError(f"--horizon must be a whole number of steps, 1 or more, not {horizon!r}.")
-    if dependence.time is None:
-        raise InputError("--horizon forecasts forward in time, so it cannot be combined with --time none.")
-    clock, keys = _clock_and_series(table, target.name, dependence.time, dependence.group)
-    history = History.of(table, target.name, clock, keys)
-    if (count := int((history.position >= horizon).sum())) < _FEWEST_FORECASTS:
-        raise InputError(
-            f"--horizon {horizon} leaves {count} values to learn from, as the longest series has "
-            f"{history.position.max() + 1:,} rows. Use a shorter horizon or a longer history."
-        )
-    unused = {name: "not used in a forecast" for name in inputs if table.columns[name].kind in ("text", "date")}
-    unused = {name: reason for name, reason in unused.items() if name not in (*keys, *clock.parts.values())}
-    sources = [name for name in inputs if name not in unused and name not in clock.parts.values()]
-    plan = plan_lags(history, target, sources, keys, clock.dated)
-    lags, entries = _forecasts(plan, history, horizon)
-    frame, rows = lags.frame(), history.rows[entries]
-    varying = [column.name for column in frame if column.ne_missing(column[0]).any()] or frame.columns[:1]
-    spec = ForecastSpec(int(horizon), clock, keys, plan, tuple(varying))
-    series = history.series[entries] if keys else None
-    return Forecasting(
-        table=spec.table(lags, entries, frame),
-        rows=rows,
-        inputs=varying,
-        target=replace(target.take(rows), offset=lags.last if plan.quantity else None),
-        dependence=Dependence(series, lags.times, keys[0] if keys else None, clock.column, clock.dated, horizon),
-        baselines=_baselines(lags, target.values[history.rows].astype(float)),
-        spec=spec,
-        findings=[_announcement(spec, history, len(table))],
-        unused=unused,
-    )
-
-
-def _clock_and_series(table: Table, target: str, time: str, group: str | None) -> tuple[Clock, tuple[str, ...]]:
-    """Rows that share a date differ in a time of day if there is one, and otherwise belong to several series."""
-    clock, keys = require_clock(table, time), () if group is None else (group,)
-    names = [name for name, column in table.columns.items() if name not in (target, time) and not column.unusable]
-    times = clock.read(table)
-    if clashes(times, series_codes(table, keys)) > MOST_CLASHES:
-        clock = refined(table, clock, names)
-        times = clock.read(table)
-    names = [name for name in names if name not in clock.parts.values()]
-    if keys and clashes(times, series_codes(table, keys)) <= MOST_CLASHES:
-        return clock, keys
-    found = find_series(table, times, names)
-    if keys:
-        return clock, found if found and group in found else keys
-    # Subjects that are each measured at times of their own share no time to be found by.
-    subjects = [name for name in names if role(name) == "subject" and table.values[name].n_unique() <= len(table) / 4]
-    return clock, found or tuple(subjects[:1])
-
-
-def _forecasts(plan: LagPlan, history: History, horizon: int) -> tuple[Lags, Array]:
-    entries = np.flatnonzero(history.position >= horizon)
-    entries = entries[np.argsort(history.rows[entries])]
-    return Lags(plan, history, entries - horizon, history.times[entries]), entries
-
-
-def _baselines(lags: Lags, values: Array) -> dict[str, Array]:
-    baselines = {"last known value": values[lags.origins]}
-    for name, season in lags.plan.seasons.items():
-        entries = lags.seasonal(season)
-        near = (
-            np.median(lags.plan.steps.ticks(lags.times) - lags.plan.steps.ticks(lags.history.times[entries])) <= season
-        )
-        label = f"value {name} earlier" if near else f"latest value at steps of {name}"
-        baselines[label] = np.where(entries >= 0, values[entries], np.nan)
-    return baselines
-
-
-def _with_inputs(table: Table, kept: list[str], frame: pl.DataFrame) -> Table:
+def with_inputs(table: Table, kept: list[str], frame: pl.DataFrame) -> Table:
     kept = [name for name in kept if name not in frame.schema]
     columns = {name: table.columns[name] for name in kept}
     columns |= {name: Column("number" if dtype.is_numeric() else "category") for name, dtype in frame.schema.items()}
     return replace(table, values=pl.DataFrame([*(table.values[name] for name in kept), *frame]), columns=columns)
 
 
-def _as_written(column: pl.Series) -> pl.Series:
+def as_written(column: pl.Series) -> pl.Series:
     whole = column.dtype.is_float() and (column % 1 == 0).all() and (column.abs() < 2**53).all()
     return column.cast(pl.Int64) if whole else column
-
-
-def _ahead(horizon: int) -> str:
-    return "1 step ahead" if horizon == 1 else f"{horizon:,} steps ahead"
-
-
-def _announcement(spec: ForecastSpec, history: History, rows: int) -> Finding:
-    each = f", in each of {len(history.latest):,} series of {some(spec.series)}" if spec.series else ""
-    skipped = rows - len(history.rows)
-    left_out = f" Rows with no time, or with the time of a later row ({skipped:,}), are left out." if skipped else ""
-    message = (
-        f"{spec.plan.target!r} is forecast {_ahead(spec.horizon)} by {spec.clock.label}{each}, from what was known "
-        f"at the time, and validation goes forward.{left_out} --time and --group name other columns."
-    )
-    return Finding("time_order", "info", message, (*spec.clock.parts.values(), *spec.series))

@@ -53,19 +53,21 @@ class Steps:
         whole = {name: span / self.length for name, span in cycles.items() if span % self.length == 0}
         return {name: int(count) for name, count in whole.items() if count >= 2 and (count <= 400 or "52" not in name)}
 
-    def after(self, times: Array, steps: int) -> Array:
+    def path(self, times: Array, steps: int) -> Array:
+        """The (times, steps) times that follow each of these."""
         if self.monthly:
-            return _months_later(times, int(steps * self.length))
+            return np.column_stack([_months_later(times, int(step * self.length)) for step in range(1, steps + 1)])
         if not self.open_days and not self.open_hours:
-            return times + steps * self.length
-        times = times.copy()
-        for _ in range(steps):
-            times += self.length
+            return times[:, None] + np.arange(1, steps + 1) * self.length
+        path = np.empty((len(times), steps))
+        for step in range(steps):
+            times = times + self.length
             for _ in range(7 * 24):
                 if not (closed := self._closed(times)).any():
                     break
                 times[closed] += self.length * max(1, (HOUR - times[closed] % HOUR).min() // self.length)
-        return times
+            path[:, step] = times
+        return path
 
     def _closed(self, times: Array) -> Array:
         days, hours = self.open_days or range(7), self.open_hours or range(24)

@@ -59,8 +59,12 @@ def compare_runs(runs: Sequence[RunContents], names: Sequence[str]) -> Compariso
     positive = model.classes.index(model.result.positive) if len(model.classes) == 2 else None
     like = Target(model.target, np.empty(0), model.classes, positive)
     first, *later = (_validation(run, name, like) for run, name in zip(runs, names, strict=True))
-    metrics = applicable(first.held_out.target)
-    metric = METRICS.get(model.result.metric) or default_metric(like.n_classes)
+    metrics = [
+        each for each in applicable(first.held_out.target) if all(each.applies_to(run.held_out.target) for run in later)
+    ]
+    metric = (
+        METRICS[model.result.metric] if METRICS.get(model.result.metric) in metrics else default_metric(like.n_classes)
+    )
     differences = [_differences(first, each, metrics) for each in later]
     scores = [
         {each.name: value for each in metrics if np.isfinite(value := each.score(run.held_out))}
@@ -98,6 +102,8 @@ def _validation(run: RunContents, name: str, like: Target) -> _Validation:
 
     values, rows, fold = codes if like.classes else numbers, frame["row"].to_numpy(), frame["fold"].to_numpy() - 1
     target = replace(like, values=values("actual"), weights=numbers("weight") if "weight" in frame.columns else None)
+    if "naive_mae" in frame.columns:
+        target = replace(target, naive_errors=np.column_stack([numbers("naive_mae"), numbers("naive_rmse")]))
     probabilities = (
         np.column_stack([numbers(f"probability_{label}") for label in like.classes]) if like.classes else None
     )

@@ -102,7 +102,7 @@ def _scores(model: Model, metric: Metric, table: Table, findings: list[Finding])
     drift = drifted(model.training.summary, found.table)
     findings = [*findings, *repeats, *_unseen_labels(model, table, found), *drift]
     return NewRowsScores(
-        rows=RowCounts(table.rows_read, len(found.table), int(seen.sum())),
+        rows=RowCounts(table.rows_read, found.rows, int(seen.sum())),
         test=scores,
         estimate=model.result.estimate,
         inside_interval=agrees(promised, got) if promised and got else None,

@@ -13,7 +13,7 @@ from foldwise.metrics.intervals import difference
 from foldwise.results import PairedScores, Promotion, RunResult, SubsetRetraining
 from foldwise.search.nested import predictions_on
 from foldwise.serve.model import Model
-from foldwise.serve.scoring import LabelledPredictions
+from foldwise.serve.scoring import LabelledPredictions, entry_keys
 from foldwise.serve.subsets import SubsetModels, models_of
 from foldwise.tables.texts import fold
 from foldwise.training.fitting import Trained
@@ -50,14 +50,14 @@ def decide_promotion(
         reason = "The new model is not clearly worse than the old one."
     else:
         reason = "The two models could not be compared on enough new rows."
-    decision = Promotion(force or not (worse or lost_skill), reason, sum(len(each.table) for each in before.values()))
+    decision = Promotion(force or not (worse or lost_skill), reason, sum(each.rows for each in before.values()))
     return replace(decision, **vars(parts[""])) if "" in parts else replace(decision, subsets=parts)
 
 
 def _compare(old: Model, on_new_rows: LabelledPredictions | None, new: Trained) -> PairedScores:
     """Both models' scores on the same rows, which neither was fitted on, and whether the new one is clearly worse."""
     metric, was, now = new.task.metric, old.result, new.model.result
-    pair = _paired(on_new_rows, old.classes, new) if on_new_rows is not None else None
+    pair = _paired(on_new_rows, old, new) if on_new_rows is not None else None
     behind = _clearly_behind(was, now, metric)
     # Spoilt labels make both models look equally bad on the new rows; it shows as a table with nothing to learn.
     lost_skill = behind and was.baseline.beaten and not now.baseline.beaten
@@ -77,26 +77,26 @@ def _clearly_behind(old: RunResult, new: RunResult, metric: Metric) -> bool:
     return after.high < before.low if metric.higher_is_better else after.low > before.high
 
 
-def _paired(old: LabelledPredictions, old_classes: tuple[Any, ...], new: Trained) -> tuple[HeldOut, HeldOut] | None:
+def _paired(old: LabelledPredictions, model: Model, new: Trained) -> tuple[HeldOut, HeldOut] | None:
     task = new.task
+    old_keys, keys = entry_keys(model, old.table), entry_keys(new.model, task.table)
     challenger = new.searched.outcome.held_out
     times = task.layout.dependence.times
     if times is not None:
         # Forward folds stop long before the newest rows, which would favour the old model. So the new one is
         # refitted up to the middle of the new rows, and both are judged on the rest.
-        fresh = np.flatnonzero(np.isin(task.table.row_numbers, old.table.row_numbers) & np.isfinite(times))
+        fresh = np.flatnonzero(np.isin(keys, old_keys) & np.isfinite(times))
         cut = np.median(times[fresh]) if len(fresh) else np.inf
         past, later = np.flatnonzero(times < cut), fresh[times[fresh] >= cut]
         if min(len(past), len(later)) < _FEWEST_ROWS:
             return None
         ensemble = refitted(new.searched.ensemble, new.training_data, past)
         challenger = predictions_on(ensemble, new.training_data.features, task.target, later)
-    numbers = task.table.row_numbers[challenger.rows]
-    _, theirs, ours = np.intersect1d(old.table.row_numbers, numbers, return_indices=True)
+    _, theirs, ours = np.intersect1d(old_keys, keys[challenger.rows], return_indices=True)
     if len(ours) < _FEWEST_ROWS:
         return None
     challenger = challenger.take(ours)
-    champion = _in_terms_of(challenger, old.held_out.take(theirs), old_classes)
+    champion = _in_terms_of(challenger, old.held_out.take(theirs), model.classes)
     return None if champion is None else (champion, challenger)
 
 

@@ -6,6 +6,7 @@ from foldwise.report.sections.audit import checks_section, repeat_section
 from foldwise.report.sections.decisions import coefficients_section, decisions_section
 from foldwise.report.sections.drivers import drivers_section
 from foldwise.report.sections.first_screen import first_screen
+from foldwise.report.sections.forecast import forecast_section
 from foldwise.report.sections.models import models_section
 from foldwise.report.sections.scores import scores_section
 from foldwise.report.sections.sealed import sealed_section, sites_section
@@ -22,6 +23,7 @@ def render_run(result: RunResult, chart_data: Json) -> str:
 def run_content(result: RunResult, chart_data: Json) -> Json:
     """What `render_page` takes. A section whose chart data is absent is left out."""
     sections = [
+        forecast_section(result, chart_data),
         scores_section(result, chart_data),
         sealed_section(result, chart_data),
         sites_section(result),

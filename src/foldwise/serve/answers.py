@@ -90,13 +90,10 @@ def _with_numbers(given: pl.DataFrame, table: Table) -> pl.DataFrame:
 
 def _single(model: Model, given: pl.DataFrame, table: Table, explain: bool) -> PredictedRows:
     if not model.forecast:
-        return PredictedRows(given, *model.predictions(table, None, explain))
-    from foldwise.serve.recent import short_histories
+        return PredictedRows(given, *model.predictions(table, explain))
+    from foldwise.serve.forecasting import forecast_from
 
-    history = model.with_history(table)
-    inputs, offset, when = model.forecast.next_rows(history)
-    predicted, findings = model.predictions(inputs, offset, explain)
-    return PredictedRows(when, predicted, [*short_histories(model.forecast, history), *findings])
+    return PredictedRows(*forecast_from(model, table, explain))
 
 
 def _by_subset(subset_models: SubsetModels, given: pl.DataFrame, table: Table, explain: bool) -> PredictedRows:

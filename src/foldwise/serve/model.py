@@ -60,9 +60,7 @@ class Model(Predictor):
         assert self.forecast is not None and self.training.recent is not None
         return with_recent(self.forecast, self.training.recent, table)
 
-    def predictions(
-        self, table: Table, offset: Array | None = None, explain: bool = False
-    ) -> tuple[pl.DataFrame, list[Finding]]:
+    def predictions(self, table: Table, explain: bool = False) -> tuple[pl.DataFrame, list[Finding]]:
         """The columns that `predict` adds, and what is unusual in the rows. In a forecast `table` holds the lags."""
         features = self.features(table)
         findings = out_of_range(self.training.novelty, features)
@@ -71,8 +69,7 @@ class Model(Predictor):
             columns = label_columns(self.classes, self.decided(values), values)
         else:
             values, bounds = self.ensemble.with_bounds(features, all_cores=True)
-            parts = {"prediction": values, "low": bounds.low, "high": bounds.high}
-            columns = {name: part if offset is None else part + offset for name, part in parts.items()}
+            columns = {"prediction": values, "low": bounds.low, "high": bounds.high}
             findings += bounds.findings
         if explain:
             columns |= reasons(self, self.training.typical, table, values)

@@ -1,4 +1,4 @@
-"""The last rows of each series, which a forecast keeps so that new rows alone are enough to go on from."""
+"""The rows of each series that a forecast keeps so that new rows alone are enough to go on from."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.dependence.series import series_codes
 from foldwise.findings import Finding
 from foldwise.forecast.history import History
+from foldwise.forecast.series import series_codes
 from foldwise.forecast.spec import ForecastSpec
 from foldwise.tables.table import Table
 
@@ -21,18 +21,28 @@ def _rows_back(spec: ForecastSpec) -> int:
 
 
 def recent_rows(spec: ForecastSpec, table: Table) -> dict[str, Any]:
-    """In the form that a model file holds."""
-    history = History.of(table, spec.plan.target, spec.clock, spec.series)
-    entries = np.arange(len(history.rows))
-    age = history.latest[np.searchsorted(history.latest, entries)] - entries
-    reach = spec.horizon + max(_rows_back(spec), _SEASONS_BACK * max(spec.plan.seasons.values(), default=0))
-    kept = table.values[spec.columns][history.rows[age < reach]]
-    gaps = np.diff(history.times)[history.position[1:] > 0]
-    return {"usual_gap": float(np.quantile(gaps, 0.99)), "columns": {each.name: _packed(each) for each in kept}}
+    """As a model file holds them. A quantity keeps all its rows, since smoothing and its scale rest on them."""
+    history = spec.history(table)
+    gap = float(np.quantile(np.diff(history.times)[history.position[1:] > 0], 0.99))
+    if spec.sum_by:  # the transactions themselves, since the next ones may complete the last period
+        times = spec.clock.read(table)
+        rows = np.flatnonzero(~np.isnan(times))
+        gap = max(gap, float(np.diff(np.unique(times[rows])).max()))
+    elif spec.plan.quantity:
+        rows = history.rows
+    else:
+        entries = np.arange(len(history.rows))
+        age = history.latest[np.searchsorted(history.latest, entries)] - entries
+        reach = spec.horizon.last + max(_rows_back(spec), _SEASONS_BACK * max(spec.plan.seasons.values(), default=0))
+        rows = history.rows[age < reach]
+    return {"usual_gap": gap, "columns": {name: _packed(table.values[name].gather(rows)) for name in spec.columns}}
 
 
 def with_recent(spec: ForecastSpec, recent: dict[str, Any], table: Table) -> Table:
-    """The table after the kept rows that lead up to its series with no long gap. Those are numbered below 1."""
+    """The table after the kept rows that lead up to its series with no long gap. Those are numbered below 1.
+
+    Transactions are one series here, since one that has no new rows goes on with zeros.
+    """
     kept = pl.DataFrame(
         [_unpacked(recent["columns"][name], table.values[name].dtype).alias(name) for name in spec.columns]
     )
@@ -41,20 +51,24 @@ def with_recent(spec: ForecastSpec, recent: dict[str, Any], table: Table) -> Tab
         values=pl.concat([kept, table.values], how="diagonal"),
         row_numbers=np.concatenate([np.arange(-len(kept), 0), table.row_numbers]),
     )
-    rows = pl.DataFrame(
-        {"time": spec.clock.read(both), "series": series_codes(both, spec.series), "given": both.row_numbers > 0},
-        nan_to_null=True,
+    columns = {
+        "time": spec.clock.read(both),
+        "series": series_codes(both, () if spec.sum_by else spec.series),
+        "given": both.row_numbers > 0,
+        "valued": both.values[spec.plan.target].is_not_null(),
+    }
+    time, given, start = pl.col("time"), pl.col("given"), pl.col("start")
+    rows = pl.DataFrame(columns, nan_to_null=True).with_columns(
+        start=time.filter(given & pl.col("valued")).min().over("series"), planned=given.any().over("series")
     )
-    time, given = pl.col("time"), pl.col("given")
-    rows = rows.with_columns(start=time.filter(given).min().over("series"))
-    before = time < pl.col("start")
-    adjoins = pl.col("start") - time.filter(before).max().over("series") <= 2 * recent["usual_gap"]
+    # A series that comes with only its planned rows goes on from all that were kept.
+    before = (time < start) | (start.is_null() & pl.col("planned"))
+    adjoins = start.is_null() | (start - time.filter(before).max().over("series") <= 2 * recent["usual_gap"])
     wanted = rows.select(given | (before & adjoins).fill_null(False)).to_series()
     return both.take(np.flatnonzero(wanted.to_numpy()))
 
 
-def short_histories(spec: ForecastSpec, table: Table) -> list[Finding]:
-    history = History.of(table, spec.plan.target, spec.clock, spec.series)
+def short_histories(spec: ForecastSpec, history: History) -> list[Finding]:
     lengths = history.position[history.latest] + 1
     if not (short := int((lengths < _rows_back(spec)).sum())):
         return []

@@ -26,6 +26,7 @@ class LabelledPredictions:
     table: Table  # the inputs of each entry
     held_out: HeldOut
     dependence: Dependence
+    rows: int  # fewer than the entries where a path forecasts each from several origins
 
     def scores(self, tuned: Metric) -> Scores:
         return estimate(self.held_out, self.dependence, applicable(self.held_out.target, tuned), sealed=True)
@@ -42,22 +43,25 @@ def seen_before(model: Model, table: Table) -> Array:
 
 def scored(model: Model, table: Table, wanted: Array) -> LabelledPredictions | None:
     """Predictions for the `wanted` rows, or None if none can be made. The others serve a forecast as history."""
-    offset, inputs = None, table
+    inputs, lags = table.take(np.flatnonzero(wanted)), None
     if model.forecast:
-        inputs, offset = model.forecast.known_rows(model.with_history(table))
-    entries = np.flatnonzero(np.isin(inputs.row_numbers, table.row_numbers[wanted]))
-    if not len(entries):
+        weight = [name for name in table.columns if name == model.settings.get("weight")]
+        if (found := model.forecast.known_rows(model.with_history(table), inputs.row_numbers, weight)) is None:
+            return None
+        inputs, lags = found
+    if not len(inputs):
         return None
-    inputs = inputs.take(entries)
-    source = table.take(np.searchsorted(table.row_numbers, inputs.row_numbers))
     values = model.ensemble.values(model.features(inputs))
-    rows, fold, target = np.arange(len(entries)), np.zeros(len(entries), int), _target(model, source)
+    rows, fold, target = np.arange(len(inputs)), np.zeros(len(inputs), int), _target(model, inputs)
     if not model.classes:
-        held_out = HeldOut(rows, fold, target, values if offset is None else values + offset[entries])
+        target = target if lags is None else lags.in_units(target)
+        held_out = HeldOut(rows, fold, target, target.restored(values))
     else:
         probabilities = np.pad(values, ((0, 0), (0, target.n_classes - len(model.classes))))
         held_out = HeldOut(rows, fold, target, model.decided(values), probabilities)
-    return LabelledPredictions(inputs, held_out, _dependence(model, source))
+    if model.forecast and lags:
+        return LabelledPredictions(inputs, held_out, _in_time(model, lags.times), model.forecast.values_in(inputs))
+    return LabelledPredictions(inputs, held_out, _dependence(model, inputs), len(inputs))
 
 
 def _target(model: Model, table: Table) -> Target:
@@ -88,3 +92,14 @@ def _dependence(model: Model, table: Table) -> Dependence:
     if clock is None:
         return Dependence(groups, group=group)
     return Dependence(groups, clock.read(table), group, time, clock.dated)
+
+
+def _in_time(model: Model, times: Array) -> Dependence:
+    """A forecast's series are the very ones that it continues, so only time ties its errors together."""
+    assert model.forecast is not None
+    return Dependence(times=times, time=model.forecast.clock.column, dated=model.forecast.clock.dated)
+
+
+def entry_keys(model: Model, table: Table) -> Array:
+    """A number for each scored row, to match two models' rows by: in a forecast, of its series, time and step."""
+    return row_hashes(table, model.forecast.identity) if model.forecast else table.row_numbers

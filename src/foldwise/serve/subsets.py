@@ -80,4 +80,10 @@ def parts_of(model: Model | SubsetModels, table: Table) -> list[tuple[str, Model
     """Each subset of the rows with its model, or None where it has none. A plain model takes them all."""
     if isinstance(model, Model):
         return [("", model, table)]
-    return [(value, model.models.get(value), table.take(rows)) for value, rows in subsets_of(table, model.by).items()]
+    subsets, spec = subsets_of(table, model.by), next(iter(model.models.values())).forecast
+    parts = [table.take(rows) for rows in subsets.values()]
+    if spec and spec.sum_by and parts:
+        from foldwise.forecast.totals import closed_together
+
+        parts = closed_together(table, parts, spec.clock, model.target)
+    return [(value, model.models.get(value), part) for value, part in zip(subsets, parts, strict=True)]

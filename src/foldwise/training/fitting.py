@@ -15,6 +15,9 @@ from foldwise.assess.usefulness import check_goal
 from foldwise.assess.verdict import assess
 from foldwise.assess.wording import with_doubts
 from foldwise.ensemble.training_data import PREPARATION_AXES, Candidate, TrainingData
+from foldwise.errors import InputError
+from foldwise.families.classical import FAMILY as CLASSICAL
+from foldwise.families.classical import METHODS
 from foldwise.metrics.cutoff import cutoff_of
 from foldwise.options import PrepareOptions
 from foldwise.recipe.features import Features
@@ -35,6 +38,7 @@ from foldwise.training.side_scores import in_doubt, side_finding, side_scores
 from foldwise.training.task import LearningTask
 from foldwise.training.watch import watched
 
+_FORECASTERS = ("linear", "boost")
 _ANNOUNCED = ("groups", "time_order", "leak", "duplicates", "plan")
 _SEARCH_SHARE = 0.95  # of the time left; the rest is for the charts' refits
 
@@ -62,7 +66,7 @@ def fit_task(
     for finding in task.findings:
         if finding.code in _ANNOUNCED and finding.level != "passed" and not label:
             context.progress.notify(finding.message)
-    options, layout = task.options, task.layout
+    options, layout, space = task.options, task.layout, _space_for(task, space)
     # All that needs no model comes first, so that the search knows what time and memory are really left.
     with watched(context.limits, "preparing this table"):
         features = Features.from_table(task.table, task.inputs)
@@ -111,10 +115,27 @@ def fit_task(
         metric=task.metric,
         result=result_of(task, searched, assessment, interpretation, findings, scores, provenance, seconds),
     )
+    if task.forecast:
+        from foldwise.training.forecast_scores import with_forecast_scores
+
+        model, chart_data = with_forecast_scores(model, chart_data, task, outcome)
     contents = RunContents(model, chart_data, validation_of(task, outcome), trials_of(outcome))
     sized.data.forget_prepared()
     context.limits.make_room(2 * sized.closing_bytes)
     return Trained(model, contents, task, sized.data, searched)
+
+
+def _space_for(task: LearningTask, space: SearchSpace) -> SearchSpace:
+    """A forecast of a quantity always has the classical methods to beat, and by default few other families."""
+    if not task.forecast or task.target.classes:
+        if CLASSICAL.name in space.families:
+            raise InputError("The classical methods forecast a quantity, so they need one, and --horizon.")
+        return space
+    every = space.named or task.options.effort == "thorough"
+    tried = {name: each for name, each in space.families.items() if every or name in _FORECASTERS or space.axes[name]}
+    # As a grid of its own, so that no race or budget drops a method.
+    methods = space.axes.get(CLASSICAL.name) or {"method": list(reversed(METHODS))}
+    return replace(space, families={CLASSICAL.name: CLASSICAL} | tried, axes=space.axes | {CLASSICAL.name: methods})
 
 
 def _training_summary(task: LearningTask, features: Features) -> TrainingSummary:
@@ -123,13 +144,17 @@ def _training_summary(task: LearningTask, features: Features) -> TrainingSummary
     trained = task.table if everything else task.table.take(rows)
     sealed = task.table.row_numbers[task.layout.sealed]
     seen = source.take(np.flatnonzero(~np.isin(source.row_numbers, sealed))) if len(sealed) else source
+    if len(sealed) and task.forecast and task.forecast.sum_by:  # a total has the number of one transaction only
+        first = task.forecast.step_clock.read(task.table.take(task.layout.sealed)).min()
+        seen = source.take(np.flatnonzero(task.forecast.clock.read(source) < first))
     hashed = list(dict.fromkeys([*(task.forecast.columns if task.forecast else task.inputs), task.target.name]))
     explaining = (
         by_relation(task.table, task.target, rows, task.inputs) if len(task.inputs) > MOST_COLUMNS else task.inputs
     )
+    watched_inputs = task.forecast.other_inputs if task.forecast else task.inputs
     return TrainingSummary(
-        novelty=describe_inputs(features if everything else features.take(rows)),
-        summary=summarise(trained, task.inputs),
+        novelty=describe_inputs((features if everything else features.take(rows)).only(watched_inputs)),
+        summary=summarise(trained, watched_inputs),
         hashed=hashed,
         hashes=np.sort(row_hashes(seen, hashed)),
         typical=typical_values(trained, explaining),

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from foldwise.arrays import Rows
 from foldwise.ensemble.conformal import LEVEL
 from foldwise.findings import Finding, noticed, passed
 from foldwise.results import (
@@ -45,7 +46,7 @@ def result_of(
         **vars(assessment),
         **vars(interpretation),
         source=provenance.source,
-        rows=RowCounts(task.source.rows_read, len(layout.development) + len(layout.sealed)),
+        rows=RowCounts(task.source.rows_read, _count(task, np.append(layout.development, layout.sealed))),
         columns={
             name: ColumnUse(column.kind, name not in task.unused, task.unused.get(name))
             for name, column in task.source.columns.items()
@@ -58,9 +59,10 @@ def result_of(
             folds=len(layout.outer) // layout.repeats,
             inner_folds=len(layout.inner[-1]),
             repeats=layout.repeats,
-            horizon=task.options.horizon,
+            horizon=layout.dependence.horizon or None,
+            first_step=layout.dependence.first_step,
             sealed=_sealed(task),
-            scored_rows=int(np.count_nonzero(np.bincount(searched.outcome.held_out.rows))),
+            scored_rows=_count(task, searched.outcome.held_out.rows),
         ),
         model=_model(searched.outcome),
         threshold=searched.ensemble.postprocessor.threshold,
@@ -74,12 +76,17 @@ def result_of(
     )
 
 
+def _count(task: LearningTask, rows: Rows) -> int:
+    """How many distinct rows these are. A path forecasts each value from several origins."""
+    return task.forecast.values_in(task.table.take(rows)) if task.forecast else int(np.count_nonzero(np.bincount(rows)))
+
+
 def _sealed(task: LearningTask) -> SealedRows | None:
     if not len(task.layout.sealed):
         return None
     numbers = task.table.row_numbers[task.layout.sealed]
     rows = np.flatnonzero(np.isin(task.source.row_numbers, numbers))
-    return SealedRows(len(numbers), fingerprint(task.source.take(rows)))
+    return SealedRows(_count(task, task.layout.sealed), fingerprint(task.source.take(rows)))
 
 
 def _model(outcome: SearchOutcome) -> ModelSummary:
@@ -100,7 +107,11 @@ def validation_of(task: LearningTask, outcome: SearchOutcome) -> pl.DataFrame:
     else:
         columns["actual"] = pl.Series(classes).gather(held.target.values)
         columns |= label_columns(classes, held.predicted, held.probabilities)
-    return pl.DataFrame(columns | pairing_columns(task, held.rows)).sort("row", "fold")
+    if task.forecast:
+        from foldwise.training.forecast_scores import validation_columns
+
+        columns |= {name: each for name, each in validation_columns(task, outcome).items() if name not in columns}
+    return pl.DataFrame(columns | pairing_columns(task, held.rows)).sort("row", "fold", maintain_order=True)
 
 
 def trials_of(outcome: SearchOutcome) -> pl.DataFrame:

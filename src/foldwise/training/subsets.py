@@ -15,7 +15,7 @@ from foldwise.errors import InputError
 from foldwise.findings import Finding, noticed, passed
 from foldwise.limits import MAX_SUBSETS
 from foldwise.metrics.base import Metric
-from foldwise.metrics.registry import choose_metric
+from foldwise.options import TrainOptions
 from foldwise.resources import LimitTooLow
 from foldwise.results import RowCounts, SkippedSubset, SubsetsResult, TrainedSubset
 from foldwise.search.context import SearchContext
@@ -28,7 +28,7 @@ from foldwise.training.contents import RunContents
 from foldwise.training.fitting import Trained, fit_task
 from foldwise.training.provenance import Provenance, saved_settings
 from foldwise.training.structure import without_interpolated
-from foldwise.training.task import build_task, structure_of, target_of, with_known_labels
+from foldwise.training.task import build_task, metric_for, structure_of, target_of, with_known_labels
 from foldwise.training.test_rows import TableWithTest
 from foldwise.training.turns import AT_ONCE, Turns
 from foldwise.training.watch import watched
@@ -52,7 +52,7 @@ def fit_subsets(
     # Settled on the whole table, so that the subsets can be compared.
     known, _ = with_known_labels(table, provenance.target, options, first_sealed)
     target = target_of(known, provenance.target, options, first_sealed)
-    metric = choose_metric(options.metric, target)
+    metric = metric_for(known, target, options)
     common = task_summary(target, metric)
     options = replace(options, task=common.task, positive=common.positive, metric=metric)
     with watched(context.limits, "examining this table"):
@@ -68,6 +68,8 @@ def fit_subsets(
         try:
             with turns.take(value) as own:
                 subset = replace(table.take(rows), rows_read=len(rows))
+                if options.sum_by:
+                    subset = _closed(table, subset, provenance.target, options)
                 task = build_task(subset, provenance.target, options, first_sealed, structure)
                 joined.require_in_test(task.needs)
                 return fit_task(task, space, own, provenance, f"{by}={value}", winners.get(value, ()))
@@ -108,6 +110,13 @@ def fit_subsets(
     parts = {value: each.contents for value, each in trained.items()}
     validation, trials = (_stacked(parts, name) for name in ("validation", "trials"))
     return RunContents(whole, {}, validation.sort("row", "fold"), trials, joined.table, parts), trained
+
+
+def _closed(table: Table, subset: Table, target: str, options: TrainOptions) -> Table:
+    from foldwise.forecast.columns import clock_and_series
+    from foldwise.forecast.totals import closed_together
+
+    return closed_together(table, [subset], clock_and_series(table, target, options)[0], target)[0]
 
 
 def _subsets(table: Table, by: str, target: str) -> dict[str, Rows]:

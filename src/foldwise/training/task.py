@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from foldwise.arrays import Array, Rows
-from foldwise.dependence.detect import find_dependence
 from foldwise.errors import InputError, some
 from foldwise.findings import Finding
 from foldwise.leakage.follow_up import refuse_censored
@@ -15,7 +14,7 @@ from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import choose_metric
 from foldwise.options import TrainOptions
 from foldwise.splits.design import ONE_SPLIT, make_layout
-from foldwise.splits.layout import Layout
+from foldwise.splits.layout import Dependence, Layout
 from foldwise.tables.table import Table
 from foldwise.tables.typing.labels import encode_labels, make_target
 from foldwise.target import Target
@@ -99,7 +98,7 @@ def _task(
 ) -> LearningTask:
     inputs, unused = allowed_inputs(table, target_name, options)
     target = target_of(table, target_name, options, first_sealed)
-    metric = choose_metric(options.metric, target)
+    metric = metric_for(table, target, options)
     if options.horizon is not None:
         return _forecast_task(table, target, metric, inputs, unused, options, first_sealed)
     structure = structure.within(table) if structure else structure_of(table, target, options, first_sealed)
@@ -122,7 +121,7 @@ def structure_of(table: Table, target: Target, options: TrainOptions, first_seal
 
 
 def target_of(table: Table, name: str, options: TrainOptions, first_sealed: int | None = None) -> Target:
-    task, positive = options.task, options.positive
+    task, positive = options.task or ("regression" if options.sum_by else None), options.positive
     if first_sealed is not None:
         open_part = target_of(table.take(np.flatnonzero(table.row_numbers < first_sealed)), name, options)
         task = "classification" if open_part.classes else "regression"
@@ -185,6 +184,16 @@ def _for_size(table: Table, options: TrainOptions) -> tuple[TrainOptions, list[F
     return replace(options, ratios=ONE_SPLIT), [Finding("plan", "info", message)]
 
 
+def metric_for(table: Table, target: Target, options: TrainOptions) -> Metric:
+    if options.horizon is not None:
+        from foldwise.forecast.training_rows import forecast_metric
+
+        return forecast_metric(table, target, options)
+    if options.known or options.sum_by:
+        raise InputError(f"{'--known' if options.known else '--sum-by'} is for forecasts. Add --horizon, as in 1-7.")
+    return choose_metric(options.metric, target)
+
+
 def _forecast_task(
     table: Table,
     target: Target,
@@ -194,18 +203,20 @@ def _forecast_task(
     options: TrainOptions,
     first_sealed: int | None,
 ) -> LearningTask:
-    from foldwise.forecast.spec import make_forecast, time_column
+    from foldwise.forecast.columns import time_column
+    from foldwise.forecast.training_rows import make_forecast
 
-    options = replace(options, time=options.time or time_column(table))
-    found = find_dependence(table, target, inputs, options)
-    screening = screen_columns(table, None, inputs, options.keep, found.dependence)
-    unused |= screening.unused
-    inputs = [name for name in inputs if name not in unused]
-    made = make_forecast(table, target, inputs, found.dependence, options.horizon or 0)
-    options, notes = _for_size(made.table, options)
-    layout = make_layout(made.target, made.dependence, options, _sealed(made.table, first_sealed))
-    findings = [*table.findings, *found.findings, *screening.findings, *made.findings, *notes, *_overlap(layout)]
-    task = LearningTask(
-        table, made.table, made.target, metric, made.inputs, unused | made.unused, layout, options, findings
-    )
+    options, notes = replace(options, time=time_column(table, options.time)), list[Finding]()
+    screened = [] if options.sum_by else [name for name in inputs if name not in options.known]
+    screening = screen_columns(table, None, screened, options.keep, Dependence(time=options.time))
+    unused = {name: reason for name, reason in (unused | screening.unused).items() if name not in options.known}
+
+    def split(rows: Table, values: Target, dependence: Dependence) -> Layout:
+        sized, notes[:] = _for_size(rows, options)
+        return make_layout(values, dependence, sized, _sealed(rows, first_sealed))
+
+    made = make_forecast(table, target, [name for name in inputs if name not in unused], options, split)
+    findings = [*table.findings, *screening.findings, *made.findings, *notes, *_overlap(made.layout)]
+    options, unused = _for_size(made.table, options)[0], unused | made.unused
+    task = LearningTask(table, made.table, made.target, metric, made.inputs, unused, made.layout, options, findings)
     return replace(task, forecast=made.spec, baselines=made.baselines)

@@ -137,7 +137,7 @@ METHODS = {method.__name__: method for method in (seasonal_naive, ets, theta, ch
 def run(arguments: argparse.Namespace) -> None:
     arguments.results.mkdir(parents=True, exist_ok=True)
     for name in arguments.methods:
-        for case in cases(arguments.half):
+        for case in sorted(cases(arguments.half), key=lambda case: sum(map(len, case.series))):
             if not (path := arguments.results / f"{case.name} {name}.npz").exists():
                 start = time.process_time()
                 np.savez(path, **METHODS[name](case), seconds=time.process_time() - start)

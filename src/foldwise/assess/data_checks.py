@@ -30,7 +30,7 @@ def check_data(outcome: SearchOutcome, table: Table, target: Target, used: list[
     labels = np.unique(target.values, return_inverse=True)[1]
     copies = np.unique(inputs * (labels.max() + 1) + labels, return_inverse=True)[1]
     findings = [
-        _conflicting_labels(inputs[layout.development], copies[layout.development], target, table.values[used]),
+        _conflicting_labels(inputs[layout.development], copies[layout.development], target, table, used),
         _shared_rows(outcome, copies),
         *(_drift(layout, table, used) if target.scale is None else []),  # smoothed inputs move by design
     ]
@@ -70,7 +70,7 @@ def _imbalance(counts: Array, target: Target, metric: Metric) -> Finding:
     return Finding("imbalance", "warning" if metric is ACCURACY else "info", message, (target.name,))
 
 
-def _conflicting_labels(inputs: Array, copies: Array, target: Target, cells: pl.DataFrame) -> Finding:
+def _conflicting_labels(inputs: Array, copies: Array, target: Target, table: Table, used: list[str]) -> Finding:
     """`inputs` numbers the distinct inputs, and `copies` the distinct pairs of inputs and label."""
     alike, agreeing = np.bincount(inputs), np.bincount(copies)[copies]
     conflicted = int((agreeing < alike[inputs]).sum())
@@ -82,7 +82,7 @@ def _conflicting_labels(inputs: Array, copies: Array, target: Target, cells: pl.
     message = f"{conflicted:,} rows have the same inputs as another row but a different {target.name!r}"
     message += f", so no model can get more than {percent(1 - lost)} of the rows right. " if target.classes else ". "
     serious = bool(target.classes) and lost >= _NOTICEABLE
-    if repeats_are_natural(inputs) or (serious and _repeat_by_chance(cells)):
+    if repeats_are_natural(inputs) or (serious and _repeat_by_chance(table.values[used])):
         message += "The inputs take few distinct values; more columns would tell these rows apart."
         return Finding("conflicting_labels", "info", message, (target.name,))
     message += "Check those values, or add the column that tells the rows apart."

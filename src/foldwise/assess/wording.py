@@ -1,24 +1,18 @@
 """The headline and the verdict, in sentences that need no statistics to read."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from math import floor, log10
 from typing import Any, TypeAlias
 
-from foldwise.families.registry import NAMES, family_named
 from foldwise.metrics.base import Metric
-from foldwise.metrics.registry import metric_of
 from foldwise.results import (
     BaselineResult,
-    Evaluation,
     Interval,
-    MemberSummary,
-    RunResult,
     SideScore,
     Skill,
     steps_ahead,
 )
 from foldwise.splits.layout import Layout, unit_name
-from foldwise.splits.request import sealed_fraction
 
 Writer: TypeAlias = Callable[..., str]  # takes a number, and optionally how many digits to give
 
@@ -65,8 +59,8 @@ def between(low: float, high: float, write: Writer = figure) -> str:
     return " to ".join(dict.fromkeys(apart([low, high], write)))
 
 
-def with_interval(found: Interval, write: Writer = figure) -> str:
-    return "{} (95% interval {})".format(*interval_texts(found, write))
+def with_interval(found: Interval) -> str:
+    return "{} (95% interval {})".format(*interval_texts(found))
 
 
 def interval_texts(found: Interval, write: Writer = figure) -> tuple[str, str]:
@@ -152,48 +146,3 @@ def _shortfall(label: str, lead: Interval) -> str:
     if lead.value > 0:
         return f"its lead in {label} of {with_interval(lead)} could be chance"
     return f"its {label} is no better" if lead.high >= 0 else f"its {label} is worse by {figure(-lead.value)}"
-
-
-def beats_baseline(skill: Skill | None) -> str:
-    """The answer for a table's cell."""
-    return {"proven": "yes", "unproven": "unproven"}.get(skill or "", "no")
-
-
-def baselines_in_words(result: Evaluation, metrics: Iterable[str]) -> str:
-    """Which rule each of these metrics' baseline scores is of."""
-    by_rule: dict[str, list[str]] = {}
-    for name in (name for name in metrics if name in result.baseline.scores):
-        rule = result.baseline.phrases.get(name, result.baseline.phrase)
-        by_rule.setdefault(rule, []).append(metric_of(result, name).label)
-    if len(by_rule) < 2:
-        return f"The baseline is {next(iter(by_rule), result.baseline.phrase)}."
-    rules = (f"{rule} ({', '.join(labels)})" for rule, labels in by_rule.items())
-    return f"Each metric has its own baseline: {'; '.join(rules)}."
-
-
-def separate_test_table(result: RunResult) -> str | None:
-    """The name of the separate table that the sealed rows came from, if they did."""
-    given = result.reproduce.settings.get("test")
-    return str(given) if result.split.sealed and given is not None and sealed_fraction(given) is None else None
-
-
-def settings_of(member: MemberSummary) -> dict[str, Any]:
-    """Its parameters, after any kernel that it took by default."""
-    if member.family not in NAMES:
-        return member.params
-    kernel = family_named(member.family).path(member.params).get("kernel")
-    return ({"kernel": kernel} if kernel else {}) | member.params
-
-
-def threshold_origin(result: RunResult) -> str:
-    """How the cut-off came about, to follow "It was"; empty where it is simply one half."""
-    rule, metric = result.decision, metric_of(result)
-    if rule and rule.goal:
-        return f"set on the inner splits for a {metric_of(result, rule.goal).label} of {percent(rule.level)}"
-    if rule and rule.miss_cost:
-        return f"set for a miss costing {amount(rule.miss_cost)} false alarms"
-    if rule:
-        return "fixed in advance"
-    if metric.needs_threshold and not result.own_boundary:
-        return f"tuned for {metric.label} on the inner splits"
-    return "" if result.threshold == 0.5 else "left at the model's own decision boundary"

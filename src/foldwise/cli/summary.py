@@ -4,20 +4,16 @@ from pathlib import Path
 from typing import Any
 
 from foldwise.assess.wording import (
-    baselines_in_words,
-    beats_baseline,
     figure,
     interval_texts,
     percent,
-    separate_test_table,
-    settings_of,
     skill_of,
-    threshold_origin,
 )
 from foldwise.cli.listing import print_listing, print_some_findings
 from foldwise.cli.terminal import out, plain, say
 from foldwise.errors import some
 from foldwise.metrics.registry import metric_of
+from foldwise.report.sections import names
 from foldwise.report.sections.decisions import coefficient_table, cost_sentence
 from foldwise.results import ClassRates, Interval, ModelSummary, RunResult, SubsetsResult, TrainedSubset
 from foldwise.splits.layout import unit_name
@@ -77,7 +73,7 @@ def _print_facts(result: RunResult) -> None:
     }
     if result.threshold not in (None, 0.5):
         rule = f"{result.positive} when its probability is at least {result.threshold:.3g}"
-        lines["Cut-off"] = f"{rule}, {threshold_origin(result)}"
+        lines["Cut-off"] = f"{rule}, {names.threshold_origin(result)}"
     if bands := result.prediction_interval:
         lines["Ranges"] = f"{bands.level:.0%} prediction intervals held {percent(bands.coverage)} of held-out values"
     out.print()
@@ -94,10 +90,8 @@ def _data_words(result: RunResult) -> str:
         task = f"{len(result.classes)} classes" if result.classes else "regression"
         if "--task" not in result.reproduce.command:
             task += " (see --task)"
-    given = result.reproduce.settings
-    where = f" where {given['where']}" if "where" in given else ""
-    weighted = f", weighted by {given['weight']!r}" if "weight" in given else ""
-    return f"{result.trained_rows:,} rows{where}{weighted}, {columns}; {task}"
+    weighted = f", weighted by {weight!r}" if (weight := names.weight_column(result)) else ""
+    return f"{result.trained_rows:,} rows{names.condition(result)}{weighted}, {columns}; {task}"
 
 
 def _split_words(result: RunResult) -> str:
@@ -105,18 +99,18 @@ def _split_words(result: RunResult) -> str:
     kind = _SPLITS[split.kind].format(unit_name(split.group) if split.group else "set of repeated rows")
     how = f"{split.folds} {kind}" if split.folds > 1 else f"one {split.kind.replace('_', ', ')} split"
     repeats = f", {split.repeats} times" if split.repeats > 1 else ""
-    table = separate_test_table(result)
+    table = names.separate_test_table(result)
     sealed = (
         f"; {split.sealed.rows:,} {f'test rows from {table}' if table else 'more rows sealed'}" if split.sealed else ""
     )
-    return f"{how}{repeats}, with tuning nested inside{sealed}"
+    return f"{how}{repeats}{'' if result.own_boundary else ', with tuning nested inside'}{sealed}"
 
 
 def _model_words(model: ModelSummary) -> str:
     if model.family != "blend":
         settings = (
             f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
-            for name, value in settings_of(model.members[0]).items()
+            for name, value in names.member_settings(model.members[0]).items()
         )
         return f"{model.family} ({', '.join(settings)})".removesuffix(" ()")
     shares: dict[str, float] = {}
@@ -143,12 +137,12 @@ def _print_scores(result: RunResult) -> None:
     sealed = ("sealed test", "95% interval") if test else ()
     print_listing(("", "on new data", "95% interval", "baseline", *sealed), [*rows, *sides])
     if len({result.baseline.phrases.get(name) for name in shown}) > 1:  # otherwise the headline has named it
-        say(plain(baselines_in_words(result, shown), "dim"))
+        say(plain(names.baselines_in_words(result, shown), "dim"))
 
 
 def _print_counting(result: RunResult) -> None:
     notes = [f"Counts are the mean of {result.split.repeats} repeats."] if result.split.repeats > 1 else []
-    if "weight" in result.reproduce.settings:
+    if names.weight_column(result):
         notes.append("Counts are of rows; the rates use the weights.")
     if notes:
         say(plain(" ".join(notes), "dim"))
@@ -197,7 +191,7 @@ def _print_subsets(result: SubsetsResult) -> None:
     for subset in result.subsets:
         cells: tuple[str, ...] = ("skipped",)
         if isinstance(subset, TrainedSubset):
-            beaten = beats_baseline(skill_of(subset.baseline))
+            beaten = names.beats_baseline(skill_of(subset.baseline))
             cells = (*interval(subset.estimate.get(metric.name)), beaten, subset.model.family)
             cells += interval((subset.test or {}).get(metric.name))[:1] if sealed else ()
         rows.append((subset.value, f"{subset.rows:,}", *cells))

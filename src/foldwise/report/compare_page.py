@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping
 
 from foldwise.assess.chart_data.gather import thinned
-from foldwise.assess.wording import beats_baseline
 from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import metric_of
 from foldwise.report import charts
@@ -127,7 +126,7 @@ def _subset_table(result: SubsetsResult, runs: Runs) -> Card:
             [
                 Link(name, f"#{subset_anchor(position)}"),
                 capital(names.family_name(subset.model.family)),
-                capital(beats_baseline(runs[subset.value][0].skill)),
+                capital(names.beats_baseline(runs[subset.value][0].skill)),
                 size,
                 number(found.value if found else None),
                 names.span(found),

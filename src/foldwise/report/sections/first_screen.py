@@ -1,6 +1,6 @@
 """The conclusion, for a reader who will not scroll."""
 
-from foldwise.assess.wording import interval_texts, separate_test_table, with_doubts
+from foldwise.assess.wording import interval_texts, skill_of, with_doubts
 from foldwise.findings import Finding
 from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import ACCURACY, metric_of
@@ -46,9 +46,9 @@ def subtitle(result: RunResult) -> str:
     source = f"{names.source_name(result.source)}{names.condition(result)}"
     sentences = [f"{what}, learned from {count(result.trained_rows, 'row')}{columns} of {source}."]
     if sealed := result.split.sealed:
-        table, rows = separate_test_table(result), count(sealed.rows, "row")
+        table, rows = names.separate_test_table(result), count(sealed.rows, "row")
         sentences.append(f"Tested on {rows} of {names.source_name(table)}." if table else f"Tested on another {rows}.")
-    if weight := result.reproduce.settings.get("weight"):
+    if weight := names.weight_column(result):
         sentences.append(f"Scores weight each row by {quoted(weight)}.")
     return " ".join(sentences)
 
@@ -56,7 +56,8 @@ def subtitle(result: RunResult) -> str:
 def _badge(result: RunResult) -> Json:
     """Green only for a proven model whose answers can be used as they are."""
     if result.skill == "none":
-        return {"sound": False, "badge": f"Does not beat {'a constant' if result.baseline.beaten else 'the baseline'}"}
+        rival = "the baseline" if skill_of(result.baseline) == "none" else "a constant"
+        return {"sound": False, "badge": f"Does not beat {rival}"}
     if result.skill == "unproven":
         return {"sound": False, "badge": "Better than the baseline, but unproven"}
     if any(each.code == "few_caught" for each in result.findings):

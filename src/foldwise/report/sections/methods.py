@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from foldwise.assess.wording import separate_test_table, threshold_origin, with_interval
+from foldwise.assess.wording import with_interval
 from foldwise.keywords import as_arguments
 from foldwise.metrics.registry import metric_of
 from foldwise.report.blocks import Json
@@ -39,7 +39,7 @@ def _data(result: RunResult) -> Iterator[str]:
         f"We modelled {quoted(result.target)} ({task}) with Foldwise {result.reproduce.versions['foldwise']}, on "
         f"{count(result.trained_rows, 'row')}{where and f' where {where}'}."
     )
-    if sealed and (table := separate_test_table(result)):
+    if sealed and (table := names.separate_test_table(result)):
         yield f"A separate table, {names.source_name(table)}, gave {count(sealed.rows, 'test row')}."
     elif sealed:
         since = f", those from {given['test_from']} on," if "test_from" in given else ""
@@ -47,8 +47,8 @@ def _data(result: RunResult) -> Iterator[str]:
     columns = result.columns.items()
     if unused := [f"{quoted(name)} ({column.reason})" for name, column in columns if not column.used]:
         yield f"Of {count(len(columns), 'other column')}, these were not inputs: {listed(unused, 8)}."
-    if "weight" in given:
-        yield f"Rows were weighted by {quoted(given['weight'])} in fitting and in scoring."
+    if weight := names.weight_column(result):
+        yield f"Rows were weighted by {quoted(weight)} in fitting and in scoring."
     if result.split.horizon:
         if "sum_by" in given:
             yield f"The rows were summed by {given['sum_by']}, with zeros for empty periods."
@@ -125,7 +125,7 @@ def _outcome(result: RunResult) -> Iterator[str]:
         model = f"a weighted blend of {len(members)}: {'; '.join(each)}"
     yield f"The final model, made in the same way from all {result.trained_rows:,} rows, was {model}."
     if result.threshold is not None and result.positive is not None:
-        origin = f", a threshold {origin}" if (origin := threshold_origin(result)) else ""
+        origin = f", a threshold {origin}" if (origin := names.threshold_origin(result)) else ""
         yield f"It predicts {quoted(result.positive)} from a probability of {result.threshold:.3g}{origin}."
     if found := (result.test or {}).get(metric.name):
         yield f"On the test set, its {metric.label} was {with_interval(found)}."

@@ -1,6 +1,5 @@
 """The families side by side, the saved model, and its fit to its own training rows."""
 
-from foldwise.assess.wording import threshold_origin
 from foldwise.metrics.base import Metric
 from foldwise.metrics.registry import metric_of
 from foldwise.report import charts
@@ -68,7 +67,7 @@ def _final_model(result: RunResult) -> Card:
     note = ""
     if result.threshold is not None and result.positive is not None:
         note = f"It answers {names.quoted(result.positive)} from a probability of {percent(result.threshold, 3)}."
-        note += f" That cut-off was {origin}." if (origin := threshold_origin(result)) else ""
+        note += f" That cut-off was {origin}." if (origin := names.threshold_origin(result)) else ""
     return Card("The saved model", note, table=Grid(["Family", "Settings", "Weight"], rows, 2))
 
 

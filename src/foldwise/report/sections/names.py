@@ -1,20 +1,25 @@
 """A run's terms in words."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
-from foldwise.assess.wording import interval_texts, settings_of
-from foldwise.families.registry import family_label
+from foldwise.assess.wording import interval_texts
+from foldwise.families.registry import NAMES, family_label, family_named
 from foldwise.metrics.base import Metric
-from foldwise.report.wording import capital, number, shorten
+from foldwise.metrics.registry import metric_of
+from foldwise.report.wording import amount, capital, number, percent, shorten
 from foldwise.results import (
     BaselineResult,
     Evaluation,
     Interval,
     MemberSummary,
     RunRecord,
+    RunResult,
+    Skill,
 )
 from foldwise.splits.layout import UNNAMED, unit_name
+from foldwise.splits.request import sealed_fraction
 
 CORRECTION = "gap to smoothing, in usual errors"  # what a forecast's models learn
 
@@ -74,4 +79,54 @@ def setting(value: Any, digits: int = 3) -> str:
 
 
 def settings(member: MemberSummary) -> str:
-    return ", ".join(f"{name}={setting(value)}" for name, value in settings_of(member).items())
+    return ", ".join(f"{name}={setting(value)}" for name, value in member_settings(member).items())
+
+
+def beats_baseline(skill: Skill | None) -> str:
+    """The answer for a table's cell."""
+    return {"proven": "yes", "unproven": "unproven"}.get(skill or "", "no")
+
+
+def baselines_in_words(result: Evaluation, metrics: Iterable[str]) -> str:
+    """Which rule each of these metrics' baseline scores is of."""
+    by_rule: dict[str, list[str]] = {}
+    for name in (name for name in metrics if name in result.baseline.scores):
+        rule = result.baseline.phrases.get(name, result.baseline.phrase)
+        by_rule.setdefault(rule, []).append(metric_of(result, name).label)
+    if len(by_rule) < 2:
+        return f"The baseline is {next(iter(by_rule), result.baseline.phrase)}."
+    rules = (f"{rule} ({', '.join(labels)})" for rule, labels in by_rule.items())
+    return f"Each metric has its own baseline: {'; '.join(rules)}."
+
+
+def separate_test_table(result: RunResult) -> str | None:
+    """The name of the separate table that the sealed rows came from, if they did."""
+    given = result.reproduce.settings.get("test")
+    return str(given) if result.split.sealed and given is not None and sealed_fraction(given) is None else None
+
+
+def member_settings(member: MemberSummary) -> dict[str, Any]:
+    """Its parameters, after any kernel that it took by default."""
+    if member.family not in NAMES:
+        return member.params
+    kernel = family_named(member.family).path(member.params).get("kernel")
+    return ({"kernel": kernel} if kernel else {}) | member.params
+
+
+def threshold_origin(result: RunResult) -> str:
+    """How the cut-off came about, to follow "It was"; empty where it is simply one half."""
+    rule, metric = result.decision, metric_of(result)
+    if rule and rule.goal:
+        return f"set on the inner splits for a {metric_of(result, rule.goal).label} of {percent(rule.level)}"
+    if rule and rule.miss_cost:
+        return f"set for a miss costing {amount(rule.miss_cost)} false alarms"
+    if rule:
+        return "fixed in advance"
+    if metric.needs_threshold and not result.own_boundary:
+        return f"tuned for {metric.label} on the inner splits"
+    return "" if result.threshold == 0.5 else "left at the model's own decision boundary"
+
+
+def weight_column(result: RunResult) -> str | None:
+    """The column of row weights, whether `--weight` named it or the file itself did."""
+    return next((name for name, column in result.columns.items() if column.reason == "weight"), None)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.assess.wording import baselines_in_words
 from foldwise.metrics.registry import PRECISION, RECALL, metric_of
 from foldwise.report import charts
 from foldwise.report.blocks import Card, Grid, Json, Section
@@ -41,12 +40,12 @@ def scores_section(result: RunResult, chart_data: Json) -> Section:
         cards.append(
             Card("On the sealed test", note, table=Grid(_HEADER, _score_rows(result, result.test, sealed=True)))
         )
-    cards += prediction_cards(result, chart_data, result.split.repeats, "weight" in result.reproduce.settings)
+    cards += prediction_cards(result, chart_data, result.split.repeats, bool(names.weight_column(result)))
     return Section("Scores", "How good the predictions are", cards, f"{result.headline} {HELD_OUT}")
 
 
 def score_table(result: Evaluation, note: str = "", more_rows: Sequence[list[str]] = ()) -> Card:
-    note = f"The main metric is {metric_of(result).label}. {baselines_in_words(result, result.estimate)}{note}"
+    note = f"The main metric is {metric_of(result).label}. {names.baselines_in_words(result, result.estimate)}{note}"
     return Card("All scores", note, table=Grid(_HEADER, [*_score_rows(result, result.estimate), *more_rows]))
 
 

@@ -29,6 +29,7 @@ class Line:
     saved: Sequence[Json] = ()  # the saved model's members
     legend: str = ""  # shared by lines that are drawn alike
     width: float = 1.5
+    stars: str = ""  # their colour, if it is not the line's
 
 
 def tuning_section(result: Evaluation, chart_data: Json) -> Section:
@@ -102,7 +103,10 @@ def _lines(parameter: Json, folds: list[int], label: str) -> list[Line]:
         Line(f"Fold {fold}", charts.GREY, values, scores, legend="Each outer fold", width=1)
         for fold, scores in zip(folds, parameter["by_fold"], strict=True)
     ]
-    return [*lines, Line(label, charts.BLUE, values, parameter["scores"], parameter["saved"], width=3)]
+    return [
+        *lines,
+        Line(label, charts.BLUE, values, parameter["scores"], parameter["saved"], width=3, stars=charts.ORANGE),
+    ]
 
 
 def _parameter_name(name: str) -> str:
@@ -144,35 +148,34 @@ def parameter_card(
     labels, name = _labels(values, parameter["joined"]), _parameter_name(parameter["name"])
     x_axis = charts.named_axis(labels, "" if parameter["joined"] else name, 14, range=[-0.5, len(values) - 0.5])
     x_axis |= {key: x_axis[key][::step] for key in ("tickvals", "ticktext")}
-    traces, stars, in_legend = [], [], set()
     # The last line, which is the final model's, stays nearest to the ticks.
     shifts = sorted((np.arange(len(lines)) - len(lines) // 2) / len(lines), key=abs, reverse=True)
-    for line, shift in zip(lines, min(_DODGE * len(values), 0.4) * np.array(shifts), strict=True):
-        places = [values.index(value) for value in line.values]
-        x, legend = [place + shift for place in places], line.legend or line.name
-        texts = [f"{line.name}\n{labels[at]}\n{amount(score)}" for at, score in zip(places, line.scores, strict=True)]
-        style: Json = {"line": {"color": line.colour, "width": line.width}, "marker": {"size": 3 + line.width}}
-        named = "" if legend in in_legend else legend
-        in_legend.add(legend)
-        group: Json = {
-            "legendgroup": str(next(at for at, each in enumerate(lines) if (each.legend or each.name) == legend))
-        }
-        drawn = charts.line(x, line.scores, named, mode="lines+markers", connectgaps=True, **style, **group)
-        traces.append(drawn | charts.tips(texts))
-        if (best := _best(line.scores, metric)) is not None:
-            ring = {"symbol": "circle-open", "size": 7 + 2 * line.width, "color": line.colour}
-            traces.append(charts.points([x[best]], [line.scores[best]], marker=ring, hoverinfo="skip", **group))
-        if line.saved:
-            stars.append(_member_stars(line, x) | group)
-    if y_range and any(
-        score is not None and not y_range[0] <= score <= y_range[1] for line in lines for score in line.scores
-    ):
+    legends, traces, stars = [line.legend or line.name for line in lines], [], []
+    for at, (line, shift) in enumerate(zip(lines, min(_DODGE * len(values), 0.4) * np.array(shifts), strict=True)):
+        places, first = [values.index(value) for value in line.values], legends.index(legends[at])
+        x, group = [place + shift for place in places], {"legendgroup": str(first)}
+        own = _traces(line, x, [labels[place] for place in places], legends[at] if at == first else "", metric)
+        traces += [trace | group for trace in own]
+        stars += [_member_stars(line, x) | group] if line.saved else []
+    scores = [score for line in lines for score in line.scores if score is not None]
+    if y_range and scores and (min(scores) < y_range[0] or max(scores) > y_range[1]):
         note += " Far worse scores lie off the chart."
     chart = charts.figure([*traces, *stars], x_axis, {"title": names.metric_axis(metric), "range": y_range}, 320)
     if not parameter["joined"]:
         return Card(f"Score against {name}", note, chart)
     table = Grid([], [[capital(label), value] for label, value in zip(labels, values, strict=True)], 2)
     return Card("Score of each preset", note, chart, table=table)
+
+
+def _traces(line: Line, x: list[float], labels: list[str], legend: str, metric: Metric) -> list[Json]:
+    """The line, and a ring on its best score."""
+    texts = [f"{line.name}\n{label}\n{amount(score)}" for label, score in zip(labels, line.scores, strict=True)]
+    style: Json = {"line": {"color": line.colour, "width": line.width}, "marker": {"size": 3 + line.width}}
+    drawn = charts.line(x, line.scores, legend, mode="lines+markers", connectgaps=True, **style) | charts.tips(texts)
+    if (best := _best(line.scores, metric)) is None:
+        return [drawn]
+    ring = {"symbol": "circle-open", "size": 7 + 2 * line.width, "color": line.colour}
+    return [drawn, charts.points([x[best]], [line.scores[best]], marker=ring, hoverinfo="skip")]
 
 
 def _member_stars(line: Line, x: list[float]) -> Json:
@@ -184,8 +187,9 @@ def _member_stars(line: Line, x: list[float]) -> Json:
         f"{line.name}\n{count(len(own), 'member')} of the saved model\nWeight {percent(sum(m['weight'] for m in own))}"
         for own in members.values()
     ]
-    colour = charts.ORANGE if line.width > 2 else line.colour
-    return _stars([x[at] for at in members], [own[0]["score"] for own in members.values()], colour) | charts.tips(texts)
+    return _stars(
+        [x[at] for at in members], [own[0]["score"] for own in members.values()], line.stars or line.colour
+    ) | charts.tips(texts)
 
 
 def _stars(x: Sequence[float], y: Sequence[float | None], colour: str) -> Json:

@@ -1,4 +1,4 @@
-"""Run every benchmark but automl.py, whose peers need an environment of their own. It takes about 45 minutes."""
+"""Run every benchmark but automl.py and forecasting.py, whose peers need their own environments: about 45 minutes."""
 
 import subprocess
 import sys

@@ -5,6 +5,7 @@ MAX_CANDIDATES = 20_000
 MAX_SPLIT_ROWS = 100_000_000  # outer splits times rows: leave-one-out on 10,000 rows, or 100 splits of a million
 MAX_MODEL_BYTES = 2 * 2**30  # unpacked
 MAX_MANIFEST_BYTES = 256 * 2**20
+MAX_TOTALS = 50_000_000
 MAX_SUBSETS = 500
 MAX_SPLIT_FILES = 2_001  # what `split` writes: 1,000 folds and a test file
 MAX_CLUSTERS = 200

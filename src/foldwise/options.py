@@ -95,7 +95,7 @@ class GoalOptions:
     task: Literal["classification", "regression"] | None = None
     """Inferred from the target by default."""
     metric: Any = None
-    """What tuning optimises: roc_auc for two classes, log_loss for more and rmse for quantities by default."""
+    """What tuning optimises: roc_auc for two classes, log_loss for more, rmse for quantities, mase for forecasts."""
     positive: Any = None
     """The label that counts as positive, when there are two."""
     threshold: float | str | None = None

@@ -1,6 +1,7 @@
 """Forecasts through `train`, `predict`, `test` and `retrain`."""
 
 from datetime import date, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,8 @@ from structured_tables import coded, days
 
 import foldwise
 from foldwise.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("ignore:The values of 'x' in")
 
 
 def codes(run):
@@ -50,12 +53,14 @@ def test_each_step_and_series_has_a_score_and_honest_intervals(planned):
 
 
 def test_mase_is_the_error_over_that_of_the_seasonal_naive_forecast_up_to_the_origin(planned):
-    y, errors = shops(length=300)["y"].to_numpy().reshape(-1, 3), []
+    y, errors, squares = shops(length=300)["y"].to_numpy().reshape(-1, 3), [], []
     for row, step, prediction in validation(planned).select("row", "step", "prediction").rows():
         day, shop = divmod(row - 1, 3)
         past = y[: day - step + 1, shop]
         errors.append(abs(prediction - y[day, shop]) / np.abs(past[7:] - past[:-7]).mean())
+        squares.append((prediction - y[day, shop]) ** 2 / np.square(past[7:] - past[:-7]).mean())
     assert planned.result["estimate"]["mase"]["value"] == pytest.approx(np.mean(errors))
+    assert planned.result["estimate"]["rmsse"]["value"] == pytest.approx(np.sqrt(np.mean(squares)))
 
 
 def test_a_missing_plan_is_named(planned):
@@ -223,3 +228,17 @@ def test_series_with_times_of_their_own_and_constant_ones_are_forecast():
 def test_options_that_do_not_fit_are_refused(options, words):
     with pytest.raises(InputError, match=words):
         train(shops(), **{"horizon": 1} | options)
+
+
+def test_a_long_history_gives_the_same_forecast_from_the_rows_that_the_model_kept():
+    table = shops((1, 50), length=1_200).with_columns(y=pl.col("y") * (1 + pl.col("x").shift(2).fill_null(0) / 20))
+    run = train(table[:-4], 1)
+    assert_frame_equal(run.predict(table[-4:]), run.predict(table))
+
+
+def test_a_forecast_of_format_1_is_tested_as_before():
+    folder = Path(__file__).parents[1] / "store" / "released" / "1"
+    rows, run = pl.read_csv(folder / "series.csv"), foldwise.load(folder / "forecast.foldwise")
+    error = run.predict(rows[:1])["prediction"].item() - rows["close"][1]
+    first = run.test(rows[:1])["test"]["mae"]["value"]
+    assert run.test(rows[:2])["test"]["mae"]["value"] == pytest.approx((first + abs(error)) / 2)

@@ -37,7 +37,7 @@ class _Goal(GoalOptions):
     threshold: str | None = None
     """The cut-off on the positive label's probability, or a goal for it: recall=0.8, precision=0.9, specificity=0.9."""
     metric: str | None = None
-    """What tuning optimises: roc_auc for two classes, log_loss for more and rmse for quantities by default."""
+    """What tuning optimises: roc_auc for two classes, log_loss for more, rmse for quantities, mase for forecasts."""
     positive: str | None = None
     """The label that counts as positive, when there are two."""
 

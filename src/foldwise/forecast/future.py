@@ -40,8 +40,9 @@ def as_planned(lags: Lags, clock: Clock, keys: tuple[str, ...]) -> tuple[Lags, l
     ends[history.series[history.latest]] = history.times[history.latest]
     future = np.flatnonzero(row_times > ends[row_series])
     future = future[np.lexsort((row_times[future], row_series[future]))]
+    ignored = _ignored(plan, history, future, row_series)
     if not plan.known:
-        return lags, _ignored(plan, history, future)
+        return lags, ignored
     series = row_series[future]
     if plan.steps.regular:
         found = _matches(series, plan.steps.ticks(row_times[future]), history.series[origins], plan.steps.ticks(times))
@@ -63,7 +64,7 @@ def as_planned(lags: Lags, clock: Clock, keys: tuple[str, ...]) -> tuple[Lags, l
     message = f"{(~given).sum():,} of the {len(given):,} forecasts are left out, as their plan is not given. {remedy}"
     findings = [] if given.all() else [Finding("future_rows", "warning", message, tuple(names))]
     planned = pl.DataFrame([table.values[name].gather(rows[given]) for name in names])
-    return Lags(plan, history, origins[given], row_times[rows[given]], ahead[given], planned), findings
+    return Lags(plan, history, origins[given], row_times[rows[given]], ahead[given], planned), findings + ignored
 
 
 def _matches(series: Array, places: Array, wanted_series: Array, wanted_places: Array) -> Array:
@@ -75,9 +76,17 @@ def _matches(series: Array, places: Array, wanted_series: Array, wanted_places: 
     return joined["at"].cast(pl.Int64).fill_null(-1).to_numpy()
 
 
-def _ignored(plan: LagPlan, history: History, future: Rows) -> list[Finding]:
-    names = [name for name, form in plan.forms.items() if name != plan.target and form != "series"]
-    filled = [name for name in names if history.table.values[name].gather(future).null_count() < len(future)]
+def _ignored(plan: LagPlan, history: History, future: Rows, series: Array) -> list[Finding]:
+    def could_be_planned(column: pl.Series) -> bool:
+        """Whether it has future values, and is no mere attribute of the series."""
+        if column.gather(future).null_count() == len(future):
+            return False
+        pairs = pl.DataFrame({"series": series, "value": column}).drop_nulls()
+        return pairs.n_unique() > pairs["series"].n_unique()
+
+    used = {plan.target, *(each.name for each in plan.known)}
+    values = history.table.values
+    filled = [name for name in plan.forms if name not in used and name in values and could_be_planned(values[name])]
     if not filled:
         return []
     message = (

@@ -10,10 +10,10 @@ from foldwise.errors import InputError
 from foldwise.findings import Finding
 from foldwise.forecast.series import series_codes
 from foldwise.forecast.steps import month_starts, months_since_1970
+from foldwise.limits import MAX_TOTALS
 from foldwise.tables.table import Column, Table
 from foldwise.tables.typing.clock import DAY, HOUR, WEEK, Clock
 
-MOST_TOTALS = 50_000_000
 _SECONDS, _MONTHS = {"hour": HOUR, "day": DAY, "week": WEEK}, {"month": 1, "quarter": 3, "year": 12}
 _MONDAY = 3 * DAY  # before 1970 began
 
@@ -42,10 +42,10 @@ class Totals:
         firsts = np.full(series.max() + 1, periods.max() + 1)
         np.minimum.at(firsts, series[made], np.maximum(periods[made], start))
         lengths = periods.max() + 1 - firsts
-        if lengths.sum() > MOST_TOTALS:
+        if lengths.sum() > MAX_TOTALS:
             raise InputError(
                 f"--sum-by {self.period} gives {lengths.sum():,} totals, from {self._name(start)} to "
-                f"{self._name(end)}; the limit is {MOST_TOTALS:,}. Check those dates, or sum by a longer period."
+                f"{self._name(end)}; the limit is {MAX_TOTALS:,}. Check those dates, or sum by a longer period."
             )
         origin = np.cumsum(lengths) - lengths - firsts  # the cell that each series' period 0 would have
         cell_series = np.repeat(np.arange(len(lengths)), lengths)

@@ -13,6 +13,7 @@ from foldwise.forecast.spec import ForecastSpec
 from foldwise.tables.table import Table
 
 _SEASONS_BACK = 5
+_FADED = 1_000  # rows, before which another column has no weight left in its running means
 
 
 def _rows_back(spec: ForecastSpec) -> int:
@@ -21,21 +22,27 @@ def _rows_back(spec: ForecastSpec) -> int:
 
 
 def recent_rows(spec: ForecastSpec, table: Table) -> dict[str, Any]:
-    """As a model file holds them. A quantity keeps all its rows, since smoothing and its scale rest on them."""
+    """As a model file holds them: oldest first, so that a column which needs only its last rows is shorter."""
     history = spec.history(table)
     gap = float(np.quantile(np.diff(history.times)[history.position[1:] > 0], 0.99))
     if spec.sum_by:  # the transactions themselves, since the next ones may complete the last period
         times = spec.clock.read(table)
         rows = np.flatnonzero(~np.isnan(times))
-        gap = max(gap, float(np.diff(np.unique(times[rows])).max()))
-    elif spec.plan.quantity:
-        rows = history.rows
-    else:
-        entries = np.arange(len(history.rows))
-        age = history.latest[np.searchsorted(history.latest, entries)] - entries
-        reach = spec.horizon.last + max(_rows_back(spec), _SEASONS_BACK * max(spec.plan.seasons.values(), default=0))
-        rows = history.rows[age < reach]
-    return {"usual_gap": gap, "columns": {name: _packed(table.values[name].gather(rows)) for name in spec.columns}}
+        columns = {name: _packed(table.values[name].gather(rows)) for name in spec.columns}
+        return {"usual_gap": max(gap, float(np.diff(np.unique(times[rows])).max())), "columns": columns}
+    entries = np.arange(len(history.rows))
+    age = history.latest[np.searchsorted(history.latest, entries)] - entries
+    entries, plan = np.argsort(-age, kind="stable"), spec.plan
+    seasons = _SEASONS_BACK * max(plan.seasons.values(), default=0)
+    last = entries[age[entries] < spec.horizon.last + (_FADED if plan.quantity else max(_rows_back(spec), seasons))]
+    # Smoothing and a series' scale rest on all of its past.
+    rows = history.rows[entries if plan.quantity else last]
+    whole = {*spec.clock.parts.values(), *spec.series, plan.target, *(each.name for each in plan.known)}
+    columns = {
+        name: _packed(table.values[name].gather(rows) if name in whole else history.known(name).gather(last))
+        for name in spec.columns
+    }
+    return {"usual_gap": gap, "columns": columns}
 
 
 def with_recent(spec: ForecastSpec, recent: dict[str, Any], table: Table) -> Table:
@@ -43,9 +50,9 @@ def with_recent(spec: ForecastSpec, recent: dict[str, Any], table: Table) -> Tab
 
     Transactions are one series here, since one that has no new rows goes on with zeros.
     """
-    kept = pl.DataFrame(
-        [_unpacked(recent["columns"][name], table.values[name].dtype).alias(name) for name in spec.columns]
-    )
+    saved = [_unpacked(recent["columns"][name], table.values[name].dtype).alias(name) for name in spec.columns]
+    length = max(map(len, saved))
+    kept = pl.DataFrame([each.clear(length - len(each)).append(each) for each in saved])
     both = replace(
         table,
         values=pl.concat([kept, table.values], how="diagonal"),

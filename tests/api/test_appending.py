@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from lifecycle_tables import SURVEYS, respondents
-from made import codes, labelled
+from made import codes, labelled, walk
 
 import foldwise
 from foldwise import InputError
@@ -109,6 +109,19 @@ def test_equal_rows_under_new_ids_are_new_and_corrections_replace(tmp_path):
     mended = table[:20].with_columns(score=pl.when(pl.col("id") == 1005).then(0.5).otherwise("score"))
     assert append(tmp_path, mended)["rows"]["used"] == 130
     assert stored(tmp_path)["score"][:20].equals(mended["score"])
+
+
+def test_a_forecasts_revised_value_replaces_the_stored_one(tmp_path):
+    table = walk(200)
+    foldwise.train(
+        table[:150].with_columns(close=table["close"][:150].scatter(149, 1.0)),
+        "close",
+        horizon=1,
+        out=tmp_path,
+        **QUICK,
+    )
+    append(tmp_path, table[149:])
+    assert stored(tmp_path)["close"].equals(table["close"])
 
 
 def test_a_count_that_starts_again_is_no_id(tmp_path):

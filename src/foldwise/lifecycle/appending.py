@@ -1,6 +1,5 @@
 """Adding a sending of rows to the stored ones, so that each real row is there once."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,21 +26,30 @@ _FEW = 10
 
 
 @dataclass(frozen=True)
+class Roles:
+    """What some of the stored columns are for. Every sending must have them."""
+
+    target: str
+    needed: list[str]
+    groups: list[str]  # these name subjects
+    moment: list[str]  # in a forecast, the series and time: no two rows share them
+
+
+@dataclass(frozen=True)
 class Addition:
     rows: StoredRows  # all of them, the new ones last
     places: Rows  # of each row that was sent, among those
     sent: Table  # as it was read, with the findings of adding it
 
 
-def add_rows(
-    stored: StoredRows, source: Any, reading: ReadOptions, target: str, needed: Collection[str], groups: Collection[str]
-) -> Addition:
-    """The stored rows with those of the source, which must have the `needed` columns. `groups` name subjects."""
+def add_rows(stored: StoredRows, source: Any, reading: ReadOptions, roles: Roles) -> Addition:
+    """The stored rows with those of the source."""
+    target, groups = roles.target, roles.groups
     cells = cells_like(source, reading, stored.columns)
     cells = _spelled_like(cells, stored.columns)
     stored = _retyped(stored, cells, target)
     readable = {name: stored.columns[name] for name in stored.values.columns}
-    sent = typed_like(cells, readable, target, [name for name in needed if name in readable])
+    sent = typed_like(cells, readable, target, [*roles.needed, *groups])
     new = _in_stored_form(stored, sent, cells)
     names = [name for name in stored.values.columns if name in sent.columns]
     names = [
@@ -50,7 +58,9 @@ def add_rows(
     places = _matched(stored, new, names)
     repeats = int((places >= 0).sum())
     ids = [name for name in stored.hashed if name in names and name not in groups]
-    corrected, notes = _corrections(stored, new, ids, places)
+    corrected, notes = (
+        _revisions(stored, new, roles.moment, places) if roles.moment else _corrections(stored, new, ids, places)
+    )
     fresh = np.flatnonzero((places < 0) & (corrected < 0))
     notes = [*_about_repeats(stored, new.take(fresh), names, repeats), *notes, *_left_out(stored, cells)]
     order = np.concatenate([np.arange(len(stored)), len(stored) + fresh])
@@ -144,6 +154,16 @@ def _halves(stored: StoredRows, new: StoredRows, names: list[str]) -> tuple[Arra
     parts = varied[: len(varied) // 2], varied[len(varied) // 2 :]
     old, arriving = (np.stack([rows.keys(part) for part in parts], axis=1) for rows in (stored, new))
     return old, arriving
+
+
+def _revisions(stored: StoredRows, new: StoredRows, moment: list[str], places: Rows) -> tuple[Rows, list[Finding]]:
+    """For each new row of a forecast, the stored one for the same series and time that has other cells, or -1."""
+    revised = new.places_in(stored, moment)
+    revised[(places >= 0) | np.isin(revised, places)] = -1
+    if not (count := int((revised >= 0).sum())):
+        return revised, []
+    message = f"In {counted(count, 'row')}, a stored time comes with other cells, which replace the stored ones."
+    return revised, [Finding("duplicates", "info", message, tuple(moment))]
 
 
 def _corrections(stored: StoredRows, new: StoredRows, ids: list[str], places: Rows) -> tuple[Rows, list[Finding]]:

@@ -106,8 +106,8 @@ def _rows_after(
     notes = []
     if (left := store.rows_of(current)) is not None and left is not rows:
         notes.append(
-            f"--append now adds to the {counted(len(rows), 'row')} of its own table, not to the {len(left):,} of the "
-            "table that replaced it."
+            f"--append now adds to the {counted(len(rows), 'row')} of its own table, not to the other version's "
+            f"{len(left):,}."
         )
     if count and discard:
         models = {name: sending for name, sending in rows.models.items() if sending <= last}

@@ -11,7 +11,7 @@ import polars as pl
 from foldwise.errors import InputError, some
 from foldwise.families.registry import NAMES
 from foldwise.findings import Finding
-from foldwise.lifecycle.appending import add_rows
+from foldwise.lifecycle.appending import Roles, add_rows
 from foldwise.options import TrainOptions
 from foldwise.serve.model import Model
 from foldwise.serve.subsets import SubsetModels, models_of
@@ -142,17 +142,27 @@ def from_addition(
             f"The stored rows have no {some(sorted(lacking))}, since a run keeps only the columns that it uses. Give "
             "the whole table, without --append."
         )
-    added = add_rows(stored, data, options, model.target, [*wanted, *groups], groups)
+    roles = Roles(model.target, wanted, sorted(groups), _moment(model, stored))
+    added = add_rows(stored, data, options, roles)
     stored, sent, test = added.rows, added.sent, None
     findings = [*sent.findings, *_still_unused(stored, model, options, given)]
     learning = np.arange(len(stored))
     if is_table(options.test):  # its rows are stored too, and any that are there already are not learned from
-        tested = add_rows(stored, options.test, for_second_file(options), model.target, [*wanted, *groups], groups)
+        tested = add_rows(stored, options.test, for_second_file(options), roles)
         stored, learning = tested.rows, np.setdiff1d(learning, tested.places)
         test = replace(stored.take(tested.places).table(""), findings=tested.sent.findings)
     table = stored.take(learning).table(sent.name)
     table = with_usability(replace(table, findings=tuple(findings), changes=sent.changes))
     return RetrainingData(table, table if {*model.needs} <= {*stored.plain} else None, test, stored)
+
+
+def _moment(model: Model | SubsetModels, stored: StoredRows) -> list[str]:
+    """The columns that give a forecast's series and time, if no two stored rows share them, as transactions do."""
+    specs = [each.forecast for each in models_of(model).values() if each.forecast]
+    names = [name for spec in specs for name in (*spec.clock.parts.values(), *spec.series, model.settings.get("by"))]
+    moment = [name for name in stored.plain if name in names]
+    summed = "sum_by" in model.settings
+    return moment if moment and not summed and len(np.unique(stored.keys(moment))) == len(stored) else []
 
 
 def _still_unused(

@@ -87,19 +87,16 @@ def _released_rows(content: bytes, model: Model | SubsetModels) -> StoredRows | 
 
 
 def _taken_in(tables: list[StoredRows], earlier: StoredRows) -> list[StoredRows]:
+    """The tables with an earlier version's rows: as the beginning of one of them, or else as a table of its own."""
     for at, table in enumerate(tables):
         if earlier.models.keys() <= table.models.keys():
             return tables
-        if len(earlier) <= len(table) and (earlier.keys(earlier.plain) == _first_keys(table, earlier)).all():
-            # Its rows come before all the sendings that are known so far.
-            batches = np.where(np.arange(len(table)) < len(earlier), table.batches.min() - 1, table.batches)
-            models = table.models | dict.fromkeys(earlier.models, int(batches.min()))
+        if _same_columns(table, earlier) and table.values[: len(earlier)].equals(earlier.values):
+            sending = len(earlier) - len(table)  # below all others, and lower for an older version
+            batches = np.where(np.arange(len(table)) < len(earlier), np.minimum(table.batches, sending), table.batches)
+            models = table.models | dict.fromkeys(earlier.models, sending)
             return [*tables[:at], replace(table, batches=batches, models=models), *tables[at + 1 :]]
     return [*tables, earlier]
-
-
-def _first_keys(table: StoredRows, earlier: StoredRows) -> np.ndarray | None:
-    return table.keys(earlier.plain)[: len(earlier)] if _same_columns(table, earlier) else None
 
 
 def _grown(before: StoredRows, after: StoredRows) -> StoredRows | None:

@@ -26,7 +26,8 @@ def require_free(path: str | Path, overwrite: bool, names: Iterable[str] = (), i
         raise InputError(f"{str(path)!r} is a file, and a folder is needed. Choose another --out.")
     if not folder.is_dir() or all(entry.name in (WORK, RECORD) for entry in folder.iterdir()):
         return
-    require_replaceable(folder, names, written_files(folder), inputs)
+    if not (folder / WORK / "ready").exists():  # else the record is ahead of the files, and `publish` will check
+        require_replaceable(folder, names, written_files(folder), inputs)
     if not overwrite:
         raise InputError(f"The folder {str(path)!r} already exists. Choose another --out, or add --overwrite.")
 

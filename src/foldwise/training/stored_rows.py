@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array, Rows
-from foldwise.assess.rowhash import copy_numbers, row_hashes, text_hashes
+from foldwise.assess.rowhash import copy_numbers, text_hashes
 from foldwise.dependence.identifiers import IDENTIFIER, ROW_NUMBER, find_identifiers
 from foldwise.dependence.keys import SEPARATORS
 from foldwise.serve.model import Model
@@ -87,8 +87,9 @@ class StoredRows:
         return Table(pl.DataFrame(values), columns, np.arange(1, len(self) + 1), len(self), name)
 
     def keys(self, names: Iterable[str]) -> Array:
-        """A number for each row that is the same for rows that agree in these columns."""
-        return row_hashes(self.table(""), list(names))
+        """A number for each row that is the same for rows that agree in these columns. It is never saved."""
+        columns = [self.values[name] for name in names]
+        return pl.DataFrame(columns).hash_rows().to_numpy() if columns else np.zeros(len(self), np.uint64)
 
     def places_in(self, other: "StoredRows", names: list[str]) -> Rows:
         """For each row, the place of its own equal among the other's rows, or -1."""

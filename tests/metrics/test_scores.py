@@ -2,13 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from by_name import applicable, best_threshold, choose_metric, score, score_many
+from by_name import applicable, best_threshold, choose_metric, estimate, score, score_many
 from held_out import held_out_of, simulated
 from sklearn import metrics as reference
 
 from foldwise.errors import InputError
 from foldwise.metrics.decisions import decide
 from foldwise.metrics.registry import METRICS
+from foldwise.splits.layout import Dependence
 from foldwise.target import Target
 
 CASES = [(name, classes) for name in METRICS if name not in ("mase", "rmsse") for classes in (0, 2, 4)]
@@ -150,12 +151,25 @@ def test_no_factor_beats_the_best(metric):
     assert score_many(metric, held_out.target, factors[:, None] * held_out.predicted).argmin() == 0
 
 
-@pytest.mark.parametrize(("metric", "value"), [("mape", 0), ("rmsle", -0.5), ("poisson_deviance", -1)])
+@pytest.mark.parametrize(("metric", "value"), [("mape", 0), ("mape", -1), ("rmsle", -0.5), ("poisson_deviance", -1)])
 def test_a_metric_is_refused_where_a_value_leaves_it_undefined(metric, value):
     target = Target("y", np.array([1.0, 2.0, value]))
     assert metric not in applicable(target)
     with pytest.raises(InputError, match=r"needs values .* some rows of 'y'"):
         choose_metric(metric, target)
+
+
+@pytest.mark.parametrize("metric", ["mape", "rmsle", "poisson_deviance"])
+def test_intervals_of_relative_errors_hold_the_truth(metric):
+    rng = np.random.default_rng(0)
+
+    def prices(rows):
+        expected = rng.lognormal(2, 0.7, rows)
+        return held_out_of(Target("y", expected * rng.lognormal(0, 0.4, rows)), expected)
+
+    truth = score(metric, prices(400_000))
+    found = [estimate(prices(300), Dependence(), [metric], sealed=True)[metric] for _ in range(200)]
+    assert 0.9 <= np.mean([each["low"] <= truth <= each["high"] for each in found]) < 1
 
 
 def test_choosing_a_metric():

@@ -29,19 +29,20 @@ class Mape(RelativeLoss):
     name, label = "mape", "MAPE"
     meaning = "The average error as a share of the actual value; 0.1 is 10%."
     claim, as_percent = "an average error of {value} {interval} of the actual value", True
-    typical, target_form, needs = "weighted median", "log", "values other than 0"
+    typical, target_form, needs = "weighted median", "log", "values above 0"
 
     def applies_to(self, target: Target) -> bool:
-        return not target.classes and bool(target.values.all())
+        # A quantity that passes through 0 has no finite expected error of this kind.
+        return not target.classes and bool((target.values > 0).all())
 
     def losses(self, target: Target, outputs: Array) -> Array:
         return np.abs(outputs / target.values - 1)
 
     def best_constant(self, target: Target) -> float:
-        return weighted_median(target.values, row_weights(target) / np.abs(target.values))
+        return weighted_median(target.values, row_weights(target) / target.values)
 
     def best_factor(self, target: Target, predicted: Array) -> float:
-        return weighted_median(target.values / predicted, row_weights(target) * np.abs(predicted / target.values))
+        return weighted_median(target.values / predicted, row_weights(target) * predicted / target.values)
 
 
 class Rmsle(RelativeLoss):

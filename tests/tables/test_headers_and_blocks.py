@@ -146,3 +146,26 @@ def test_a_later_row_with_only_a_name_is_kept_and_a_note_is_not(tmp_path):
 def test_a_later_row_of_missing_cells_keeps_its_place_unlike_a_blank_line_or_padding(tmp_path):
     columns = saved(read(tmp_path, "a,b\n1,2\n3,4\n"))
     assert later(tmp_path, "a,b\n1,2\n,\n\n3,4\n,\n,\n", columns).values.rows() == [(1, 2), (None, None), (3, 4)]
+
+
+def test_the_row_that_has_the_target_gives_the_names(tmp_path):
+    table = read(tmp_path, "Size of the item,Age of the buyer,Colour,Bought\n" + shop_file(), "target")
+    assert_frame_equal(table.values, read(tmp_path, shop_file()).values)
+
+
+def test_names_are_joined_only_as_far_as_tells_them_apart(tmp_path):
+    body = "".join(f"p{n},{n}.5,{n},7{n},8{n},{'ab'[n % 2]}\n" for n in range(30))
+    table = read(tmp_path, "id,Before,,After,,y\n,sys,dia,sys,dia,\n,mmHg,mmHg,mmHg,mmHg,\n" + body, "y")
+    assert table.values.columns == ["id", "Before sys", "Before dia", "After sys", "After dia", "y"]
+    assert len(read(tmp_path, "id,2023,,,,y\n,Before,,After,,\n,sys,dia,sys,dia,\n" + body, "y")) == 30
+
+
+def test_a_subject_written_once_in_a_late_column_of_a_file_that_quotes_its_blanks(tmp_path):
+    rows = "".join(f'"{n}","1","2","{"" if n % 4 else f"P{n}"}"\n' for n in range(80))
+    for text in ("a,b,c,patient\n" + rows, "a,b,c,patient\n" + rows.replace('"', "")):
+        assert read(tmp_path, text).values["patient"].to_list() == [f"P{n - n % 4}" for n in range(80)]
+
+
+def test_a_transposed_frame_is_named():
+    with pytest.raises(InputError, match="transposed"):
+        read_table(pd.DataFrame({"x": [1, 2], "y": [3, 4]}).T, ReadOptions(), target="y")

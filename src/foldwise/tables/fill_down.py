@@ -7,21 +7,23 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
-from foldwise.tables.names import names_an_id
+from foldwise.tables.names import names_an_id, role
 
-_LEADING = 3  # columns, among which the outermost label is
+_LEADING = 3  # columns, among which the outermost label is, unless it is named as a subject or id
+_SEARCHED = 100
 _EVIDENCE = 4.0  # log odds against blanks that fall at random
 _REGULARITY = 4  # the shape of the negative binomial for the lengths of blocks; 1 would be the geometric
 
 
 def find_blocks(frame: pl.DataFrame) -> dict[str, str]:
     """For each column to fill down, the column whose labels start its blocks."""
-    leading = (frame.to_series(place) for place in range(min(_LEADING, frame.width - 1)))
-    key = next((column for column in leading if column.null_count()), None)
-    if key is None or not _labels_blocks(key):
+    leading = frame.columns[: min(_LEADING, frame.width - 1)]
+    named = [name for name in frame.columns[len(leading) : _SEARCHED] if leading and role(name) in ("subject", "id")]
+    key = next(filter(_labels_blocks, (_with_nulls(frame[name]) for name in (*leading, *named))), None)
+    if key is None:
         return {}
     blocks, starts, nested = {key.name: key.name}, {key.name: key.is_not_null()}, True
-    for column in frame.get_columns()[frame.get_column_index(key.name) + 1 :]:
+    for column in map(_with_nulls, frame.get_columns()[frame.get_column_index(key.name) + 1 :]):
         written = column.is_not_null()
         # Written only where a block starts, it describes the block.
         outer = next((name for name, start in starts.items() if _describes(written, start)), None)
@@ -30,6 +32,11 @@ def find_blocks(frame: pl.DataFrame) -> dict[str, str]:
         elif nested := nested and not (starts[key.name] & ~written).any() and _labels_blocks(column, starts[key.name]):
             blocks[column.name], starts[column.name] = column.name, written
     return blocks
+
+
+def _with_nulls(column: pl.Series) -> pl.Series:
+    """The column with null for empty text, which is how a file that quotes every cell has its blanks."""
+    return column.set(column == "", None) if column.dtype == pl.String and "" in column.head(100) else column
 
 
 def _describes(written: pl.Series, start: pl.Series) -> bool:
@@ -77,8 +84,8 @@ def filled_down(frame: pl.DataFrame, blocks: Mapping[str, str], above: pl.DataFr
     blocks = {name: key for name, key in blocks.items() if name in frame.columns and key in frame.columns}
     filled = []
     for name, key in blocks.items():
-        if frame[key].null_count():
-            column, starts = frame[name], frame[key].is_not_null()
+        if not (starts := _with_nulls(frame[key]).is_not_null()).all():
+            column = _with_nulls(frame[name])
             first = pl.int_range(frame.height, eager=True).set(~starts, None).forward_fill()
             label = column.gather(first)
             if above is not None and above[name][0] is not None:

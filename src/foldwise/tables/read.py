@@ -28,6 +28,13 @@ from foldwise.tables.typing.infer import infer_table, with_usability, without_un
 def read_table(source: Any, options: ReadOptions, *, target: str | None = None) -> Table:
     """Any source as a typed, cleaned table. With a `target`, that column follows the rules for labels."""
     expected = [] if target is None else [target]
+    if (
+        hasattr(source, "iloc")
+        and source.ndim == 2
+        and target not in source.columns
+        and str(target) in source.index[:5000].tolist()
+    ):
+        raise InputError(f"There is no column {target!r}. {TRANSPOSED}")
     # Reading numbers straight from a large file saves time and memory, but standard input can be read only once.
     as_written = None if _is_stream(source) else {*expected, *(text.rpartition("=")[0] for text in options.kind)}
     parts = _gather(read_parts(source, options, expected, as_written), options, target)

@@ -111,6 +111,9 @@ def find_layout(rows: list[Row], width: int, expected: Collection[str], header: 
             place -= 1
         return GridLayout([""] * width, place, body, _titles(rows[:place]))
     block = _header_rows(rows, place, body, expected)
+    if len(expected) == 1 and set(expected).isdisjoint(rows[place]):  # the target is named in another row
+        complete = (at for at in block if len(set(rows[at]) - {""}) >= width and set(expected) & set(rows[at]))
+        place = next(complete, place)
     names, below = _header(rows, place, block, body, expected), block[block.index(place) + 1 :]
     _refuse_transposed(names, [row[0] for row in rows[place:] if row], expected)
     left_out = _titles(rows[:place])
@@ -122,7 +125,7 @@ def find_layout(rows: list[Row], width: int, expected: Collection[str], header: 
 def _header_rows(rows: list[Row], place: int, body: Body, expected: Collection[str]) -> list[int]:
     """The place of the row of names, between those of up to two rows of groups and three rows of descriptions."""
     block = [place]
-    while block[0] > max(place - 2, 0) and filled(rows[block[0] - 1]) > 1 and not body.is_data(rows[block[0] - 1]):
+    while block[0] > max(place - 2, 0) and _names_groups(rows[block[0] - 1], body):
         block.insert(0, block[0] - 1)
     for at in [at for at in range(place + 1, min(place + 8, len(rows) - 1)) if any(rows[at])][:3]:
         is_target = list(expected) == rows[at][:1] and filled(rows[at]) > len(set(rows[at]))  # of a transposed table
@@ -130,6 +133,11 @@ def _header_rows(rows: list[Row], place: int, body: Body, expected: Collection[s
             break
         block.append(at)
     return block
+
+
+def _names_groups(row: Row, body: Body) -> bool:
+    """True if a row above the names could head groups of them. A group may be named by a number, such as a year."""
+    return filled(row) > 1 and (not body.is_data(row) or (filled(row) < body.usual_fill and not body.recurring(row)))
 
 
 def _refuse_transposed(names: Row, first_column: Row, expected: Collection[str]) -> None:
@@ -236,12 +244,21 @@ def _header(rows: list[Row], place: int, block: list[int], body: Body, expected:
     spread = [_spread(level, levels[depth + 1 :]) for depth, level in enumerate(levels)]
     times, header = [Counter(level) for level in spread], []
     own = times[levels.index(names)]
+    joins = [(joined, Counter(joined)) for joined in (_joined(spread[:depth]) for depth in range(2, len(spread) + 1))]
     for at, name in enumerate(names):
-        joined = " ".join(dict.fromkeys(level[at] for level in spread if level[at]))
         alone = [level[at] for level, count in zip(levels, times, strict=True) if level[at] and count[level[at]] == 1]
-        choices = [*([name] if name and own[name] == 1 else []), *alone, joined]
+        choices = [
+            *([name] if name and own[name] == 1 else []),
+            *alone,
+            *(joined[at] for joined, count in joins if count[joined[at]] == 1),
+            joins[-1][0][at],
+        ]
         header.append(next((choice for choice in choices if choice in expected), choices[0]))
     return header
+
+
+def _joined(levels: list[Row]) -> Row:
+    return [" ".join(dict.fromkeys(filter(None, cells))) for cells in zip(*levels, strict=True)]
 
 
 def _spread(level: Row, below: list[Row]) -> Row:

@@ -109,6 +109,11 @@ def decimal_in(rows: Iterable[Sequence[str]]) -> str | None:
     """The decimal mark that the first rows of a file show."""
     marked = (cell for row in rows for cell in row[:100] if "," in cell or "." in cell)
     counts = Counter(islice(marked, 1000))
+    if (
+        "," not in "".join(counts)
+        and 10 * sum(counts[cell] for cell in filter(SIMPLE.fullmatch, counts)) > counts.total()
+    ):
+        return "."  # the usual case, and the same answer
     return shown_decimal(split_all(counts), counts)
 
 

@@ -289,3 +289,15 @@ def test_verification_catches_a_leaking_layout(spoil, fault):
     layout = layout_of(quantities(50))
     with pytest.raises(UnsoundSplit, match=fault):
         verify_layout(replace(layout, **spoil(layout)), 50)
+
+
+def test_weightless_rows_are_left_out_only_where_a_fold_would_have_no_weight():
+    values, options = np.arange(60.0), SplitOptions()
+    most = Target("y", values, weights=1.0 * (values % 10 > 0))
+    outside_one_fold = make_layout(most, Dependence(), options).outer[0].train
+    few = Target("y", values, weights=1.0 * np.isin(values, outside_one_fold))
+    assert len(make_layout(most, Dependence(), options).development) == 60
+    layout = make_layout(few, Dependence(), options)
+    assert layout.development.tolist() == np.flatnonzero(few.weights).tolist()
+    with pytest.raises(InputError, match="Only 2 of the rows have a weight above 0"):
+        make_layout(Target("y", values, weights=1.0 * (values < 2)), Dependence(), options)

@@ -125,8 +125,8 @@ class Costs:
 
     def closing_bytes(self, families: int) -> int:
         """Held-out predictions of so many families, the assessment and the files."""
-        held_out = self._reported_rows * (200 + self._width * (60 + 8 * families))
-        return 10 * _MB + held_out + 200 * self._width**2 + 100 * len(self.data.features)
+        held_out = self._reported_rows * (200 + self._width * (40 + 8 * families))
+        return 40 * _MB + held_out + 200 * self._width**2 + 100 * len(self.data.features)
 
     def fitting_bytes(self, fits: Sequence[tuple[CandidatePath, Split]]) -> tuple[int, int]:
         """What these fits leave behind, and what the largest needs while it runs."""

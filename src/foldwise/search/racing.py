@@ -71,7 +71,7 @@ class RacingSearch:
                 if path in cache.too_large:
                     raise Overrun(None)
                 if context.limits.compiling == compiled and any(key not in cache.fits for key in keys):
-                    raise Overrun(2 * (context.limits.spent - spent) / share + budget.seconds_after(needed))
+                    raise Overrun(1.5 * (context.limits.spent - spent) / share + budget.seconds_after(needed))
             rest, is_last = budget.seconds(tuning) + budget.seconds_after(needed), keys[-1] == tuning[-1]
             if not turn and context.limits.spent - spent < START_SECONDS:
                 continue  # it may have gone on loading kernels

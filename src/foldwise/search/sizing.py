@@ -29,6 +29,7 @@ _PLENTY_OF_ROWS = 5000  # and 5 for each class or column: down to here, rows are
 _ROWS_FOR_ONE_SPLIT = 5000  # below this, its estimate is so rough that it is the last resort
 _EFFORT_SHARE, _CORE_SHARE = 0.3, 0.6  # of the time left, for the guaranteed paths
 _QUICKEST = 0.3  # the least share of its guessed time that work has been seen to take
+_AMPLE_BYTES = 2**30
 _WORK = "even the smallest search of this table"
 
 
@@ -64,6 +65,11 @@ def search_within_limits(
 
     A size is chosen from guesses. If its first model then overruns, a smaller one is chosen from what was measured.
     """
+    is_tight = context.deadline is not None or context.limits.free_memory() < _AMPLE_BYTES
+    if is_tight and any("numba" in family.libraries for family in space.families.values()):
+        from foldwise.solvers.jit import load_compiler
+
+        load_compiler()  # so that its time and memory are measured, and not taken for the first fit's
     sizer = _Sizer(replace(data, memory=_working_memory(context)), layout, space, options, context)
     while True:
         costs = sizer.choose()

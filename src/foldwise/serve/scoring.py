@@ -18,7 +18,7 @@ from foldwise.splits.layout import ROW_ORDER, STRETCH, Dependence
 from foldwise.tables.table import Table
 from foldwise.tables.typing.clock import clock_of
 from foldwise.tables.typing.labels import encode_labels
-from foldwise.target import Target
+from foldwise.target import Target, usable_weights
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,7 @@ def _target(model: Model, table: Table) -> Target:
     weights = table.values[weight].to_numpy() if weight in table.columns else None
     if weights is not None and not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
         raise InputError(f"The weights in {weight!r} must be numbers of zero or more, with none blank.")
+    weights = None if weights is None else usable_weights(weights)
     if not model.classes:
         return Target(model.target, table.values[model.target].to_numpy(), weights=weights)
     codes = encode_labels(table, model.target, model.classes)

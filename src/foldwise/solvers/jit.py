@@ -7,6 +7,7 @@ from typing import Any
 from numba import njit
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.registry import cpu_target
 
 from foldwise.resources import COMPILING
 
@@ -36,6 +37,11 @@ class _Timing(event.Listener):
 
 
 event.register("numba:compile", _Timing())
+
+
+def load_compiler() -> None:
+    """Do now what the first call of any kernel would, even a cached one."""
+    cpu_target.target_context.refresh()
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:

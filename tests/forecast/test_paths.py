@@ -63,6 +63,13 @@ def test_mase_is_the_error_over_that_of_the_seasonal_naive_forecast_up_to_the_or
     assert planned.result["estimate"]["rmsse"]["value"] == pytest.approx(np.sqrt(np.mean(squares)))
 
 
+def test_a_promotion_is_the_first_reason_for_its_forecast(planned):
+    table = shops(length=300)[: -90 + 21]
+    path = planned.predict(blanked(table, 21), explain=True).join(table, ["shop", "when"]).filter(promo=1)
+    assert set(path["reason_1"]) == {"promo (planned)"}
+    assert (path["effect_1"] / path["y"]).is_between(0.15, 0.4).all()
+
+
 def test_a_missing_plan_is_named(planned):
     table = shops(length=300)
     with pytest.raises(InputError, match="planned 'promo' in rows with a blank 'y'"):

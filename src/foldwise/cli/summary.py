@@ -71,6 +71,8 @@ def _print_facts(result: RunResult) -> None:
         "Split": _split_words(result),
         "Model": _model_words(result.model),
     }
+    if result.forecast and not result.classes and result.model.family != "classical":
+        lines["Model"] = f"exponential smoothing, corrected by {lines['Model']}"
     if result.threshold not in (None, 0.5):
         rule = f"{result.positive} when its probability is at least {result.threshold:.3g}"
         lines["Cut-off"] = f"{rule}, {names.threshold_origin(result)}"

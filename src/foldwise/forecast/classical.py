@@ -38,6 +38,7 @@ class ClassicalForecasts:
     theta: Array
     trend: Array  # the parts of `smoothing`
     season: Array
+    planned: Array  # (forecasts, regressors)
     scale: Array  # the expected size of its error
     bias: Array  # its recent mean error one step ahead, in such sizes
 
@@ -61,7 +62,8 @@ def classical_forecasts(
     adjusted = values - ((known - centres) * slopes).sum(axis=1)
     asked = np.column_stack([every.origins, every.ahead, every.ticks])
     found = smoothed(adjusted, ticks, history.latest + 1, plan.season, plan.horizon, plan.refits, asked)
-    found[:, :2] += ((every.known - centres[every.origins]) * slopes[every.origins]).sum(axis=1, keepdims=True)
+    planned = (every.known - centres[every.origins]) * slopes[every.origins]
+    found[:, :2] += planned.sum(axis=1, keepdims=True)
 
     *tried, own = np.split(found, np.cumsum([len(entries) for entries in pasts]))
     level = running_mean(history, np.abs(values), max(plan.season, 6))[0] + naive / 2
@@ -79,7 +81,7 @@ def classical_forecasts(
     smoothing, theta, trend, season = own.T
     scale = size(smoothing, wanted.origins) * (shares * usual[:, wanted.origins]).sum(axis=0)
     bias = running_mean(history, errors[0] / usual[0], 8)[0][wanted.origins]
-    return ClassicalForecasts(smoothing, theta, trend, season, scale, bias)
+    return ClassicalForecasts(smoothing, theta, trend, season, planned[-len(own) :], scale, bias)
 
 
 def _usual_errors(history: History, errors: Array, distances: Array, guess: Array, season: int) -> Array:

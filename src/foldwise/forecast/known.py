@@ -35,3 +35,9 @@ def regressors(known: tuple[KnownColumn, ...], values: pl.DataFrame, count: int)
     lines = [values[each.name].fill_null(each.usual) for each in known if each.usual is not None]
     lines += [values[each.name].eq_missing(level) for each in known for level in each.levels]
     return np.array([line.to_numpy() for line in lines[:_MOST_REGRESSORS]], float).reshape(-1, count).T
+
+
+def regressor_sources(known: tuple[KnownColumn, ...]) -> list[str]:
+    """The column behind each regressor."""
+    names = [each.name for each in known if each.usual is not None]
+    return [*names, *(each.name for each in known for _ in each.levels)][:_MOST_REGRESSORS]

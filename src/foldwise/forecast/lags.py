@@ -16,7 +16,7 @@ from foldwise.arrays import Array
 from foldwise.families.classical import INPUTS
 from foldwise.forecast.classical import ClassicalForecasts, SmoothingPlan, Targets, classical_forecasts
 from foldwise.forecast.history import History, mean_of_known
-from foldwise.forecast.known import KnownColumn, regressors
+from foldwise.forecast.known import KnownColumn, regressor_sources, regressors
 from foldwise.forecast.scales import naive_errors, running_mean
 from foldwise.forecast.steps import Steps, months_since_1970, weekdays
 from foldwise.tables.typing.clock import DAY, HOUR, WEEK
@@ -80,6 +80,16 @@ class Lags:
         if self.plan.smoothing is None:
             return target
         return replace(target, offset=self._offset, scale=self._classical.scale, floor=self._floor)
+
+    def smoothed_parts(self) -> dict[str, Array]:
+        """What the trend, the season and each known column add to the smoothed level, by the name of their input."""
+        if self.plan.smoothing is None:
+            return {}
+        name, classical = self.plan.target, self._classical
+        parts = {f"{name} (smoothed trend)": classical.trend, f"{name} (smoothed season)": classical.season}
+        for source, effect in zip(regressor_sources(self.plan.known), classical.planned.T, strict=True):
+            parts[f"{source} (planned)"] = parts.get(f"{source} (planned)", 0) + effect
+        return parts
 
     @cached_property
     def _naive_errors(self) -> Array:

@@ -35,7 +35,7 @@ class NextRows:
     inputs: Table
     units: Target  # its values are unknown
     when: pl.DataFrame  # the series, time and, in a path, step that each is for
-    times: Array
+    lags: Lags
     findings: list[Finding]
 
 
@@ -125,7 +125,7 @@ class ForecastSpec:
             findings += history.table.findings
         units = lags.in_units(Target(self.plan.target, np.zeros(len(latest))))
         return NextRows(
-            with_inputs(latest, [], lags.frame()[list(self.inputs)]), units, pl.DataFrame(when), lags.times, findings
+            with_inputs(latest, [], lags.frame()[list(self.inputs)]), units, pl.DataFrame(when), lags, findings
         )
 
     def known_rows(self, table: Table, numbers: Array, also: Iterable[str] = ()) -> tuple[Table, Lags] | None:

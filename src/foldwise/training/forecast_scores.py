@@ -158,7 +158,7 @@ def _paths(model: Model, table: Table) -> list[Json]:
     for at in drawn:
         past = np.arange(latest[at] - min(history.position[latest[at]], back), latest[at] + 1)
         start = sorted(drawn).index(at) * count
-        times = moments([*history.times[past], *rows.times[start : start + count]], spec.clock.dated)
+        times = moments([*history.times[past], *rows.lags.times[start : start + count]], spec.clock.dated)
         path = {name: plain(paths[name][start : start + count]) for name in ("prediction", "low", "high")}
         charts.append({"name": names[at], "times": times, "actual": plain(values[past]), **path})
     return charts

@@ -21,7 +21,13 @@ MOST_BARS = 15
 
 
 def drivers_section(result: RunResult, chart_data: Json) -> Section:
-    cards, sentences = [], []
+    cards, sentences, subject = [], [], "model"
+    if result.forecast and not result.classes:
+        subject = "correction"
+        sentences.append(
+            "The forecast starts from exponential smoothing, which holds each series' level, trend and season and the "
+            "straight effect of any known columns. These charts show only what drives the correction to it."
+        )
     if importance := chart_data.get("importance"):
         cards.append(_importance(importance, metric_of(result, chart_data["refitted"]["metric"])))
         leading = [quoted(name) for name in leading_columns(result, chart_data)]
@@ -29,7 +35,9 @@ def drivers_section(result: RunResult, chart_data: Json) -> Section:
             sentences.append("The model is not proven to beat the baseline, so what it relies on may be noise.")
         else:
             sentences.append(
-                f"The model relies most on {listed(leading)}." if leading else "No one column matters much on its own."
+                f"The {subject} relies most on {listed(leading)}."
+                if leading
+                else "No one column matters much on its own."
             )
     if effects := chart_data.get("effects"):
         cards.append(_effects(effects, result))

@@ -159,7 +159,8 @@ def _tiles(result: RunResult, chart_data: Json) -> list[Tile]:
     if timeline := chart_data.get("timeline"):
         ahead, periods = periods_ahead(timeline, metric_of(result))
         tiles.append(Tile("Periods won", f"{ahead} of {periods}", "against the baseline"))
-    if columns := leading_columns(result, chart_data):
+    corrects_smoothing = result.forecast and not result.classes  # whose main drivers no chart measures
+    if not corrects_smoothing and (columns := leading_columns(result, chart_data)):
         first, *others = distinct_labels(columns, 70)
         tiles.append(Tile("Relies most on", first, f"then {listed(others)}" if others else ""))
     model = result.model

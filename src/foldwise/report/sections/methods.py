@@ -93,6 +93,8 @@ def _choice(result: RunResult, chart_data: Json) -> Iterator[str]:
     steps = [words.format(given[name]) for name, words in _PREPARATION.items() if name in given]
     including = f", including {listed(steps)}," if steps else ""
     yield f"Preprocessing{including} was fitted on each training set alone."
+    if result.forecast and not result.classes:
+        yield "Models learned to correct exponential smoothing, in units of its recent error in each series."
     if (tried := sum(view["candidates"] for view in views)) == 1:
         yield "The model's settings were fixed in advance."
     elif tried:

@@ -47,7 +47,17 @@ def solve_transposed(u: Array, stride: int, count: int, x: Array) -> None:
     store(x, count, repeat(0.0))
     for tile in range(0, count, SIMD_WIDTH):
         end, part, indices = min(tile + SIMD_WIDTH, count), load(x, tile), positions(repeat(np.float64(tile)))
-        for j in range(tile, end - 1):
+        for j in range(tile, end & -4, 4):  # four at a time, since each store keeps the next load waiting
+            at, a = (j + 1) * stride, x[j]
+            b = x[j + 1] - u[at + j + 1] * a
+            c = x[j + 2] - u[at + j + 2] * a - u[at + stride + j + 2] * b
+            d = x[j + 3] - u[at + j + 3] * a - u[at + stride + j + 3] * b - u[at + 2 * stride + j + 3] * c
+            part = if_above(indices, j, part - load(u, at + tile) * a, part)
+            part = if_above(indices, j + 1, part - load(u, at + stride + tile) * b, part)
+            part = if_above(indices, j + 2, part - load(u, at + 2 * stride + tile) * c, part)
+            part = if_above(indices, j + 3, part - load(u, at + 3 * stride + tile) * d, part)
+            store(x, tile, part)
+        for j in range(end & -4, end - 1):
             part = if_above(indices, j, part - load(u, (j + 1) * stride + tile) * x[j], part)
             store(x, tile, part)
         for j in range(tile, end if end < count else tile, 4):

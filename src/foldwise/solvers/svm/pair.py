@@ -112,6 +112,20 @@ def copy_to_block(
 
 
 @helper
+def copy_all_to_block(pair: Pair, cache: KernelCache, n: int, middle: float, block: Block) -> None:
+    """Copy every row in order, for SMO. The cache then holds them all, and serves as the block's matrix."""
+    for k in range(n):
+        block.rows[k], block.diagonal[k] = k, cache.values[k * n + k]
+    for t in range(0, n, SIMD_WIDTH):
+        store(block.residual, t, load(pair.residual, t) - middle)
+        store(block.rise, t, load(pair.rise, t))
+        store(block.fall, t, load(pair.fall, t))
+        store(block.beta, t, load(pair.beta, t))
+        store(block.lower, t, load(pair.lower, t))
+        store(block.upper, t, load(pair.upper, t))
+
+
+@helper
 def update_from_block(
     pair: Pair, cache: KernelCache, n: int, epsilon: float, block: Block, first: int, last: int
 ) -> None:

@@ -17,6 +17,7 @@ from foldwise.solvers.svm.kernel import BATCH, KernelCache, fetch
 from foldwise.solvers.svm.newton import pivot, step_work
 from foldwise.solvers.svm.pair import (
     Pair,
+    copy_all_to_block,
     copy_to_block,
     fill_gains,
     optimality_gap,
@@ -33,7 +34,7 @@ _MOVE_WORK = 300  # for one SMO move, besides one for each row of its block
 _PATIENCE, _PATIENCE_AFTER_NEWTON = 0.35, 0.15  # SMO's work at one C, as a share of the price of Newton steps
 _MOST_RIDGE = 1e-4  # past this the kernel itself must be indefinite, which only SMO can deal with
 _CURSOR = np.dtype(
-    [(name, np.intp) for name in ("first", "second", "step", "rounds", "newton", "needed_newton")]
+    [(name, np.intp) for name in ("first", "second", "step", "rounds", "newton", "needed_newton", "all_cached")]
     + [("work", np.float64), ("smo_work", np.float64)]
 )
 
@@ -90,7 +91,7 @@ def _begin_pair(problem: DualProblem, path: SolutionPath, pair: Pair, cache: Ker
         pair.lower[row] = lower = -limit if problem.regression or y < 0 else 0.0
         pair.upper[row] = upper = limit if problem.regression or y > 0 else 0.0
         pair.rise[row], pair.fall[row] = slopes(0.0, lower, upper, problem.epsilon)
-    cache.clock[1] = -1
+    cache.clock[1], path.cursor.all_cached = -1, 0
 
 
 @helper
@@ -179,8 +180,8 @@ def _round(parts: Any, n: int, split: int, gap: float, middle: float, free: int)
     cursor, epsilon, tolerance = path.cursor, problem.epsilon, problem.tolerance
     size, most_moves = _plan(problem, path, held, n, free)
     offered, whole, newly_free = size - held.state.count, size == n and not cursor.newton, ZERO
-    if whole:  # the cache then holds every row in order, and serves as the block's matrix
-        for k in range(n):
+    if whole:
+        for k in range(0 if cursor.all_cached else n):
             block.rows[k] = k
     else:
         fill_gains(pair, n, middle)
@@ -188,9 +189,13 @@ def _round(parts: Any, n: int, split: int, gap: float, middle: float, free: int)
         select_working_set(pair.gains, n, gap, block.rows, newly_free, offered)
     computed = 0
     for first in range(0, size, BATCH):
-        computed += fetch(kernel, cache, n, split, block.rows, first, min(first + BATCH, size))
-        for k in range(first, min(first + BATCH, size)):
-            copy_to_block(pair, cache, n, middle, block, size, k, 0 if whole else size if k < offered else offered)
+        if not cursor.all_cached:
+            computed += fetch(kernel, cache, n, split, block.rows, first, min(first + BATCH, size))
+        for k in range(first, 0 if whole else min(first + BATCH, size)):
+            copy_to_block(pair, cache, n, middle, block, size, k, size if k < offered else offered)
+    if whole:
+        cursor.all_cached = 1
+        copy_all_to_block(pair, cache, n, middle, block)
 
     work = size * (n / 4 + (0 if whole else offered)) + 10 * n
     if cursor.newton:
@@ -202,7 +207,8 @@ def _round(parts: Any, n: int, split: int, gap: float, middle: float, free: int)
     cursor.rounds, cursor.work = cursor.rounds + 1, cursor.work + work
 
     for first in range(0, size, BATCH):
-        computed += fetch(kernel, cache, n, split, block.rows, first, min(first + BATCH, size))
+        if not cursor.all_cached:
+            computed += fetch(kernel, cache, n, split, block.rows, first, min(first + BATCH, size))
         update_from_block(pair, cache, n, epsilon, block, first, min(first + BATCH, size))
     return work + computed * n * (2 + kernel.features / 6)
 

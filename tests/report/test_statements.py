@@ -154,8 +154,9 @@ def test_the_sliders_option_gives_its_counts():
 
 def test_series_are_not_said_to_be_kept_whole():
     panel = pl.concat([walk(80, seed).with_columns(shop=pl.lit(f"s{seed}")) for seed in range(3)])
-    page = words(foldwise.train(panel, "close", horizon=1, group="shop", **QUICK).report())
+    page = words(foldwise.train(panel, "close", horizon="1-2", group="shop", **QUICK).report())
     assert "one for each “shop”, were all split at the same times" in page
+    assert "a row counts once for each of the 2 steps" in page
     assert "both sides" not in page
     assert "both trained on and scored" not in page
 

@@ -183,7 +183,9 @@ def _whole(parts: list[Part], source: Any, options: ReadOptions, expected: Colle
     cells = _filtered(Cells(part.frame, np.arange(1, rows + 1), describe(source), part.format, options, part.findings))
     _require_rows(cells.name, rows, cells.frame.height, options)
     if options.where:
-        finding = cleaned(f"Kept the {cells.frame.height:,} of {counted(rows, 'row')} that meet --where.")
+        finding = cleaned(
+            f"Kept the {cells.frame.height:,} of {counted(rows, 'row')} that meet --where {options.where}."
+        )
         cells = replace(cells, findings=(*cells.findings, finding))
     return cells
 

@@ -54,6 +54,8 @@ def _columns(result: RunResult) -> Card:
     ]
     note = f"Of the {rows.read:,} rows read{condition(result)}, the saved model learned from {result.trained_rows:,}"
     note += f", and {sealed.rows:,} were sealed for the test." if (sealed := result.split.sealed) else "."
+    if result.split.horizon and rows.used < rows.read:
+        note += " Rows with too short a past served only as history."
     inputs = [f"the past of {result.target}"] if result.split.horizon else []
     inputs += [f"{count(len(used), 'column')}: {listed(used, 60)}"] if used else []
     note += f" It uses {' and '.join(inputs)}."

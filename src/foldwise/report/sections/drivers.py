@@ -46,8 +46,10 @@ def drivers_section(result: RunResult, chart_data: Json) -> Section:
         model = f"the saved blend, with all {members} members" if members > 1 else "the saved model"
         sentences.append(
             f"The charts describe {model}. To score it on {count(refitted['held_out'], 'held-out row')}, it was "
-            f"refitted on {refitted['rows']:,} other rows at a time."
+            f"refitted on {refitted['rows']:,} other rows at a time.{names.steps_note(result.split)}"
         )
+        if result.split.horizon and not result.classes:
+            sentences.append("They show only what moves a forecast away from smoothing the target's own past.")
     if skipped := chart_data.get("skipped"):
         sentences.append(f"Left out because {skipped['why']}: {listed(skipped['parts'])}.")
     if learning := chart_data.get("learning"):

@@ -70,7 +70,8 @@ def _splits(result: RunResult, picture: Json | None) -> Iterator[str]:
             design += f" ({rows['train']:,}, {rows['tune']:,} and {rows['score']:,})"
     elif given.get("folds") == "loo":
         design = f"leave-one-out {design}"
-    yield f"Performance was estimated by {design}{repeated}."
+    counted_as = names.steps_note(split) if split.folds == 1 else ""
+    yield f"Performance was estimated by {design}{repeated}.{counted_as}"
     if isinstance(splitter := given.get("folds"), str) and splitter != "loo":
         yield f"The outer folds came from {splitter}."
     elif split.kind == "stratified":

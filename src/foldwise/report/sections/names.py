@@ -17,6 +17,7 @@ from foldwise.results import (
     RunRecord,
     RunResult,
     Skill,
+    SplitSummary,
 )
 from foldwise.splits.layout import UNNAMED, unit_name
 from foldwise.splits.request import sealed_fraction
@@ -130,3 +131,9 @@ def threshold_origin(result: RunResult) -> str:
 def weight_column(result: RunResult) -> str | None:
     """The column of row weights, whether `--weight` named it or the file itself did."""
     return next((name for name, column in result.columns.items() if column.reason == "weight"), None)
+
+
+def steps_note(split: SplitSummary) -> str:
+    """A sentence to add wherever a forecast of several steps counts its inputs as rows."""
+    steps = split.horizon - (split.first_step or split.horizon) + 1 if split.horizon else 1
+    return f" Here a row counts once for each of the {steps} steps." if steps > 1 else ""

@@ -41,7 +41,7 @@ def _series(timeline: Json, result: RunResult) -> Card:
     ]
     note = "Each fold's predictions come from a model trained only on earlier rows."
     if series["rows_each"] > 1:
-        note += f" A point is the mean of about {series['rows_each']:,g} rows."
+        note += f" A point is the mean of about {series['rows_each']:,g} rows.{names.steps_note(result.split)}"
     shapes = []
     if timeline["sealed_from"] is not None:
         note += " The shaded part is the sealed test."

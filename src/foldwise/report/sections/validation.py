@@ -49,7 +49,7 @@ def _caption(picture: Json, split: SplitSummary) -> str:
         sentences.append(f"{len(picture['inner'])} of its {picture['inner_folds']:,} inner folds are drawn.")
     if picture["repeats"] > 1:
         sentences.append(f"This is the first of {picture['repeats']} repeats.")
-    return " ".join(sentences)
+    return " ".join(sentences) + names.steps_note(split)
 
 
 def _picture(picture: Json) -> Figure:

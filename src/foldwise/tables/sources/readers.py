@@ -8,13 +8,11 @@ from foldwise.errors import InputError, unknown
 from foldwise.options import ReadOptions
 from foldwise.tables.cells import FileFormat, FileKind, Part
 from foldwise.tables.overrides import separator_of
-from foldwise.tables.sources import arff, databases, libsvm, parquet, records, statistics
+from foldwise.tables.sources import arff, libsvm, records, statistics
 from foldwise.tables.sources.delimited import read_delimited
-from foldwise.tables.sources.excel import read_excel
 from foldwise.tables.sources.files import File, check_encoding, open_file
 from foldwise.tables.sources.frames import read_frame
 from foldwise.tables.sources.location import describe, is_url, location, path_in
-from foldwise.tables.sources.samples import load_sample
 
 _MAGIC: dict[bytes, FileKind] = {
     b"PAR1": "parquet",
@@ -29,50 +27,68 @@ def read_parts(
 ) -> Iterator[Part]:
     """The source's rows in at least one part. See `read_delimited` for `as_text`."""
     path = location(source)
-    if path is None or path.startswith("sample:"):
+    if path is None:
         _check_options("frame", source, options)
-        yield read_frame(source) if path is None else Part(load_sample(path[7:]), FileFormat("frame"))
+        yield read_frame(source)
     elif is_url(path):
         yield from _read_url(path, options)
-    elif (folder := Path(path).expanduser()).is_dir() and (parts := parquet.parts_in(folder)):
-        _check_options("parquet", source, options)
-        yield from parquet.read_folder(folder, parts)
+    elif path.startswith("sample:") or Path(path).expanduser().is_dir():
+        _check_options("frame", source, options)
+        yield from _read_collection(path)
     else:
         with open_file(path) as file:
             kind = file_kind(file)
             _check_options(kind, source, options)
-            match kind:
-                case "csv":
-                    yield from read_delimited(file, options, expected, as_text)
-                case "excel":
-                    yield from read_excel(file, options, expected)
-                case "parquet":
-                    yield from parquet.read_parquet(file)
-                case "json":
-                    yield from records.read_json(file, options)
-                case "arff":
-                    yield from arff.read_arff(file, options, expected)
-                case "libsvm":
-                    yield from libsvm.read_libsvm(file, options, expected)
-                case "statistics":
-                    yield from statistics.read_statistics(file, options, expected)
-                case "duckdb":
-                    yield from databases.read_duckdb(path, options)
-                case _:
-                    yield from databases.read_sqlite(path, options)
+            if kind == "csv":
+                yield from read_delimited(file, options, expected, as_text)
+            else:
+                yield from _read_other(kind, file, options, expected)
+
+
+# The less usual readers are imported where they are needed, so that a CSV file or a frame does not wait for them.
+def _read_collection(path: str) -> Iterator[Part]:
+    """A sample, or a folder of Parquet files."""
+    from foldwise.tables.sources import parquet, samples
+
+    if path.startswith("sample:"):
+        return iter([Part(samples.load_sample(path[7:]), FileFormat("frame"))])
+    if parts := parquet.parts_in(folder := Path(path).expanduser()):
+        return parquet.read_folder(folder, parts)
+    raise InputError(f"Cannot read {path}: it is a folder, with no Parquet files. Name a file that holds a table.")
+
+
+def _read_other(kind: FileKind, file: File, options: ReadOptions, expected: Collection[str]) -> Iterator[Part]:
+    from foldwise.tables.sources import databases, excel, parquet
+
+    match kind:
+        case "excel":
+            return excel.read_excel(file, options, expected)
+        case "parquet":
+            return parquet.read_parquet(file)
+        case "json":
+            return records.read_json(file, options)
+        case "arff":
+            return arff.read_arff(file, options, expected)
+        case "libsvm":
+            return libsvm.read_libsvm(file, options, expected)
+        case "statistics":
+            return statistics.read_statistics(file, options, expected)
+        case "duckdb":
+            return databases.read_duckdb(file.name, options)
+    return databases.read_sqlite(file.name, options)
 
 
 def _read_url(url: str, options: ReadOptions) -> Iterator[Part]:
+    from foldwise.tables.sources import databases
+
     if url.lower().startswith(("http:", "https:", "ftp:", "s3:", "gs:", "file:")):
         raise InputError(f"Foldwise does not fetch {describe(url)}. Save the file, and pass its path.")
     _check_options("database", url, options)
     if (path := path_in(url)) is None:
         return databases.read_database(url, options)
-    return (
-        databases.read_duckdb(path, options)
-        if path == ":memory:" and "duckdb" in url
-        else read_parts(path, options, ())
-    )
+    if path == ":memory:" and url.startswith("duckdb"):
+        return databases.read_duckdb(path, options)
+    return read_parts(path, options, ())
 
 
 def file_kind(file: File) -> FileKind:

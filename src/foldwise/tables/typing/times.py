@@ -3,9 +3,9 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from statistics import median
 from typing import Literal, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from foldwise.tables.table import Format, is_format_1
@@ -77,7 +77,9 @@ def clock_format(cells: Iterable[str]) -> Format:
     stopwatch = any(time.shape == "stopwatch" for time in found)
     # A stopwatch adds the hour only once there is one, so the times that have it are few hours long.
     minutes = bool(pairs and others and pairs[-1] < 100) and (
-        stopwatch or median(others) < min(int(pairs[len(pairs) // 4]), 3) or max(others) < 24 < pairs[len(pairs) // 2]
+        stopwatch
+        or float(np.median(others)) < min(int(pairs[len(pairs) // 4]), 3)
+        or max(others) < 24 < pairs[len(pairs) // 2]
     )
     sizes = [size for size in (*others, *(pair / 60 if minutes else pair for pair in pairs)) if size] or [1.0]
     format: Format = {"clock": True, "span": [min(sizes), max(sizes)]}
@@ -109,7 +111,7 @@ def _nearer_scale(sizes: list[float], other: float, format: Format) -> float:
     """For a shape of time that training did not have, the scale that brings it nearer to the training times."""
     if not sizes or "span" not in format:
         return 1
-    (low, high), middle = format["span"], median(sizes)
+    (low, high), middle = format["span"], float(np.median(sizes))
     return min(1, other, key=lambda scale: max(math.log(low / middle / scale), math.log(middle * scale / high), 0))
 
 

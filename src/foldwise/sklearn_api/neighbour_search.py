@@ -30,7 +30,8 @@ def replayed_search(data: FastPathData, index: Any, count: int) -> Query | None:
     kinds = {getattr(each, "dtype", None) or np.asarray(each[:1]).dtype for each in (data.x, data.asked)}
     is_float64 = kinds == {np.dtype(np.float64)} or method == "kd_tree"
     is_default = config["enable_cython_pairwise_dist"] and config["pairwise_dist_chunk_size"] == CHUNK
-    fits = count <= _MOST_NEIGHBOURS and data.batches[-1].stop * count * _BYTES_FOR_EACH_NEIGHBOUR < data.memory
+    needed = data.batches[-1].stop * _threads(method, len(data.y)) * count * _BYTES_FOR_EACH_NEIGHBOUR
+    fits = count <= _MOST_NEIGHBOURS and needed < data.memory
     if index.effective_metric_ != "euclidean" or method == "ball_tree" or hasattr(data.x, "nnz"):
         return None
     if not (is_float64 and is_default and fits and _is_faithful(method, private.openmp_threads())):
@@ -49,11 +50,16 @@ def _is_faithful(method: str, threads: int) -> bool:
     return np.array_equal(distances, expected) and np.array_equal(np.sort(found), np.sort(picked))
 
 
+def _threads(method: str, known: int) -> int:
+    """The most threads among which scikit-learn would divide the known rows."""
+    return 1 if method == "kd_tree" else min(private.openmp_threads(), -(-known // CHUNK))
+
+
 def _search(
     index: Any, known: Array, asked: Array, batches: list[slice], count: int, checkpoint: Callable[[], None]
 ) -> Query:
     method, tree = private.neighbour_index(index)
-    threads = 1 if method == "kd_tree" else min(private.openmp_threads(), -(-len(known) // CHUNK))
+    threads = _threads(method, len(known))
     spans = np.zeros((len(asked), threads, 2), np.intp)  # of each row's offers, for each thread of scikit-learn's
     room = len(asked) * threads * count * _OFFERS_FOR_EACH_NEIGHBOUR
     least, found = np.full((len(asked), threads, count), np.inf), np.zeros((len(asked), threads, count), np.intp)

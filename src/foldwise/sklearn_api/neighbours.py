@@ -56,10 +56,8 @@ class Neighbours(FastPath):
             raise Declined("nearest neighbours take no sample_weight")
         rows = len(data.y)
         for path in paths:
-            yield (
-                [position for position, each in path.items() if each.n_neighbors > rows],
-                "n_neighbors is more than the rows",
-            )
+            too_many = [position for position, each in path.items() if each.n_neighbors > rows]
+            yield too_many, "n_neighbors is more than the rows"
             possible = [(position, each) for position, each in path.items() if each.n_neighbors <= rows]
             # From half the rows up, scikit-learn changes its way of searching.
             for alike in grouped(possible, lambda each: (each[1].n_neighbors >= rows // 2, _is_serial(data, each[1]))):
@@ -93,9 +91,8 @@ def _answers(data: FastPathData, path: CandidatePath) -> Iterator[Answered]:
             if len(again := np.flatnonzero(tied[:, k - 1])):
                 one = slice(place, place + 1)
                 add_votes(*query(again, k), values, data.n_classes > 0, some[one], again, sums[one])
-        yield from _from_votes(
-            data, {at: each for at, each in path.items() if some[0] <= each.n_neighbors <= some[-1]}, some, sums
-        )
+        own = {position: each for position, each in path.items() if some[0] <= each.n_neighbors <= some[-1]}
+        yield from _from_votes(data, own, some, sums)
 
 
 def _search(data: FastPathData, estimator: Any, k: int, count: int) -> Query:

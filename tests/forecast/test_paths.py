@@ -249,3 +249,8 @@ def test_a_forecast_of_format_1_is_tested_as_before():
     error = run.predict(rows[:1])["prediction"].item() - rows["close"][1]
     first = run.test(rows[:1])["test"]["mae"]["value"]
     assert run.test(rows[:2])["test"]["mae"]["value"] == pytest.approx((first + abs(error)) / 2)
+
+
+def test_a_short_series_fails_no_fit():
+    table = pl.DataFrame({"when": days(range(72)), "y": np.random.default_rng(7).normal(size=72)})
+    assert "failed_fit" not in codes(train(table, 12, models="boost"))

@@ -20,9 +20,8 @@ from foldwise.dependence.timelines import candidate_clocks
 from foldwise.errors import InputError
 from foldwise.findings import Finding
 from foldwise.options import GoalOptions, SplitOptions
-from foldwise.splits.layout import ROW_ORDER, UNNAMED, Dependence
+from foldwise.splits.layout import ROW_ORDER, UNNAMED
 from foldwise.tables.table import Table
-from foldwise.tables.typing.clock import require_clock
 from foldwise.target import Target
 
 
@@ -49,10 +48,6 @@ def find_dependence(
     time = None if in_file_order else _named(table, target, "--time", options.time)
     if group is not None and group == time:
         raise InputError(f"--group and --time both name {group!r}. Give it to one of the two.")
-    if isinstance(options, GoalOptions) and options.horizon:  # the forecast finds and announces its own series
-        clock = None if time is None else require_clock(table, time)
-        tied = Dependence(None if group is None else group_codes(table, group), group=group)
-        return Detected(tied if clock is None else replace(tied, times=clock.read(table), time=time, dated=clock.dated))
     by = options.by if isinstance(options, GoalOptions) else None
     data, copies = _probe_data(table, target, inputs, np.arange(len(table)) if rows is None else rows, leaks, by)
     clocks = candidate_clocks(

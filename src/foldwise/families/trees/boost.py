@@ -203,6 +203,8 @@ def _boost(
     """The trees, and how many there were after each round in `stops`: a round that finds no split adds none."""
     from lightgbm import Booster
 
+    if len(train.y) * params["row_share"] < 1:  # the first fold of a short series can be this small
+        params = params | {"row_share": 1.0}
     settings = _settings(params, train.n_classes, train.seed)
     if train.power:
         settings |= {"objective": "tweedie", "tweedie_variance_power": train.power}  # at 1 it is Poisson's deviance

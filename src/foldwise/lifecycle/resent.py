@@ -39,9 +39,7 @@ def find_resent(stored: Array, arriving: Array, batches: Array) -> Rows:
             if free.any() and _contains(free, old[sending[~claimed[sending]]], shares):
                 claimed[sending] = True
         rest = _paired(old, new, claimed, in_stretch) < 0
-        matching = int((_paired(old, new[rest], ~claimed, in_stretch[rest]) >= 0).sum())
-        if matching and bdtrc(matching - 1, int(rest.sum()), chance) < _CHANCE:
-            claimed[:] = True
+        claimed[_excess(_paired(old, new[rest], ~claimed, in_stretch[rest]), counts[old], chance)] = True
     return _paired(old, new, claimed, in_stretch)
 
 
@@ -58,6 +56,19 @@ def _chance_of_a_twin(distinct: Array, old: Array) -> float:
     return min(1.0, max((twins + 4 * np.sqrt(twins) + 4) / len(old), len(old) * agreeing[0] * agreeing[1]))
 
 
+def _excess(places: Rows, sizes: Array, chance: float) -> Rows:
+    """Of the stored rows at these `places`, as many as chance does not explain, the rarest first.
+
+    `sizes` says how many stored rows are like each one. A place of -1 is a new row with no equal.
+    """
+    matched = places[places >= 0]
+    if not len(matched) or bdtrc(len(matched) - 1, len(places), chance) >= _CHANCE:
+        return matched[:0]
+    twins = (sizes > 1).mean()
+    by_chance = round((len(places) - len(matched)) * twins / (1 - twins))
+    return matched[np.argsort(sizes[matched], kind="stable")][: max(len(matched) - by_chance, 0)]
+
+
 def _stretches(old: Array, new: Array, agreement: float) -> tuple[Array, Array]:
     """Which stored and which arriving rows lie in a stretch that both have. Two rows are equal with `agreement`."""
     claimed, in_stretch = np.zeros(len(old), bool), np.zeros(len(new), bool)
@@ -67,6 +78,7 @@ def _stretches(old: Array, new: Array, agreement: float) -> tuple[Array, Array]:
     length = 1
     while length < len(old) and len(np.unique(windows := _windows(old, length))) < len(windows):
         length += max(1, length // 2)
+    shortest = max(length, int(np.log(_CHANCE) / np.log(agreement)) + 1)
     length = max(2 * length, int(np.log(_CHANCE / len(old) / len(new)) / np.log(agreement)) + 1)
     if length <= min(len(old), len(new)):
         ours, theirs = _windows(old, length), _windows(new, length)
@@ -74,7 +86,7 @@ def _stretches(old: Array, new: Array, agreement: float) -> tuple[Array, Array]:
             np.convolve(np.isin(one, other), np.ones(length)) > 0 for one, other in ((ours, theirs), (theirs, ours))
         )
     # A shorter overlap counts where it is the end of the stored rows, since few places were tried.
-    for size in range(min(length, len(old), len(new)), int(np.log(_CHANCE) / np.log(agreement)), -1):
+    for size in range(min(length, len(old), len(new)), shortest - 1, -1):
         for place in (slice(size), slice(-size, None)):
             if np.array_equal(old[-size:], new[place]) and not in_stretch[place].any():
                 claimed[-size:] = in_stretch[place] = True

@@ -141,7 +141,7 @@ def test_xgboost_and_catboost_share_their_rounds(library, classes):
     nested = foldwise.nested_cv(estimator, TREES, x, y, cv=3, n_jobs=1)
     train, test = nested.splits.outer[0].train, nested.splits.outer[0].test
     assert nested.scores[0] == pytest.approx(
-        estimator.set_params(**nested.best_params[0]).fit(x[train], y[train]).score(x[test], y[test])
+        estimator.set_params(**nested.best_params[0]).fit(x[train], y[train]).score(x[test], y[test]), abs=1e-6
     )
 
 

@@ -1,4 +1,4 @@
-"""Run every benchmark but automl.py and forecasting.py, whose peers need their own environments: about 45 minutes."""
+"""Run every benchmark but automl.py, forecasting.py and quantities.py, which keep their peers' results: 45 minutes."""
 
 import subprocess
 import sys

@@ -124,7 +124,7 @@ def main():
     }
     table = pd.DataFrame(rows).T
     means = {kind: summary(part) for kind, part in table.groupby(level=0)}
-    means |= {"real": summary(table.drop("generated", errors="ignore")), "all": summary(table)}
+    means |= {"real": summary(table[table.index.get_level_values(0) != "generated"]), "all": summary(table)}
     print(table.round(3).to_string(), pd.DataFrame(means).T.round(3).to_string(), sep="\n\n")
 
 

@@ -104,10 +104,12 @@ def random_commands(seed, kinds):
         *some(0.2, threshold=[0.3, "recall=0.8", "precision=0.9"], miss_cost=[5])[: bool(two)],
         *some(0.05, kind=[f"{name}={kind}" for name in named() for kind in ("number", "category", "text")]),
         *some(0.1, select=[1, 4], cluster_features=[2], one_se=[True], by=named("two", "ordered"), **preparing),
-        *some(0.3, horizon=[1, 3] if named("date") and not is_class else []),
+        *some(0.5, horizon=[1, 3, "1-4"] if named("date") and not is_class else []),
         *some(0.05, task=["classification", "regression"], drop=named(), keep=named(), search=["grid", "random"]),
         *some(0.05, time_limit=["1h"], memory=["4GB"]),
     ]
+    if any(word.startswith("--horizon") for word in train):
+        train += some(0.25, known=named("number", "two"), sum_by=["day", "week"])
     later = [
         ["predict", "run", "table.csv", *some(0.3, explain=[True])],
         ["test", "run", draw.choice(["new.csv", "new.csv", "unlabelled.csv"])],

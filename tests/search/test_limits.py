@@ -23,7 +23,7 @@ MB = 2**20
 @pytest.fixture
 def machine(monkeypatch):
     state = SimpleNamespace(now=time.time(), held=100 * MB, peak=0)
-    for clock in ("time", "perf_counter"):
+    for clock in ("time", "perf_counter", "monotonic"):
         monkeypatch.setattr(time, clock, lambda: state.now)
     monkeypatch.setattr(psutil.Process, "memory_info", lambda _: SimpleNamespace(rss=state.held))
     return state

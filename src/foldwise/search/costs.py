@@ -95,14 +95,16 @@ class Costs:
     def loading_seconds(self, paths: Iterable[CandidatePath]) -> float:
         return sum(seconds for seconds, _ in self._to_load(paths))
 
-    def search_seconds(self, paths: Sequence[CandidatePath], cores: float) -> float:
-        """Wall time from the first fit to the last file, for a search of just these paths."""
+    def fitting_seconds(self, paths: Sequence[CandidatePath], cores: float) -> float:
+        """Wall time for all the fits of these paths."""
         sizes = Counter(self.data.rows_fitted(len(split.train)) for split in self.sets)
         fitting = sum(count * self.plan.seconds(path, rows) for path in paths for rows, count in sizes.items())
+        return fitting / min(cores, len(paths) * len(self.sets) / 2)  # refits wait for the choice
+
+    def other_seconds(self, paths: Sequence[CandidatePath]) -> float:
+        """For the rest of a search of just these paths, up to the last file."""
         judging = sum(self.scoring_seconds(path) + self.choosing_seconds(path) for path in paths)
-        busy = min(cores, len(paths) * len(self.sets) / 2)  # refits wait for the choice
-        closing = self.assessing_seconds() + self.writing_seconds()
-        return self.loading_seconds(paths) + fitting / busy + judging + closing
+        return self.loading_seconds(paths) + judging + self.assessing_seconds() + self.writing_seconds()
 
     def _kept_bytes(self, path: CandidatePath, split: Split) -> int:
         """Of a fit's outputs, which stay until the search ends."""

@@ -159,7 +159,8 @@ class InnerSearch:
             return None
         if self.objective.one_se and len(self.splits) > 1:
             scores = self.path_scores[best[0]].scores[best[1]]
-            error = np.nan_to_num(scores.std(ddof=1) / np.sqrt(len(scores)))
+            size = np.abs(scores).max() or 1.0  # keeps the squares finite
+            error = np.nan_to_num(size * (scores / size).std(ddof=1) / np.sqrt(len(scores)))
             return self.alone(self.best(list(self.path_scores), float(error)) or best)
         leaders, groups = self.leaders(), self.cache.data.dependence.groups
         if not self.objective.blend or len(leaders) < 2:

@@ -177,7 +177,10 @@ class _Sizer:
         return Costs(data, size.layout, make_plan(data, size.layout, self.space, self.options, effort, self.shapes))
 
     def _seconds(self, costs: Costs, paths: list[CandidatePath]) -> float:
-        return costs.search_seconds(paths, self.context.cores) + self.overran * costs.rows_fitted
+        return self._fitting_seconds(costs, paths) + costs.other_seconds(paths)
+
+    def _fitting_seconds(self, costs: Costs, paths: list[CandidatePath]) -> float:
+        return costs.fitting_seconds(paths, self.context.cores) + self.overran * costs.rows_fitted
 
     def _bytes(self, costs: Costs) -> int:
         return costs.search_bytes([(path, split) for path in _first(costs) for split in costs.sets], _first(costs))
@@ -191,7 +194,7 @@ class _Sizer:
             self.limit = "memory"
             return False
         left = self.context.seconds_left()
-        if left < math.inf and self._seconds(costs, paths) > _CORE_SHARE * left:
+        if left < math.inf and self._fitting_seconds(costs, paths) > _CORE_SHARE * (left - costs.other_seconds(paths)):
             self.limit = "time"
             return False
         return True

@@ -15,6 +15,7 @@ AT_ONCE = 2  # enough that one subset's fits fill the gaps in another's
 _WRITING_SECONDS = 0.03  # for a subset's part of the report, and its files
 _LEAST_SECONDS = 0.25  # of a turn, until some have been timed
 _FIXED_ROWS = 2000  # what a subset costs whatever its size, in rows
+_OVERRUN = 1.5  # times its share: a turn that takes longer did no more than it had to
 _TIMED = 4  # turns, from which the rest are foretold
 
 
@@ -40,7 +41,7 @@ class Turns:
             timed = self._overran[self._at_once :][-2 * _TIMED :]
             least = median(timed) if len(timed) >= _TIMED else _LEAST_SECONDS
             needed = least * len(self._waiting) / self._at_once
-            if len(timed) >= _TIMED and start + needed > context.last_moment():
+            if len(timed) >= _TIMED and start + needed * min(timed) / least > context.last_moment():
                 raise context.limits.too_little_time(self._work, needed + self._writing)
             share = min(1.0, self._at_once * self._waiting[value] / sum(self._waiting.values()))
             del self._waiting[value]
@@ -52,6 +53,6 @@ class Turns:
         except TimeTooShort as refusal:
             further = (time.time() - start + least) * (1 + len(self._waiting)) / self._at_once
             raise context.limits.too_little_time(self._work, further + self._writing) from refusal
-        if context.seconds_left() < 0:
+        if context.deadline is not None and time.time() - start > _OVERRUN * (context.deadline - start):
             with self._lock:
                 self._overran.append(time.time() - start)

@@ -17,6 +17,7 @@ from foldwise.search.executor import Checkpoint, Threads
 from foldwise.search.outcome import SearchOutcome
 from foldwise.splits.layout import Layout, Split
 from foldwise.target import Target
+from foldwise.threads import checked_by
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -32,8 +33,8 @@ ALL_COLUMNS = 30  # up to this many, every column is shuffled
 _CALL_SECONDS, _CELL_SECONDS = 6e-4, 5e-8
 
 
-class NoTimeForChart(Exception):
-    """The run's time limit leaves no room for this chart."""
+class NoTimeForChart(BaseException):
+    """The run's time limit leaves no room for this chart. It is no Exception, so that it is never a failed fit."""
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,14 @@ class DiagnosticRefits:
 
     def run(self, work: Callable[[Job], Result], jobs: Sequence[Job], seconds_each: float) -> list[Result]:
         def guarded(_: None, position: int, checkpoint: Checkpoint) -> Result:
-            if self.deadline is not None and time.monotonic() + seconds_each > self.deadline:
-                raise NoTimeForChart
-            return work(jobs[position])
+            def check(further: float = 0.0) -> None:
+                checkpoint()
+                if self.deadline is not None and time.monotonic() + further > self.deadline:
+                    raise NoTimeForChart
+
+            check(seconds_each)
+            with checked_by(check):
+                return work(jobs[position])
 
         # Short jobs would only queue for the interpreter's lock.
         threads = Threads(self.workers if seconds_each > 0.01 else 1)

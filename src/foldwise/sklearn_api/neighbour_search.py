@@ -62,7 +62,8 @@ def _search(
     threads = _threads(method, len(known))
     spans = np.zeros((len(asked), threads, 2), np.intp)  # of each row's offers, for each thread of scikit-learn's
     room = len(asked) * threads * count * _OFFERS_FOR_EACH_NEIGHBOUR
-    least, found = np.full((len(asked), threads, count), np.inf), np.zeros((len(asked), threads, count), np.intp)
+    least: Array = np.full((len(asked), threads, count), np.inf)
+    found: Array = np.zeros(least.shape, np.intp)
     offers = np.empty(room), np.empty(room, np.intp), 0
     if method == "kd_tree":
         _, order, nodes, bounds = tree.get_arrays()

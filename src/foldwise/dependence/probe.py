@@ -136,7 +136,7 @@ class ProbeData:
 
     def probe_by(self, blocks: Array) -> Probe:
         """The probe on a sample of whole blocks, since a sample of rows would seldom meet a small block twice."""
-        if len(self.rows) <= _MOST_ROWS:
+        if len(self.rows) <= _MOST_ROWS or blocks.max() < _FEWEST_LEVELS_KEPT:
             return self.probe
         own = blocks[self.rows]
         place = np.random.default_rng(0).permutation(own.max() + 1)[own]

@@ -88,7 +88,8 @@ class KeyStatistics:
         sample, sizes = self.probe.sample, np.bincount(self.levels)
         for at in np.flatnonzero((sample.distinct > 1) & (sample.distinct < len(sample.rows) / 2)):
             _, codes, counts = np.unique(sample.matrix[at], return_inverse=True, return_counts=True)
-            by_chance = (sizes - effective_count(counts) * (1 - (1 - 1 / effective_count(counts)) ** sizes)).sum()
+            values = effective_count(counts)
+            by_chance = (sizes - values * (1 - (1 - 1 / values) ** sizes)).sum()
             cells = np.unique(self.levels * len(counts) + codes, return_counts=True)[1]
             twice = self.coded and len(cells) >= 30 and (cells == 2).mean() >= 0.9  # as of the left and right side
             if twice or (by_chance >= 8 and len(codes) - len(cells) <= 0.1 * by_chance):
@@ -105,7 +106,7 @@ class KeyStatistics:
         values = self.key.values.drop_nulls()
         return values.unique().sort().to_numpy() if values.dtype.is_numeric() else np.empty(0)
 
-    @property
+    @cached_property
     def coded(self) -> bool:
         """Whether the values look handed out: text with digits but no range, numbers counted from 1, or long ones."""
         if not len(numbers := self._numbers):

@@ -49,7 +49,8 @@ def without_interpolated(
     table: Table, target: str | None, options: SplitOptions, first_sealed: int | None = None
 ) -> Table:
     """The table without the rows that were made from others, which would carry scored rows into training."""
-    if target is None or (options.group or "").lower() == "none" or table.values[target].n_unique() > _MOST_CLASSES:
+    labelled = target is not None and 1 < table.values[target].n_unique() <= _MOST_CLASSES
+    if target is None or not labelled or (options.group or "").lower() == "none":
         return table
     own = np.flatnonzero(table.row_numbers < (first_sealed or np.inf))
     names = spread([name for name, column in table.columns.items() if column.kind == "number" and name != target], 60)

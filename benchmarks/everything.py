@@ -4,7 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = "svm searches families interval_coverage honesty commands reading serving explore discover dask_overhead"
+NAMES = (
+    "svm searches families interval_coverage honesty commands reading serving "
+    "http_serving comparisons explore discover dask_overhead limits"
+)
 
 if __name__ == "__main__":
     for name in NAMES.split():

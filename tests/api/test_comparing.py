@@ -89,3 +89,16 @@ def test_rows_with_no_labels_are_checked_for_drift(by):
         result = run.test(unlabelled.with_columns(pl.col("price") * 1.4))
         assert {(each["code"], *each["columns"]) for each in result["findings"]} == {("drift", "price")}
         assert "'price'" in result["verdict"]
+
+
+def test_a_few_new_subjects_are_no_drift():
+    def visits(patients, seed):
+        patient = np.arange(patients * 60) // 60
+        weight = np.random.default_rng(seed).normal(75, 12, patients)[patient]
+        return labelled(len(patient), seed).with_columns(
+            patient=patient + 100 * seed, weight=pl.Series(weight) + pl.col("x2")
+        )
+
+    run, new = foldwise.train(visits(30, 0), "target", group="patient", **LINEAR), visits(3, 1).drop("target")
+    assert run.test(new)["drifted"] == []
+    assert run.test(new.drop("patient"))["drifted"] == ["weight"]

@@ -64,6 +64,8 @@ def test_a_splitter_that_would_flatter_is_refused():
     table = labelled().with_columns(shop=pl.int_range(240) // 6)
     with pytest.raises(foldwise.InputError, match="'shop' on both sides"):
         foldwise.train(table, "target", group="shop", folds=selection.KFold(shuffle=True), **LINEAR)
+    with pytest.raises(foldwise.InputError, match="cannot keep the gap"):
+        foldwise.train(table, "target", time="shop", gap=3, folds=selection.TimeSeriesSplit(), **LINEAR)
 
 
 @pytest.mark.parametrize("terminal", [True, False])

@@ -96,6 +96,20 @@ def test_a_scorer_is_tuned_for_and_reported_with_an_interval(kind, scorer, refer
     assert kind != "binary" or run.result["threshold"] < 0.5  # F2 favours recall
 
 
+def test_a_scorer_given_by_name_scores_the_positive_label_also_once_loaded(tmp_path):
+    def numbered(table):
+        return table.with_columns(target=(table["target"] == "yes").cast(int) + 1)
+
+    options = {"metric": "jaccard", "positive": 2, "models": "linear", "effort": "quick", "folds": 3}
+    run, new = (
+        foldwise.train(numbered(labelled(120)), "target", out=tmp_path, **options),
+        numbered(labelled(60, seed=1)),
+    )
+    expected = metrics.jaccard_score(new["target"], run.predict(new)["prediction"], pos_label=2)
+    assert foldwise.test(tmp_path, new)["test"]["jaccard"]["value"] == pytest.approx(expected)
+    assert foldwise.compare(tmp_path, run)["metric"] == "jaccard"
+
+
 def test_a_scorer_of_noise_does_not_beat_its_baseline():
     scorer = metrics.make_scorer(metrics.jaccard_score)
     assert not foldwise.train(labelled(kind="noise"), "target", metric=scorer, folds=3, **FAST).result["baseline"][

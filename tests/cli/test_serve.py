@@ -56,8 +56,9 @@ def test_cells_are_read_as_in_a_file_and_what_is_unusual_is_said(ask):
         ("/predict", [{}] * (MAX_REQUEST_ROWS + 1), {}, 413, "rows"),
         ("/predict", "[]", {"Content-Length": MAX_REQUEST_BYTES + 1}, 413, "bytes"),
         ("/predict", None, {}, 405, "Method"),
+        ("/predict?explain=banana", [ROW], {}, 422, "true or false"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_bad_input_gets_a_4xx_that_names_the_cause(ask, path, body, headers, status, words):
     answered, content, _ = ask(path, body, **headers)

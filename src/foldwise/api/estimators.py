@@ -70,7 +70,12 @@ class _Trainer(_Options, BaseEstimator):
         check_is_fitted(self)
         rows = self._rows(x, fitting=False)
         predicted = self.run_.predict(rows)
-        return {name: predicted[name].to_numpy() for name in predicted.columns[rows.shape[1] :]}
+        columns = {name: predicted[name].to_numpy() for name in predicted.columns[rows.shape[1] :]}
+        if self.by and any(cell is None or cell != cell for cell in columns["prediction"]):
+            raise InputError(
+                f"Some rows have a {self.by!r} that no model was trained for. Leave them out, or fit again."
+            )
+        return columns
 
     def _rows(self, x: Any, fitting: bool) -> Any:
         """A frame with named columns as it is, and anything else as a polars frame with the columns of `fit`."""

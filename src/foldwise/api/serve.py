@@ -31,7 +31,7 @@ def serve_model(run: str | Path, host: str, port: int, token: str | None, notify
     from foldwise.threads import single_threaded_libraries
 
     current, name = CurrentModel(run, notify), f"[{host}]" if ":" in host else host
-    app = make_app(current, token, ["*"] if token else ["localhost", "127.0.0.1", "[::1]", name])
+    app = make_app(current, token, None if token else sorted({"localhost", "127.0.0.1", "[::1]", name}))
     stop = threading.Event()
     with _listening(host, port) as listener, single_threaded_libraries():
         threading.Thread(target=current.watch, args=[stop], daemon=True).start()

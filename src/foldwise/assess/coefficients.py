@@ -15,6 +15,7 @@ from foldwise.arrays import Array, Rows
 from foldwise.assess.chart_data.summaries import spaced
 from foldwise.assess.evaluation import finite
 from foldwise.assess.glm import GlmFit, fit_glm, reference_class
+from foldwise.chart_data.summaries import FEWEST_ROWS_SHOWN
 from foldwise.ensemble.ensemble import Ensemble
 from foldwise.ensemble.target_range import TargetRange
 from foldwise.ensemble.training_data import family_part
@@ -45,6 +46,7 @@ class _Terms:
     values: Array  # (rows, terms)
 
 
+@np.errstate(all="ignore")  # a column near the ends of the floats' range overflows, and gets no interval
 def coefficients_of(
     ensemble: Ensemble, table: Table, features: Features, target: Target, layout: Layout, cells: float
 ) -> tuple[list[Coefficient], str] | None:
@@ -70,18 +72,19 @@ def coefficients_of(
     if not (terms := [each for each in terms if each.names]):
         return None
     design = np.column_stack([np.ones(len(rows)), *(each.values for each in terms)])
-    values, bent = _measured(_on_linear_scale(ensemble, target), features.take(rows), terms, design)
+    values, nonlinear = _measured(_on_linear_scale(ensemble, target), features.take(rows), terms, design)
     complete = len(kept) == len(used)
     affordable = values.size <= min(_MOST_REFITTED, len(rows) / 2)
     refit = fit_glm(design, target.take(rows)) if complete and affordable else None
-    penalised = any(
+    left_out = [name for name in features.names if name not in kept and (strengths[name] or strengths[""])]
+    # Principal components constrain the coefficients as a penalty does.
+    penalised = bool(strengths[""]) or any(
         member.family.is_penalised(family_part(member.params), target.n_classes) for member in ensemble.members
     )
     names = ["(intercept)", *(name for each in terms for name in each.names)]
-    is_refit = not penalised and len(rows) == len(everything)
+    is_refit = not (penalised or left_out) and len(rows) == len(everything)
     listed = _listed(names, values, refit, is_refit, target.take(rows), layout.dependence.take(rows))
-    left_out = [name for name in features.names if name not in kept and (strengths[name] or strengths[""])]
-    note = _note(target, layout, penalised, 0 if refit is None else len(rows), bent, left_out)
+    note = _note(target, layout, penalised, 0 if refit is None else len(rows), nonlinear, left_out)
     return [each for each in listed if complete or each.term != "(intercept)"], note
 
 
@@ -101,10 +104,10 @@ def _terms(cells: pl.Series) -> _Terms:
     columns: dict[str, Array] = {}
     if cells.dtype == pl.String:
         counts = cells.alias("level").drop_nulls().value_counts().sort("count", "level", descending=[True, False])
-        levels = sorted(counts["level"][:_MOST_LEVELS])
+        levels = sorted(counts.filter(pl.col("count") >= FEWEST_ROWS_SHOWN)["level"][:_MOST_LEVELS])
         for level in levels[1:]:
             columns[f"{cells.name} = {level} (against {levels[0]})"] = (cells == level).fill_null(False).to_numpy()
-        if len(counts) > len(levels):
+        if len(counts) > len(levels) > 0:
             columns[f"{cells.name} = a rarer value (against {levels[0]})"] = (
                 (~cells.is_in(levels)).fill_null(False).to_numpy()
             )
@@ -137,20 +140,20 @@ def _measured(
 ) -> tuple[Array, list[str]]:
     """The (outputs, terms) coefficients, the intercept first, and the columns whose effect is not a straight line."""
     sample = spaced(len(design), int(np.clip(_PROBED_CELLS // len(features.names), *_PROBED_ROWS)))
-    outputs, slopes, bent = model(features.take(sample)), [], []
+    outputs, slopes, nonlinear = model(features.take(sample)), [], []
     for each in terms:
         rows = np.random.default_rng(0).permutation(_with_every_term(each, sample))
-        own, lenders = features.take(rows), np.roll(np.arange(len(rows)), 1)
+        own, donors = features.take(rows), np.roll(np.arange(len(rows)), 1)
         change, effect = (
-            each.values[rows[lenders]] - each.values[rows],
-            model(own.with_column(each.column, lenders)) - model(own),
+            each.values[rows[donors]] - each.values[rows],
+            model(own.with_column(each.column, donors)) - model(own),
         )
         size = np.abs(change).max(axis=0)
         slopes.append(np.linalg.lstsq(change / size, effect)[0] / size[:, None])
         if np.abs(effect - change @ slopes[-1]).max() > _STRAIGHT * np.abs(effect).max() + 1e-6 * np.abs(outputs).max():
-            bent.append(each.column)
+            nonlinear.append(each.column)
     stacked = np.concatenate(slopes)
-    return np.vstack([(outputs - design[sample, 1:] @ stacked).mean(axis=0), stacked]).T, bent
+    return np.vstack([(outputs - design[sample, 1:] @ stacked).mean(axis=0), stacked]).T, nonlinear
 
 
 def _with_every_term(terms: _Terms, sample: Rows) -> Rows:
@@ -164,13 +167,13 @@ def _with_every_term(terms: _Terms, sample: Rows) -> Rows:
 def _listed(
     names: list[str], values: Array, refit: GlmFit | None, is_refit: bool, target: Target, dependence: Dependence
 ) -> Iterator[Coefficient]:
-    """`is_refit` says that the model is the unpenalised fit, whose values are then given before any calibration."""
+    """Each coefficient with its interval. If the model `is_refit`, the values are that fit's, before calibration."""
     rows = np.arange(len(target.values))
     sampling = Sampling.of(HeldOut(rows, np.zeros(len(rows), int), target, rows), dependence, sealed=True)
     labels = [label for code, label in enumerate(target.classes) if code != reference_class(target)]
     for position, value in enumerate(values.ravel().tolist()):
         plain = low = high = None
-        if refit is not None and np.isfinite(refit.errors[position]):
+        if refit is not None and np.isfinite(refit.standard_errors[position]):
             plain, margin = float(refit.coefficients[position]), _margin(refit, position, sampling, target)
             value = plain if is_refit else value
             low, high = min(plain - margin, value), max(plain + margin, value)
@@ -187,13 +190,18 @@ def _listed(
 
 def _margin(refit: GlmFit, position: int, sampling: Sampling, target: Target) -> float:
     """The classical margin where it holds, and otherwise the one robust to groups, time and uneven errors."""
-    classical, rows = t_quantile(0.975, refit.freedom) * float(refit.errors[position]), len(sampling.fold)
-    robust = sampling.margin(refit.influence(position)) * np.sqrt((rows - 1) / min(refit.freedom, rows - 1))
+    classical, rows = (
+        t_quantile(0.975, refit.degrees_of_freedom) * float(refit.standard_errors[position]),
+        len(sampling.fold),
+    )
+    robust = sampling.margin(refit.influence(position)) * np.sqrt((rows - 1) / min(refit.degrees_of_freedom, rows - 1))
     assumed = len(sampling.clusterings) == 1 and target.weights is None
     return classical if assumed and robust < _UNEVEN * classical else float(robust)
 
 
-def _note(target: Target, layout: Layout, penalised: bool, refitted: int, bent: list[str], left_out: list[str]) -> str:
+def _note(
+    target: Target, layout: Layout, penalised: bool, refitted: int, nonlinear: list[str], left_out: list[str]
+) -> str:
     what = repr(target.name)
     if target.classes:
         which = "each class" if target.positive is None else repr(target.classes[target.positive])
@@ -209,10 +217,11 @@ def _note(target: Target, layout: Layout, penalised: bool, refitted: int, bent: 
         sample = f" to a sample of {refitted:,} rows" if refitted < len(layout.development) else ""
         widened = ", and is widened where need be to hold the model's value" if penalised else ""
         sentences.append(f"Each 95% interval is from an unpenalised fit of these terms{sample}{allowing}{widened}.")
-    if bent:
+    if nonlinear:
         sentences.append(
-            f"The model's effect of {some(bent, 4)} is not a straight line, so the value is an average slope."
+            f"The model's effect of {some(nonlinear, 4)} is not a straight line, "
+            "so the value is the slope of one fitted to it."
         )
     if left_out:
-        sentences.append(f"The model also uses {some(left_out, 4)}.")
+        sentences.append(f"The model also uses {some(left_out, 4)}, which no interval allows for.")
     return " ".join(sentences)

@@ -51,9 +51,9 @@ def summarise(table: Table, columns: Sequence[str], rows: Rows | None = None) ->
     }
 
 
-def drifted(summary: Summary, table: Table) -> list[Finding]:
+def drifted(summary: Summary, table: Table, independent: float = np.inf) -> list[Finding]:
     """A `drift` warning naming the columns that have clearly moved; nothing if none has."""
-    shifts = shifted_columns(summary, table)
+    shifts = shifted_columns(summary, table, independent=independent)
     if not shifts:
         return []
     message = f"These rows are unlike the training rows: {describe(shifts)}. Predictions may be less accurate than "
@@ -148,7 +148,7 @@ def _size_shifts(measured: _NumberShares, variance: float, columns: int) -> Iter
     error = np.sqrt(2 * variance * bridge.mean(axis=(1, 2)) / np.maximum(present, 1e-12))
     moved = (shares - now[:, inner]).mean(axis=1)
     beyond_chance = np.abs(moved) > NormalDist().inv_cdf(1 - _FALSE_SIZE_ALARMS / 2 / columns) * error
-    for at in np.flatnonzero(beyond_chance & (cuts[:, 0] >= 0) & (cuts[:, _MEDIAN] > 0)):
+    for at in np.flatnonzero(beyond_chance & (present > 0) & (cuts[:, 0] >= 0) & (cuts[:, _MEDIAN] > 0)):
         was, median = cuts[at, _MEDIAN], float(np.nanmedian(values[at]))
         varied = len(np.unique(cuts[at])) == len(_CUTS)  # the median of a few values moves in jumps
         if varied and np.sign(moved[at]) * (median - was) > _WORTH_TELLING * min(median, was):

@@ -17,8 +17,8 @@ class GlmFit:
     """Coefficients are numbered output after output. Classes have an output for each but the reference class."""
 
     coefficients: Array
-    errors: Array  # the classical standard errors; NaN for a coefficient that the data do not determine
-    freedom: float  # of those errors
+    standard_errors: Array  # the classical standard errors; NaN for a coefficient that the data do not determine
+    degrees_of_freedom: float  # of those errors
     _design: Array
     _residuals: Array  # (rows, outputs), times the rows' weights
     _inverse: Array  # of the Hessian
@@ -54,13 +54,13 @@ def fit_glm(design: Array, target: Target, offset: Array | float = 0.0) -> GlmFi
         beta += step / max(1, np.abs(x @ step.T).max() / 10) if target.classes else step
         if moved.max() < _CONVERGED:
             break
-    freedom = max(len(x) - x.shape[1], 1) if not target.classes else np.inf
-    variance = 1.0 if target.classes else float((np.square(actual - x @ beta.T)[:, 0] @ weights) / freedom)
+    degrees_of_freedom = max(len(x) - x.shape[1], 1) if not target.classes else np.inf
+    variance = 1.0 if target.classes else float((np.square(actual - x @ beta.T)[:, 0] @ weights) / degrees_of_freedom)
     # Where a term separates the classes, its coefficient grows for ever.
     unbounded = (moved.ravel() > 1e-3) & bool(target.classes)
     scale = np.tile(1 / lengths, outputs)
-    errors = np.where(aliased | unbounded, np.nan, np.sqrt(variance * np.abs(np.diag(inverse))) * scale)
-    return GlmFit(beta.ravel() * scale, errors, freedom, x, residuals, inverse * scale[:, None])
+    standard_errors = np.where(aliased | unbounded, np.nan, np.sqrt(variance * np.abs(np.diag(inverse))) * scale)
+    return GlmFit(beta.ravel() * scale, standard_errors, degrees_of_freedom, x, residuals, inverse * scale[:, None])
 
 
 def _mean(outputs: Array, classes: bool) -> Array:

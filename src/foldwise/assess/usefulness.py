@@ -65,8 +65,8 @@ def calibration_line(held_out: HeldOut | None) -> CalibrationLine | None:
         fit_glm(ones, held_out.target, predicted),
     )
     return CalibrationLine(
-        slope=float(slope.coefficients[1]) if np.isfinite(slope.errors[1]) else None,
-        intercept=float(level.coefficients[0]) if np.isfinite(level.errors[0]) else None,
+        slope=float(slope.coefficients[1]) if np.isfinite(slope.standard_errors[1]) else None,
+        intercept=float(level.coefficients[0]) if np.isfinite(level.standard_errors[0]) else None,
     )
 
 

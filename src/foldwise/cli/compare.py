@@ -27,7 +27,12 @@ def compare(
         say(plain(verdict, "bold"))
     for name, scores, differences in zip(result.runs[1:], result.scores[1:], result.differences, strict=True):
         rows = [
-            (METRICS[metric].label, figure(result.scores[0][metric]), figure(scores[metric]), *interval(gap))
+            (
+                METRICS[metric].label if metric in METRICS else metric,
+                figure(result.scores[0][metric]),
+                figure(scores[metric]),
+                *interval(gap),
+            )
             for metric, gap in differences.items()
         ]
         print_listing((f"on {result.rows:,} rows", result.runs[0], name, "better by", "95% interval"), rows)

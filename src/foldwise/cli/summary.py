@@ -3,12 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from foldwise.assess.wording import (
-    figure,
-    interval_texts,
-    percent,
-    skill_of,
-)
+from foldwise.assess.wording import figure, interval_texts, percent, skill_of
 from foldwise.cli.listing import print_listing, print_some_findings
 from foldwise.cli.terminal import out, plain, say
 from foldwise.errors import some
@@ -17,6 +12,7 @@ from foldwise.report.sections import names
 from foldwise.report.sections.decisions import coefficient_table, cost_sentence
 from foldwise.results import ClassRates, Interval, ModelSummary, RunResult, SubsetsResult, TrainedSubset
 from foldwise.splits.layout import unit_name
+from foldwise.tables.changes import counted
 
 _MOST_CLASSES = 10
 _MOST_TERMS = 12
@@ -100,6 +96,8 @@ def _split_words(result: RunResult) -> str:
     split = result.split
     kind = _SPLITS[split.kind].format(unit_name(split.group) if split.group else "set of repeated rows")
     how = f"{split.folds} {kind}" if split.folds > 1 else f"one {split.kind.replace('_', ', ')} split"
+    if splitter := names.splitter_name(result):
+        how = f"{counted(split.folds, 'fold')} from {splitter}"
     repeats = f", {split.repeats} times" if split.repeats > 1 else ""
     table = names.separate_test_table(result)
     sealed = (

@@ -12,10 +12,11 @@ from foldwise.errors import InputError
 from foldwise.metrics.base import Metric
 from foldwise.metrics.decisions import row_weights
 from foldwise.metrics.heldout import HeldOut
-from foldwise.metrics.registry import METRICS, applicable, default_metric
+from foldwise.metrics.registry import applicable, default_metric
 from foldwise.metrics.sampling import Sampling
 from foldwise.options import ReadOptions
 from foldwise.results import RESULT_FORMAT, Interval, Scores
+from foldwise.serve.scoring import tuning_metric
 from foldwise.serve.subsets import models_of
 from foldwise.splits.layout import Dependence
 from foldwise.store.names import VALIDATION
@@ -45,7 +46,8 @@ class _Validation:
     name: str
     held_out: HeldOut
     dependence: Dependence
-    question: tuple[object, ...]  # which new rows its folds stand for
+    split_by: tuple[object, ...]  # the group and time columns, and the horizon
+    row_numbers: Array
 
 
 def compare_runs(runs: Sequence[RunContents], names: Sequence[str]) -> ComparisonResult:
@@ -59,12 +61,13 @@ def compare_runs(runs: Sequence[RunContents], names: Sequence[str]) -> Compariso
     positive = model.classes.index(model.result.positive) if len(model.classes) == 2 else None
     like = Target(model.target, np.empty(0), model.classes, positive)
     first, *later = (_validation(run, name, like) for run, name in zip(runs, names, strict=True))
+    tuned = tuning_metric(next(iter(models_of(model).values()))) or default_metric(like.n_classes)
     metrics = [
-        each for each in applicable(first.held_out.target) if all(each.applies_to(run.held_out.target) for run in later)
+        each
+        for each in applicable(first.held_out.target, tuned)
+        if all(each.applies_to(run.held_out.target) for run in (first, *later))
     ]
-    metric = (
-        METRICS[model.result.metric] if METRICS.get(model.result.metric) in metrics else default_metric(like.n_classes)
-    )
+    metric = tuned if tuned in metrics else default_metric(like.n_classes)
     differences = [_differences(first, each, metrics) for each in later]
     scores = [
         {each.name: value for each in metrics if np.isfinite(value := each.score(run.held_out))}
@@ -110,7 +113,7 @@ def _validation(run: RunContents, name: str, like: Target) -> _Validation:
     held_out = HeldOut(np.unique(rows, return_inverse=True)[1], fold, target, values("prediction"), probabilities)
 
     def by_row(column: str, needed: bool) -> Array | None:
-        """A run saved by 0.1.0 lacks these, but its folds keep groups and periods whole too."""
+        """The column's value for each distinct row. A run of 0.1.0 lacks it, and its folds stand in."""
         if column not in frame.columns and not needed:
             return None
         return (numbers(column) if column in frame.columns else fold)[np.unique(rows, return_index=True)[1]]
@@ -119,9 +122,9 @@ def _validation(run: RunContents, name: str, like: Target) -> _Validation:
         next(filter(None, each), None) for each in zip(*((s.group, s.time, s.horizon) for s in splits), strict=True)
     )
     dependence = Dependence(
-        by_row("group", bool(group)), by_row("period", bool(time)), group, time, horizon=bool(horizon)
+        by_row("group_code", bool(group)), by_row("time_rank", bool(time)), group, time, horizon=bool(horizon)
     )
-    return _Validation(name, held_out, dependence, (group, time, horizon, tuple(rows.tolist())))
+    return _Validation(name, held_out, dependence, (group, time, horizon), rows)
 
 
 def _frame(run: RunContents, name: str) -> pl.DataFrame:
@@ -147,15 +150,17 @@ def _differences(first: _Validation, later: _Validation, metrics: list[Metric]) 
 
 def _require_same_rows(first: _Validation, later: _Validation) -> None:
     both = f"{later.name} and {first.name}"
-    if first.question[:-1] != later.question[:-1]:
+    if first.split_by != later.split_by:
         raise InputError(
             f"{both} were split for different questions. Train both with the same --group, --time and --horizon."
         )
     ours, theirs = first.held_out.target, later.held_out.target
-    if first.question != later.question or not np.allclose(ours.values, theirs.values, rtol=1e-12, atol=0):
+    if not np.array_equal(first.row_numbers, later.row_numbers) or not np.allclose(
+        ours.values, theirs.values, rtol=1e-12, atol=0
+    ):
         raise InputError(
             f"{both} were not scored on the same rows. Train both on the same table, in the same order, with the same "
-            "--where, --test, --ratios, --repeats and --seed."
+            "--where, --test, --folds, --ratios, --repeats and --seed."
         )
     if not np.allclose(row_weights(ours), row_weights(theirs), rtol=1e-12, atol=0):
         raise InputError(f"{both} weigh their rows differently. Train both with the same --weight.")

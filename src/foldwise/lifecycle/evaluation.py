@@ -15,7 +15,7 @@ from foldwise.findings import Finding, noticed, passed
 from foldwise.lifecycle.monitoring import DriftResult, drift_of
 from foldwise.lifecycle.test_reuse import count_test, reuse_warning
 from foldwise.metrics.base import Metric
-from foldwise.metrics.registry import DescribedMetric, default_metric, description_of
+from foldwise.metrics.registry import default_metric, description_of, metric_of
 from foldwise.options import ReadOptions
 from foldwise.results import (
     Interval,
@@ -29,7 +29,7 @@ from foldwise.results import (
 )
 from foldwise.serve.answers import forecasts
 from foldwise.serve.model import Model
-from foldwise.serve.scoring import LabelledPredictions, scored, seen_before
+from foldwise.serve.scoring import LabelledPredictions, scored, seen_before, tuning_metric
 from foldwise.serve.subsets import models_of, parts_of
 from foldwise.tables.changes import counted
 from foldwise.tables.table import Table
@@ -53,9 +53,9 @@ def evaluate_run(run: RunContents, data: Any, reading: ReadOptions) -> TestResul
     findings = list(table.findings)
     if run.folder is not None and (times := count_test(fingerprint(table), run.folder)) > 1:
         findings.append(reuse_warning(times))
-    metric, result = next(iter(models_of(model).values())).metric, model.result
-    if isinstance(metric, DescribedMetric):
-        saved, metric = metric, default_metric(len(model.classes))
+    metric, result = tuning_metric(next(iter(models_of(model).values()))), model.result
+    if metric is None:
+        saved, metric = metric_of(result), default_metric(len(model.classes))
         message = (
             f"The model was tuned for {saved.label}, which a model file holds no code for; {metric.label} stands in."
         )

@@ -2,6 +2,7 @@
 
 import threading
 import warnings
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,11 @@ class ScorerMetric(Metric):
         self.name = name or getattr(function, "__name__", "scorer").strip("<>")
         self.higher_is_better = getattr(scorer, "_sign", 1) > 0
         self.response = "labels" if target.classes else "quantities"
-        self._as_flags = False
+        # Scorers such as "f1" take 1 for the positive label unless they are told another.
+        takes_positive = "pos_label" in signature(function).parameters and "pos_label" not in getattr(
+            scorer, "_kwargs", {}
+        )
+        self._as_flags = takes_positive and target.positive is not None
         try:
             self._perfect = self._try_on_flawless(target)
         except Exception as error:
@@ -49,13 +54,7 @@ class ScorerMetric(Metric):
     def _try_on_flawless(self, target: Target) -> float:
         """The perfect score. Whether the scorer asks for probabilities on the way settles `response`."""
         stand_in = self._stand_in(target, np.eye(target.n_classes)[target.values] if target.classes else target.values)
-        try:
-            perfect = self._score(target, stand_in)
-        except ValueError:
-            if target.positive is None or self._as_flags:
-                raise
-            self._as_flags = True  # as scorers such as "f1" take 1 for the positive label
-            return self._try_on_flawless(target)
+        perfect = self._score(target, stand_in)
         if getattr(stand_in, "gave_probabilities", False):
             self.response = "probabilities"
         return perfect

@@ -33,7 +33,7 @@ def typical_values(table: Table, names: list[str]) -> dict[str, Any]:
 
 
 def reasons(model: Predictor, typical_of: dict[str, Any], table: Table, values: Array) -> dict[str, Any]:
-    """`reason_n` names a column, and for a text its most telling words; `effect_n` is what that column added.
+    """The columns `reason_n`, which names an input and a text's telling words, and `effect_n`, what that added.
 
     It added to the quantity, to the positive class's probability, or with more classes to the predicted one's.
     """
@@ -98,13 +98,13 @@ def _telling_words(model: Predictor, table: Table, name: str, codes: Array | Non
                 .then(pl.lit(_NO_WORD))
                 .otherwise("words")
                 .str.join(" ")
-                .alias(name)
+                .alias("text")
             )
         )
         rows = cases["row"].to_numpy()
         copies = table.take(rows)
         values = model.ensemble.values(
-            model.features(replace(copies, values=copies.values.with_columns(altered[name])))
+            model.features(replace(copies, values=copies.values.with_columns(altered["text"].alias(name))))
         )
         scores = cases.with_columns(
             value=np.sign(effects[rows]) * _explained(values, None if codes is None else codes[rows])

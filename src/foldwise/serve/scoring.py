@@ -11,7 +11,7 @@ from foldwise.errors import InputError
 from foldwise.metrics.base import Metric
 from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.intervals import estimate
-from foldwise.metrics.registry import applicable
+from foldwise.metrics.registry import DescribedMetric, applicable, choose_metric
 from foldwise.results import Scores
 from foldwise.serve.model import Model
 from foldwise.splits.layout import ROW_ORDER, STRETCH, Dependence
@@ -30,6 +30,16 @@ class LabelledPredictions:
 
     def scores(self, tuned: Metric) -> Scores:
         return estimate(self.held_out, self.dependence, applicable(self.held_out.target, tuned), sealed=True)
+
+
+def tuning_metric(model: Model) -> Metric | None:
+    """The metric that the model was tuned for; None if that was the user's own code, which no file holds."""
+    if not isinstance(model.metric, DescribedMetric):
+        return model.metric
+    if not (name := str(model.settings.get("metric"))).endswith(model.metric.name):
+        return None
+    example = np.arange(len(model.classes)) if model.classes else np.array([1.0, 2.0])
+    return choose_metric(name, Target(model.target, example, model.classes, model.positive))
 
 
 def seen_before(model: Model, table: Table) -> Array:

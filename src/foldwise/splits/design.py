@@ -9,7 +9,7 @@ from foldwise.errors import InputError
 from foldwise.options import SplitOptions, Splitter
 from foldwise.splits.assignment import StratifiedAssignment
 from foldwise.splits.forward import ForwardSplitter
-from foldwise.splits.given import given_splits, goes_forward, nested_in
+from foldwise.splits.given import given_splits, goes_forward, nested_in, repeats_of
 from foldwise.splits.layout import Dependence, Layout, Split, SplitKind
 from foldwise.splits.request import check_options, parse_gap, parse_moment, parse_ratios, sealed_fraction, show_moment
 from foldwise.splits.shuffled import ShuffledSplitter, require_affordable
@@ -135,7 +135,7 @@ class SplitDesign:
 
 
 def make_layout(target: Target, dependence: Dependence, options: SplitOptions, sealed: Rows | None = None) -> Layout:
-    """`sealed` are the rows of a --test table that the caller appended. They are taken as they are."""
+    """The verified splits of every level. `sealed` are the rows of a --test table, which are taken as they are."""
     design, rows = SplitDesign(target.values, dependence, options), np.arange(len(target.values))
     layout = _layout(design, target, rows, sealed)
     if target.weights is not None and not has_weight_throughout(layout, target.weights):
@@ -152,7 +152,7 @@ def _layout(design: SplitDesign, target: Target, rows: Rows, sealed: Rows | None
     top = design.seal(rows) if sealed is None else Split(np.setdiff1d(rows, sealed, True), np.sort(sealed))
     _require_two_classes(target, top.train)
     outer, inner, final = design.nested(top.train)
-    return Layout(design.kind, design.dependence, outer, inner, final, top.train, top.test, design.options.repeats)
+    return Layout(design.kind, design.dependence, outer, inner, final, top.train, top.test, repeats_of(outer))
 
 
 def has_weight_throughout(layout: Layout, weights: Array) -> bool:

@@ -30,6 +30,8 @@ def check_options(options: SplitOptions, dependence: Dependence) -> None:
     if isinstance(options.folds, Splitter):
         if options.repeats > 1:
             raise InputError("`repeats` cannot be combined with a splitter. Give one such as RepeatedKFold.")
+        if dependence.horizon or options.gap not in (None, 0, "0"):
+            raise InputError("A splitter cannot keep the gap that `gap` or `horizon` needs. Give a number of folds.")
     elif options.folds not in (None, "loo"):
         _require_whole("--folds", options.folds, 2, ", or loo to leave one out at a time")
     if options.inner_folds is not None:

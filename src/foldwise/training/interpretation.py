@@ -44,9 +44,10 @@ def pairing_columns(task: LearningTask, rows: Rows) -> dict[str, pl.Series]:
     """What `compare` needs to know of these rows: their weights, and numbers that stand for their groups and times."""
     dependence, weights = task.layout.dependence, task.target.weights
     columns = {} if weights is None else {"weight": pl.Series(weights[rows])}
-    for name, values in (("group", dependence.groups), ("period", dependence.times)):
-        if values is not None:
-            columns[name] = pl.Series(values[rows]).rank("dense")
+    if dependence.groups is not None:
+        columns["group_code"] = pl.Series(dependence.groups[rows])
+    if dependence.times is not None:
+        columns["time_rank"] = pl.Series(dependence.times[rows]).rank("dense")
     return columns
 
 

@@ -128,6 +128,12 @@ def threshold_origin(result: RunResult) -> str:
     return "" if result.threshold == 0.5 else "left at the model's own decision boundary"
 
 
+def splitter_name(result: RunResult) -> str:
+    """The class of the user's splitter; empty if the folds were Foldwise's own."""
+    name, bracket, _ = str(result.reproduce.settings.get("folds")).partition("(")
+    return name if bracket else ""
+
+
 def weight_column(result: RunResult) -> str | None:
     """The column of row weights, whether `--weight` named it or the file itself did."""
     return next((name for name, column in result.columns.items() if column.reason == "weight"), None)

@@ -1,6 +1,7 @@
 """The ASGI application: POST /predict, GET /health and GET /openapi.json."""
 
 import json
+import re
 import secrets
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -8,8 +9,6 @@ from typing import Any
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -24,18 +23,23 @@ from foldwise.serve.stream import predict_whole
 from foldwise.serve.threshold import with_threshold
 
 _QUICK_BYTES = 4096  # a body this small is answered sooner than a thread could be woken for it
+_SWITCH = {"true": True, "1": True, "": True, "false": False, "0": False}
 _MOST_WARNINGS = 3_000  # characters of the header; proxies refuse long ones
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
-def make_app(current: CurrentModel, token: str | None, hosts: list[str]) -> Starlette:
-    """`hosts` are the names that requests may be addressed to, which keeps web pages away from a local server."""
+def make_app(current: CurrentModel, token: str | None, hosts: list[str] | None) -> Starlette:
+    """The application. Requests must be addressed to one of any `hosts`, which keeps web pages off a local server."""
 
     def guarded(endpoint: Endpoint) -> Endpoint:
         async def checked(request: Request) -> Response:
+            if hosts and re.sub(r":\d+$", "", request.headers.get("host", "").lower()) not in hosts:
+                raise HTTPException(400, f"Without a token, the Host header must be one of {', '.join(hosts)}.")
             scheme, _, given = request.headers.get("authorization", "").partition(" ")
-            if token and not (scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), token.encode())):
+            if token and not (
+                scheme.lower() == "bearer" and secrets.compare_digest(given.encode("latin-1"), token.encode())
+            ):
                 raise HTTPException(
                     401, "Send the token as `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"}
                 )
@@ -61,7 +65,6 @@ def make_app(current: CurrentModel, token: str | None, hosts: list[str]) -> Star
             Route("/health", health),
             Route("/openapi.json", guarded(schema)),
         ],
-        middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)],
         exception_handlers={HTTPException: _refusal, InputError: _refusal},
     )
 
@@ -84,7 +87,8 @@ async def _body(request: Request) -> bytes:
 
 
 def _predictions(model: AnyModel, body: bytes, query: dict[str, str]) -> Response:
-    explain = query.pop("explain", "false").lower() not in ("false", "0")
+    if (explain := _SWITCH.get(query.pop("explain", "false").lower())) is None:
+        raise InputError("The query parameter explain is true or false.")
     model = with_threshold(model, query.pop("threshold", None))
     if query:
         raise InputError(f"There is no query parameter {next(iter(query))!r}. Choose from explain and threshold.")

@@ -17,6 +17,7 @@ _CELLS = {
     "text": {"type": ["string", "null"], "description": "Free text."},
 }
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
+_REASONS = {"^reason_[123]$": {"type": ["string", "null"]}, "^effect_[123]$": {"type": ["number", "null"]}}
 _ERRORS = {
     "400": "The body is not a JSON list of rows.",
     "401": "The token is missing or wrong.",
@@ -28,7 +29,7 @@ _ERRORS = {
 def openapi(model: AnyModel, with_token: bool) -> Json:
     inputs = {name: _CELLS[column.kind] for name, column in needed_columns(model).items()}
     row = {"type": "object", "properties": inputs, "required": list(inputs)}
-    answer = {"type": "object", "properties": _added_columns(model)}
+    answer = {"type": "object", "properties": _added_columns(model), "patternProperties": _REASONS}
     error = _body({"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]})
     explain = {"name": "explain", "in": "query", "schema": {"type": "boolean"}}
     threshold = {"name": "threshold", "in": "query", "schema": {"type": "number", "minimum": 0, "maximum": 1}}

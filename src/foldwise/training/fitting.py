@@ -87,7 +87,8 @@ def fit_task(
         outcome = searched.outcome
         context.limits.make_room(2 * sized.closing_bytes)
         assessment, checks = assess(outcome, task.table, task.target, task.inputs, task.baselines, task.known_share)
-        interpretation = interpret(task, searched, features, context)
+        with np.errstate(all="ignore"):  # numbers near the ends of the range overflow, and get no interval
+            interpretation = interpret(task, searched, features, context)
         deadline = (
             None if context.deadline is None else time.monotonic() + context.seconds_left() - sized.writing_seconds
         )

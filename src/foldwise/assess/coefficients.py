@@ -12,10 +12,9 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array, Rows
-from foldwise.assess.chart_data.summaries import spaced
+from foldwise.assess.chart_data.summaries import FEWEST_ROWS_SHOWN, spaced
 from foldwise.assess.evaluation import finite
 from foldwise.assess.glm import GlmFit, fit_glm, reference_class
-from foldwise.chart_data.summaries import FEWEST_ROWS_SHOWN
 from foldwise.ensemble.ensemble import Ensemble
 from foldwise.ensemble.target_range import TargetRange
 from foldwise.ensemble.training_data import family_part

@@ -39,7 +39,8 @@ def fold_picture(layout: Layout, rows: int) -> Json:
     if dependence.times is not None:
         ticks = np.array([0.1, 0.5, 0.9])
         times = dependence.times[order[(ticks * rows).astype(int)]]
-        picture["ticks"] = {"at": ticks.tolist(), "times": moments(times, dependence.dated)}
+        known = ~np.isnan(times)
+        picture["ticks"] = {"at": ticks[known].tolist(), "times": moments(times[known], dependence.dated)}
     if (groups := separate_groups(dependence)) is not None and dependence.group is not None:
         picture["groups"] = len(np.unique(groups))
         changes = np.flatnonzero(np.diff(groups[shown])) + 1

@@ -14,6 +14,7 @@ FEWEST_ROWS = 30  # for a period's score, or a class's share
 def timeline(model: HeldOut, baseline: HeldOut, times: Array, dated: bool, metric: Metric, sealed: Array) -> Json:
     """`model` and `baseline` cover the same entries. A point is the mean of the rows of one or more times."""
     order = np.argsort(times[model.rows], kind="stable")
+    order, sealed = order[~np.isnan(times[model.rows[order]])], sealed[~np.isnan(times[sealed])]
     model, baseline, when = model.take(order), baseline.take(order), times[model.rows[order]]
     starts = equal_runs(when, int(np.clip(len(when) // FEWEST_ROWS, 2, MOST_PERIODS)))
     periods = np.split(np.arange(len(when)), starts[1:])

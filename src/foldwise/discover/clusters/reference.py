@@ -92,7 +92,7 @@ def _correlated(numbers: Array, random: np.random.Generator) -> Array:
 
 def _without_valleys(values: Array, random: np.random.Generator) -> Array:
     """A draw from the lowest one-peaked outline that covers the values' histogram."""
-    if len(np.unique(values)) <= min(FEW_VALUES, max(2, len(values) // 4)):
+    if len(np.unique(values)) <= min(FEW_VALUES, max(2, len(values) // 4)) or not 0 < values.std() < np.inf:
         return values
     standard = (values - values.mean()) / values.std()
     counts, edges = np.histogram(standard, bins=int(np.sqrt(len(values))))

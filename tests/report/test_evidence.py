@@ -25,7 +25,7 @@ from foldwise.metrics.heldout import HeldOut
 from foldwise.metrics.registry import RMSE, ROC_AUC
 from foldwise.options import ReadOptions, SplitOptions
 from foldwise.recipe.features import Features
-from foldwise.search.outcome import SavedModel, SearchOutcome, TuningScores
+from foldwise.search.outcome import ModelForCharts, SearchOutcome, TuningScores
 from foldwise.splits.design import make_layout
 from foldwise.splits.layout import Dependence
 from foldwise.tables.read import read_table
@@ -122,7 +122,7 @@ def known_model(planned_seconds=10.0, fit_seconds=0.001, fits=None):
         family_seconds={},
         on_edge=[],
         planned_seconds=planned_seconds,
-        saved=SavedModel(exact, fit, fit_seconds / 800, fit_seconds / 20_000),
+        saved=ModelForCharts(exact, fit, fit_seconds / 800, fit_seconds / 20_000),
     )
     return outcome, table, features, target
 

@@ -15,7 +15,7 @@ from made import FAST, labelled
 import foldwise
 from foldwise.families.linear import Linear
 from foldwise.search.context import Limits
-from foldwise.training.watch import watched
+from foldwise.training.enforcement import enforcing_limits
 
 MB = 2**20
 
@@ -155,7 +155,7 @@ def test_the_callers_own_memory_does_not_count(machine):
 @pytest.mark.parametrize(("moved", "option"), [("now", "--time-limit"), ("held", "--memory")])
 def test_the_command_is_stopped_in_the_middle_of_a_step(moved, option, machine):
     limits, steps = Limits(machine.now, 10, 500 * MB, interrupts=True), 0
-    with pytest.raises(foldwise.InputError, match=f"for reading. Give {option}"), watched(limits, "reading"):
+    with pytest.raises(foldwise.InputError, match=f"for reading. Give {option}"), enforcing_limits(limits, "reading"):
         setattr(machine, moved, getattr(machine, moved) + 500 * MB)
         while (steps := steps + 1) < 3000:
             threading.Event().wait(0.01)

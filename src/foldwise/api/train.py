@@ -21,10 +21,10 @@ from foldwise.store.names import RESULT, RUN_FILES, WORK
 from foldwise.store.output import replace_output, require_free
 from foldwise.store.record import RUN, read_json_object
 from foldwise.tables.read import read_table
+from foldwise.training.enforcement import enforcing_limits
 from foldwise.training.provenance import Provenance, fingerprint
 from foldwise.training.table import fit_table
 from foldwise.training.test_rows import with_test_rows
-from foldwise.training.watch import watched
 from foldwise.training.workspace import workspace
 
 
@@ -47,7 +47,7 @@ def train(call: TrainCall) -> Run:
 
 
 def train_with(call: TrainCall, progress: Progress | None = None, started: float | None = None) -> Run:
-    """`started` is when the time limit began, by time.time()."""
+    """The run, with progress told to `progress`. `started` is when the time limit began, by time.time()."""
     target, options = _column_name(call.target), part_of(call, TrainOptions)
     check_options(options)
     inputs = [call.data, options.test]
@@ -58,7 +58,7 @@ def train_with(call: TrainCall, progress: Progress | None = None, started: float
         for family in space.families.values():
             if call.out is not None and hasattr(family, "require_storable"):  # only a user's estimator may not be
                 family.require_storable()
-        with watched(work.context.limits, "reading this table", call.data):
+        with enforcing_limits(work.context.limits, "reading this table", call.data):
             table = read_table(call.data, options, target=target)
             options = replace(options, weight=options.weight or table.weight)
             rows = with_test_rows(table, target, options)

@@ -9,13 +9,12 @@ from foldwise.cli.terminal import out, plain, say
 from foldwise.errors import some
 from foldwise.metrics.registry import metric_of
 from foldwise.report.sections import names
-from foldwise.report.sections.decisions import coefficient_table, cost_sentence
+from foldwise.report.sections.decisions import cost_sentence
 from foldwise.results import ClassRates, Interval, ModelSummary, RunResult, SubsetsResult, TrainedSubset
 from foldwise.splits.layout import unit_name
 from foldwise.tables.changes import counted
 
 _MOST_CLASSES = 10
-_MOST_TERMS = 12
 _MOST_FINDINGS = 2
 _SPLITS = {
     "random": "random folds",
@@ -45,20 +44,16 @@ def print_run(result: RunResult | SubsetsResult, folder: Path | None) -> None:
         if result.per_class and result.confusion:
             print_classes(result.per_class, result.confusion)
             _print_counting(result)
-        _print_interpretation(result)
+        _print_cost(result)
     print_some_findings(result.findings, _MOST_FINDINGS)
     if folder is not None:
         out.print(plain(f"Saved in {folder}; open", "dim"), plain(folder / "report.html", "bold"), soft_wrap=True)
 
 
-def _print_interpretation(result: RunResult) -> None:
+def _print_cost(result: RunResult) -> None:
     if cost := cost_sentence(result):
         out.print()
         say(plain(cost))
-    if result.coefficients:
-        print_listing(*coefficient_table(result.coefficients[:_MOST_TERMS]))
-        more = len(result.coefficients[_MOST_TERMS:])
-        say(plain(f"{result.coefficients_note}{f' The report has {more:,} more terms.' if more else ''}", "dim"))
 
 
 def _print_facts(result: RunResult) -> None:
@@ -69,6 +64,8 @@ def _print_facts(result: RunResult) -> None:
     }
     if result.forecast and not result.classes and result.model.family != "classical":
         lines["Model"] = f"exponential smoothing, corrected by {lines['Model']}"
+    if result.coefficients:
+        lines["Model"] += "; coefficients in the report"
     if result.threshold not in (None, 0.5):
         rule = f"{result.positive} when its probability is at least {result.threshold:.3g}"
         lines["Cut-off"] = f"{rule}, {names.threshold_origin(result)}"

@@ -42,7 +42,7 @@ class Bounds:
 
 
 @dataclass(frozen=True)
-class Drift:
+class ErrorGrowth:
     """The growth of errors with the time since the last training row, as of a random walk."""
 
     column: str | None  # None where the time is not an input, so that every row is taken to be one period ahead
@@ -63,7 +63,7 @@ class PredictionIntervals:
     reaches: Array  # (2, knots): from the prediction down to `low` and up to `high`, in expected errors
     heaps: Array  # (2, knots): the share of rows on the lower and on the upper end of the target's range
     trend: Trend
-    drift: Drift | None
+    drift: ErrorGrowth | None
 
     def around(self, predicted: Predicted) -> Bounds:
         scales = self.scale.of(predicted)
@@ -93,7 +93,7 @@ class PredictionIntervals:
         require_numbers(saved["reaches"], 2, len(_KNOTS))
         require_numbers(saved["heaps"], 2, len(_KNOTS))
         require_numbers(np.array([trend.least, trend.middle, trend.most, *trend.slopes]), 5, len(trend.columns))
-        drift = saved["drift"] and Drift(**saved["drift"])
+        drift = saved["drift"] and ErrorGrowth(**saved["drift"])
         return cls(scale, saved["knots"], saved["reaches"], saved["heaps"], trend, drift)
 
 
@@ -173,7 +173,7 @@ def _conformal_factor(needed: Array, dependence: Dependence) -> float:
     if dependence.group and dependence.groups is not None and centred.any():
         # Rows of a group that err alike count as fewer: this is the design effect.
         sums = np.bincount(np.unique(dependence.groups, return_inverse=True)[1], centred)
-        count /= max(sums @ sums / (centred @ centred), 1.0)
+        count /= max(float(sums @ sums / (centred @ centred)), 1.0)
     # Split conformal adds one row. The second is because these same rows chose the model and the quantiles.
     level = LEVEL * (1 + 2 / count)
     enough, plenty = np.quantile(needed, np.clip([level, level + _SLACK], 0, 1), method="hazen")
@@ -187,13 +187,13 @@ def _between_periods(needed: Array, periods: Array) -> float:
     return float(np.exp(np.log(np.maximum(factors, 0.1)).std() / 2))
 
 
-def _drift(held_out: Residuals) -> Drift:
+def _drift(held_out: Residuals) -> ErrorGrowth:
     features, column = held_out.predicted.features, held_out.dependence.time
     if column not in features.named("number", "date"):
-        return Drift(None)
+        return ErrorGrowth(None)
     times = features.values_at(features.lines_of([column]))[0]
     period = float(np.nanmax(times) - np.nanmin(times)) / (int(held_out.split.max()) + 1)
-    return Drift(column, float(np.nanmax(times)), period) if period > 0 else Drift(None)
+    return ErrorGrowth(column, float(np.nanmax(times)), period) if period > 0 else ErrorGrowth(None)
 
 
 def _ranks(values: Array) -> Array:

@@ -43,11 +43,11 @@ from foldwise.store.output import publish
 from foldwise.store.record import RUN
 from foldwise.tables.table import Table
 from foldwise.training.contents import RunContents, open_run
+from foldwise.training.enforcement import enforcing_limits
 from foldwise.training.provenance import Provenance, fingerprint
 from foldwise.training.stored_rows import StoredRows
 from foldwise.training.table import fit_table
 from foldwise.training.test_rows import joined
-from foldwise.training.watch import watched
 from foldwise.training.withheld import withheld_columns
 from foldwise.training.workspace import Workspace, workspace
 
@@ -75,7 +75,7 @@ def retrain_folder(
         window = settings.pop("window", None)
         options = build(TrainOptions, settings)
         check_options(options)
-        with watched(work.context.limits, "reading this table", data):
+        with enforcing_limits(work.context.limits, "reading this table", data):
             store = open_store(folder, model)
             stored = store.rows_of(model)
             if append:

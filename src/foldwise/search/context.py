@@ -98,7 +98,7 @@ class SearchContext:
     progress: Progress = field(default_factory=Progress)
     journal: Journal | None = None
     deadline: float | None = None  # that work is planned for, by time.time()
-    cutoff: float | None = None  # later: what a first model, or the last fits of the chosen one, may run on to
+    hard_deadline: float | None = None  # what a first model, or the last fits of the chosen one, may run on to
     limits: Limits = Limits()
     share: float = 1.0  # of the executor's workers, when several searches run at once
 
@@ -122,14 +122,18 @@ class SearchContext:
 
     def last_moment(self) -> float:
         """When a first model is given up."""
-        return (self.cutoff or math.inf) + self.limits.compiling
+        return (self.hard_deadline or math.inf) + self.limits.compiling
 
     def within(self, fraction: float, spare: float = 0.0) -> "SearchContext":
         """This context, with only a fraction of the time that is left, less some spare seconds."""
-        if self.deadline is None or self.cutoff is None:
+        if self.deadline is None or self.hard_deadline is None:
             return self
-        return replace(self, deadline=time.time() + fraction * self.seconds_left() - spare, cutoff=self.cutoff - spare)
+        return replace(
+            self,
+            deadline=time.time() + fraction * self.seconds_left() - spare,
+            hard_deadline=self.hard_deadline - spare,
+        )
 
     def aside(self, fraction: float) -> "SearchContext":
         """Like `within`, for work that the run can do without: it is given up at twice its share of the time."""
-        return replace(self.within(fraction), cutoff=self.within(2 * fraction).deadline)
+        return replace(self.within(fraction), hard_deadline=self.within(2 * fraction).deadline)

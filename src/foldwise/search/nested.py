@@ -19,7 +19,7 @@ from foldwise.search.costs import Costs
 from foldwise.search.fit_cache import FitCache, FitKey
 from foldwise.search.inner import CandidateRef, InnerSearch, Objective, Selection
 from foldwise.search.intervals import measured_intervals
-from foldwise.search.outcome import SavedModel, SearchOutcome
+from foldwise.search.outcome import ModelForCharts, SearchOutcome
 from foldwise.search.plan import CandidatePath, SearchPlan
 from foldwise.search.racing import RacingSearch
 from foldwise.search.summary import CandidateList, on_edge, search_findings
@@ -47,7 +47,10 @@ def run_search(
     context: SearchContext,
     can_shrink: bool = False,
 ) -> FittedSearch:
-    """Raises Overrun if the limits leave no model, and does so early if the caller `can_shrink` the search."""
+    """The final model, and the held-out predictions of each outer fold's own inner search.
+
+    Raises Overrun if the limits leave no model, and does so early if the caller `can_shrink` the search.
+    """
     race = _racing_search(
         Costs(data, layout, with_target_forms(plan, data.target, objective.metric)), objective, context
     )
@@ -140,10 +143,10 @@ def _select_and_refit(race: RacingSearch) -> tuple[list[Selection], list[Member]
 
 def _make_refits(race: RacingSearch, paths: dict[FitKey, CandidatePath]) -> None:
     """Those of the secured paths are made whatever happens, and the others stop in time for that."""
-    cache, budget, cutoff = race.cache, race.budget, race.cache.context.cutoff
+    cache, budget, latest = race.cache, race.budget, race.cache.context.hard_deadline
     if race.secured:
         fallback = budget.seconds(key for path in race.secured for key in budget.scored[path])
-        stop_at = None if cutoff is None else cutoff - budget.closing_seconds() - fallback
+        stop_at = None if latest is None else latest - budget.closing_seconds() - fallback
         if cuttable := [key for key, path in paths.items() if path not in race.secured]:
             cache.run(cuttable, stop_at)
             if any(key not in cache.fits for key in cuttable):
@@ -215,7 +218,7 @@ def _by_family(race: RacingSearch, layout: Layout) -> dict[str, HeldOut]:
     }
 
 
-def _saved_model(race: RacingSearch, layout: Layout, picks: list[CandidateRef], ensemble: Ensemble) -> SavedModel:
+def _saved_model(race: RacingSearch, layout: Layout, picks: list[CandidateRef], ensemble: Ensemble) -> ModelForCharts:
     """Its costs are guessed for the last outer fold, which forward in time has the longest past."""
     cache, split, position = race.cache, layout.outer[-1], race.refit_set[race.searches[len(layout.outer) - 1]]
     fitting = predicting = 0.0
@@ -224,4 +227,4 @@ def _saved_model(race: RacingSearch, layout: Layout, picks: list[CandidateRef], 
         fitting += seconds / len(split.train)
         predicting += cache.plan.families[path.family].prediction_cost * seconds / len(split.test)
     data = cache.data
-    return SavedModel(ensemble.values, lambda rows: refitted(ensemble, data, rows).values, fitting, predicting)
+    return ModelForCharts(ensemble.values, lambda rows: refitted(ensemble, data, rows).values, fitting, predicting)

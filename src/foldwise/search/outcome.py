@@ -28,7 +28,7 @@ class TuningScores:
 
 
 @dataclass(frozen=True)
-class SavedModel:
+class ModelForCharts:
     """The final model with all its members, for importance, effects and learning curves.
 
     Predictions are quantities, or (rows, classes) probabilities. In a forecast they are like `Target.learned`.
@@ -57,4 +57,4 @@ class SearchOutcome:
     family_seconds: dict[str, float]  # measured core time
     planned_seconds: float  # deterministic guess at the whole search's core time
     on_edge: list[str]  # parameters such as "svm.C" whose best value is still on the grid's edge
-    saved: SavedModel
+    saved: ModelForCharts

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from foldwise.errors import InputError
 from foldwise.store.names import MODEL, RECORD, ROWS, WORK
-from foldwise.store.record import OTHER, Written, checksum, record_text, written_files
+from foldwise.store.record import OTHER, RecordedFile, checksum, record_text, written_files
 from foldwise.tables.sources.location import describe, file_of, is_address, is_among
 from foldwise.tables.writing.drafts import copy_permissions
 
@@ -33,7 +33,7 @@ def require_free(path: str | Path, overwrite: bool, names: Iterable[str] = (), i
 
 
 def require_replaceable(
-    folder: Path, names: Iterable[str], own: Mapping[str, Written], inputs: Iterable[Any], edited_too: bool = False
+    folder: Path, names: Iterable[str], own: Mapping[str, RecordedFile], inputs: Iterable[Any], edited_too: bool = False
 ) -> None:
     """Refuse if one of these names is taken by an input, or by anything but a file as Foldwise wrote it."""
     read = [file_of(source) for source in inputs]
@@ -116,7 +116,7 @@ def publish(
     staged.mkdir(mode=0o700)
     for name, content in files.items():
         _write(staged / name, content, like=folder / name)
-        own[name] = Written(kind, checksum(staged / name))
+        own[name] = RecordedFile(kind, checksum(staged / name))
     remaining = {name: own[name] for name in own.keys() - outdated}
     _write(staged / RECORD, record_text(remaining), like=folder / RECORD)
     _write(staged / WORK, json.dumps(list(outdated)), like=folder / RECORD)  # so that a kill only delays their removal

@@ -18,7 +18,7 @@ _OWN_FORMATS = (MODEL, RESULT, ROWS, LOG)  # a change in one of these is damage,
 
 
 @dataclass(frozen=True)
-class Written:
+class RecordedFile:
     kind: str  # RUN, SPLIT or OTHER
     checksum: str | None = None  # unknown for a file of release 0.1.0
 
@@ -44,10 +44,10 @@ def read_json_object(path: Path) -> dict[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
-def written_files(folder: Path) -> dict[str, Written]:
+def written_files(folder: Path) -> dict[str, RecordedFile]:
     """The files on record that are still there, by path inside the folder."""
     try:
-        files = {name: Written(**each) for name, each in read_json_object(folder / RECORD)["files"].items()}
+        files = {name: RecordedFile(**each) for name, each in read_json_object(folder / RECORD)["files"].items()}
     except (KeyError, TypeError, AttributeError):
         files = dict(_inferred(folder))
     return {name: each for name, each in files.items() if _is_inside(name) and (folder / name).is_file()}
@@ -60,7 +60,7 @@ def subset_position(folder: Path) -> int | None:
     return names.index(folder.name) + 1 if folder.name in names and (folder.parent / REPORT).exists() else None
 
 
-def record_text(files: dict[str, Written]) -> str:
+def record_text(files: dict[str, RecordedFile]) -> str:
     return json.dumps({"files": {name: vars(files[name]) for name in sorted(files)}}, indent=1)
 
 
@@ -68,7 +68,7 @@ def _is_inside(name: str) -> bool:
     return not Path(name).anchor and ".." not in Path(name).parts and name == PurePosixPath(name).as_posix()
 
 
-def _inferred(folder: Path) -> Iterator[tuple[str, Written]]:
+def _inferred(folder: Path) -> Iterator[tuple[str, RecordedFile]]:
     """What a folder without a record holds, going by its result. Release 0.1.0 kept no record."""
     result = _result_in(folder)
     kind, names = OTHER, []
@@ -83,7 +83,7 @@ def _inferred(folder: Path) -> Iterator[tuple[str, Written]]:
         names = [RESULT, REPORT, MODEL, "clusters.csv"]
     elif result:
         names = [RESULT, REPORT, *(["rules.csv"] if "rules" in result else [])]
-    return ((name, Written(kind)) for name in names)
+    return ((name, RecordedFile(kind)) for name in names)
 
 
 def _result_in(folder: Path) -> dict[str, Any]:

@@ -36,7 +36,10 @@ from foldwise.training.withheld import without_withheld_values
 
 @dataclass(frozen=True)
 class RunContents:
-    """Once opened from a folder, a run has only its `model`, `subsets` and `folder`; the rest stays in its files."""
+    """A run's model, chart data and tables, from which its files are made.
+
+    Once opened from a folder, it has only its `model`, `subsets` and `folder`; the rest stays in its files.
+    """
 
     model: AnyModel
     chart_data: Json | None = None

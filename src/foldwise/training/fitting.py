@@ -31,12 +31,12 @@ from foldwise.serve.explain import MOST_COLUMNS, typical_values
 from foldwise.serve.model import Model, TrainingSummary
 from foldwise.threads import single_threaded_libraries
 from foldwise.training.contents import RunContents
+from foldwise.training.enforcement import enforcing_limits
 from foldwise.training.interpretation import interpret
 from foldwise.training.provenance import Provenance, saved_settings
 from foldwise.training.records import result_of, trials_of, validation_of
 from foldwise.training.side_scores import in_doubt, side_finding, side_scores
 from foldwise.training.task import LearningTask
-from foldwise.training.watch import watched
 
 _FORECASTERS = ("linear", "boost")
 _ANNOUNCED = ("groups", "time_order", "leak", "duplicates", "plan")
@@ -62,13 +62,14 @@ def fit_task(
     label: str = "",
     winners: Sequence[Candidate] = (),
 ) -> Trained:
+    """The tuned model with its assessment. `label` names the subset of `--by`, and `winners` are tried first."""
     start = time.perf_counter()
     for finding in task.findings:
         if finding.code in _ANNOUNCED and finding.level != "passed" and not label:
             context.progress.notify(finding.message)
     options, layout, space = task.options, task.layout, _space_for(task, space)
     # All that needs no model comes first, so that the search knows what time and memory are really left.
-    with watched(context.limits, "preparing this table"):
+    with enforcing_limits(context.limits, "preparing this table"):
         features = Features.from_table(task.table, task.inputs)
         summary = _training_summary(task, features)
     prepare = PrepareOptions(**{axis: getattr(options, axis) for axis in PREPARATION_AXES})
@@ -97,10 +98,10 @@ def fit_task(
         chart_data = gather_chart_data(
             outcome, task.table, features, task.target, workers=workers, deadline=deadline, baselines=task.baselines
         )
-    beside = [side_finding(question, score, task) for question, score in sides]
+    beside = [side_finding(alternative, score, task) for alternative, score in sides]
     checks += check_goal(cutoff, assessment.estimate)
     findings = [*task.findings, *beside, *unanswered, *searched.findings, *sized.findings, *checks]
-    scores = [in_doubt(question, score, assessment.estimate.get(task.metric.name)) for question, score in sides]
+    scores = [in_doubt(alternative, score, assessment.estimate.get(task.metric.name)) for alternative, score in sides]
     assessment = replace(assessment, headline=with_doubts(assessment.headline, task.metric.label, scores))
     seconds = time.perf_counter() - start
     model = Model(

@@ -24,7 +24,7 @@ _SHARE = 0.15  # of the time left, for each side score
 
 
 @dataclass(frozen=True)
-class Question:
+class AlternativeValidation:
     """Other inputs or other splits than the headline's, for a score to stand beside it."""
 
     name: str
@@ -34,11 +34,11 @@ class Question:
     condition: str | None = None  # when it is the true one, where the data cannot settle that
 
 
-def questions(task: LearningTask) -> list[Question]:
-    return list(_questions(task)) if task.forecast is None else []
+def alternatives(task: LearningTask) -> list[AlternativeValidation]:
+    return list(_alternatives(task)) if task.forecast is None else []
 
 
-def _questions(task: LearningTask) -> Iterator[Question]:
+def _alternatives(task: LearningTask) -> Iterator[AlternativeValidation]:
     dependence = task.layout.dependence
     group, name = dependence.group, task.recurring
     if group:
@@ -55,12 +55,12 @@ def _questions(task: LearningTask) -> Iterator[Question]:
     if task.suspicious and (rest := [name for name in task.inputs if name not in task.suspicious]):
         names, verb = some(task.suspicious), "is" if len(task.suspicious) == 1 else "are"
         condition = f"if {names} {verb} not known in time (train with --drop)"
-        yield Question(f"without {names}", "suspicious", rest, task.layout, condition)
+        yield AlternativeValidation(f"without {names}", "suspicious", rest, task.layout, condition)
 
 
 def _resplit(
     task: LearningTask, name: str, code: str, dependence: Dependence, condition: str | None = None
-) -> Iterator[Question]:
+) -> Iterator[AlternativeValidation]:
     given = task.options
     options = SplitOptions(gap=None if dependence.times is None else given.gap, ratios=given.ratios, seed=given.seed)
     sealed = task.layout.sealed if len(task.layout.sealed) else None
@@ -68,52 +68,56 @@ def _resplit(
         layout = make_layout(task.target, dependence, options, sealed)
     except InputError:  # too few such subjects to split by
         return
-    yield Question(name, code, task.inputs, layout, condition)
+    yield AlternativeValidation(name, code, task.inputs, layout, condition)
 
 
 def side_scores(
     task: LearningTask, training_data: TrainingData, space: SearchSpace, objective: Objective, context: SearchContext
-) -> tuple[list[tuple[Question, SideScore]], list[Finding]]:
-    """The score of each question that has one, and a finding for each that the limits left no room for."""
+) -> tuple[list[tuple[AlternativeValidation, SideScore]], list[Finding]]:
+    """The score of each alternative that has one, and a finding for each that the limits left no room for."""
     scores, findings = [], []
-    for question in questions(task):
+    for alternative in alternatives(task):
         try:
-            if score := _side_score(question, task, training_data, space, objective, context.aside(_SHARE)):
-                scores.append((question, score))
+            if score := _side_score(alternative, task, training_data, space, objective, context.aside(_SHARE)):
+                scores.append((alternative, score))
         except LimitTooLow as refusal:
             limit = "time" if isinstance(refusal, TimeTooShort) else "memory"
-            message = f"The {limit} limit left no room for the {task.metric.label} {question.name}."
-            findings.append(Finding(f"{limit}_limit", "warning" if question.condition else "info", message))
+            message = f"The {limit} limit left no room for the {task.metric.label} {alternative.name}."
+            findings.append(Finding(f"{limit}_limit", "warning" if alternative.condition else "info", message))
     return scores, findings
 
 
 def _side_score(
-    question: Question,
+    alternative: AlternativeValidation,
     task: LearningTask,
     training_data: TrainingData,
     space: SearchSpace,
     objective: Objective,
     context: SearchContext,
 ) -> SideScore | None:
-    """The question's score, None if undefined. It has a quick nested search of its own."""
-    dependence = question.layout.dependence
+    """The alternative's score, None if undefined. It has a quick nested search of its own."""
+    dependence = alternative.layout.dependence
     features = (
-        training_data.features if question.inputs == task.inputs else Features.from_table(task.table, question.inputs)
+        training_data.features
+        if alternative.inputs == task.inputs
+        else Features.from_table(task.table, alternative.inputs)
     )
     asked = replace(
-        training_data, features=features, dependence=dependence, label=f"{training_data.label} {question.name}"
+        training_data, features=features, dependence=dependence, label=f"{training_data.label} {alternative.name}"
     )
     quick = replace(task.options, effort="quick")
-    held_out = search_within_limits(asked, question.layout, space, quick, objective, context).searched.outcome.held_out
+    held_out = search_within_limits(
+        asked, alternative.layout, space, quick, objective, context
+    ).searched.outcome.held_out
     found = estimate(held_out, dependence, [task.metric]).get(task.metric.name)
-    return SideScore(found.value, found.low, found.high, question.name) if found else None
+    return SideScore(found.value, found.low, found.high, alternative.name) if found else None
 
 
-def in_doubt(question: Question, score: SideScore, estimate: Interval | None) -> SideScore:
+def in_doubt(alternative: AlternativeValidation, score: SideScore, estimate: Interval | None) -> SideScore:
     """The score, with its condition if the headline must give it too: it may be the true one, and differs."""
     differs = estimate is not None and not estimate.low <= score.value <= estimate.high
-    return replace(score, condition=question.condition if differs else None)
+    return replace(score, condition=alternative.condition if differs else None)
 
 
-def side_finding(question: Question, score: SideScore, task: LearningTask) -> Finding:
-    return Finding(question.code, "info", f"The {task.metric.label} {score.name} is {score.value:.3g}.")
+def side_finding(alternative: AlternativeValidation, score: SideScore, task: LearningTask) -> Finding:
+    return Finding(alternative.code, "info", f"The {task.metric.label} {score.name} is {score.value:.3g}.")

@@ -25,13 +25,13 @@ from foldwise.store.names import subset_folder
 from foldwise.tables.changes import counted
 from foldwise.tables.table import Table
 from foldwise.training.contents import RunContents
+from foldwise.training.enforcement import enforcing_limits
 from foldwise.training.fitting import Trained, fit_task
 from foldwise.training.provenance import Provenance, saved_settings
 from foldwise.training.structure import without_interpolated
+from foldwise.training.subset_budget import AT_ONCE, SubsetBudget
 from foldwise.training.task import build_task, metric_for, structure_of, target_of, with_known_labels
 from foldwise.training.test_rows import TableWithTest
-from foldwise.training.turns import AT_ONCE, Turns
-from foldwise.training.watch import watched
 
 FEWEST_ROWS = 20
 
@@ -55,11 +55,11 @@ def fit_subsets(
     metric = metric_for(known, target, options)
     common = task_summary(target, metric)
     options = replace(options, task=common.task, positive=common.positive, metric=metric)
-    with watched(context.limits, "examining this table"):
+    with enforcing_limits(context.limits, "examining this table"):
         structure = None if options.horizon else structure_of(known, target, options, first_sealed)
     shared = structure.findings if structure else []
     sizes = {value: len(rows) for value, rows in subsets.items() if len(rows) >= FEWEST_ROWS}
-    turns = Turns(context, sizes, by)
+    turns = SubsetBudget(context, sizes, by)
 
     def fit_one(value: str) -> Trained | str:
         rows = subsets[value]

@@ -7,12 +7,12 @@ from foldwise.ensemble.training_data import Candidate
 from foldwise.search.context import SearchContext
 from foldwise.search.space import SearchSpace
 from foldwise.training.contents import RunContents
+from foldwise.training.enforcement import enforcing_limits
 from foldwise.training.fitting import Trained, fit_task
 from foldwise.training.provenance import Provenance
 from foldwise.training.subsets import fit_subsets
 from foldwise.training.task import build_task
 from foldwise.training.test_rows import TableWithTest
-from foldwise.training.watch import watched
 
 _REPORT_SECONDS = 0.35  # for the page, the model file and leaving the process
 
@@ -33,7 +33,7 @@ def fit_table(
     if options.by is not None:
         run, trained = fit_subsets(rows, space, context, provenance, winners)
         return run.without_withheld_values(rows.table), trained
-    with watched(context.limits, "examining this table"):
+    with enforcing_limits(context.limits, "examining this table"):
         task = build_task(rows.table, provenance.target, options, rows.first_sealed)
     rows.require_in_test(task.needs)
     single = fit_task(task, space, context, provenance, winners=winners.get("", ()))

@@ -17,7 +17,7 @@ from foldwise.store.journal import FileJournal, discard_journals
 from foldwise.store.output import claimed
 from foldwise.training.provenance import Provenance
 
-_CUTOFF = 1.05  # times the limit
+_HARD_DEADLINE = 1.05  # times the limit
 
 
 @dataclass
@@ -55,11 +55,13 @@ def workspace(
         memory_allowed(options.memory),
     )
     limits = Limits(started or time.time(), limit or math.inf, memory, callers_bytes(), interrupts=started is not None)
-    deadline, cutoff = (None if limit is None else limits.started + share * limit for share in (1.0, _CUTOFF))
+    deadline, hard_deadline = (
+        None if limit is None else limits.started + share * limit for share in (1.0, _HARD_DEADLINE)
+    )
     with ExitStack() as stack:
         folder = None if out is None else stack.enter_context(claimed(out))
         executor = stack.enter_context(closing(_executor(options, cores)))
-        context = SearchContext(executor, memory, progress or Progress(), None, deadline, cutoff, limits)
+        context = SearchContext(executor, memory, progress or Progress(), None, deadline, hard_deadline, limits)
         work = Workspace(context, cores, folder)
         try:
             yield work

@@ -27,7 +27,7 @@ from foldwise.tables.typing.number_columns import (
     trusts_points,
     without_codes,
 )
-from foldwise.tables.typing.numbers import EXACT_WHOLE, Written, extremes, plain_numbers, split_number
+from foldwise.tables.typing.numbers import EXACT_WHOLE, WrittenNumber, extremes, plain_numbers, split_number
 from foldwise.tables.typing.percents import share_below_one
 from foldwise.tables.typing.quantities import Style
 from foldwise.tables.typing.target_format import NO_LABEL_WORDS, keep_labels, unlabelled_format
@@ -158,7 +158,12 @@ def _infer_from_text(reader: ColumnReader, text: pl.Series, format: Format) -> T
 
 
 def _number(
-    reader: ColumnReader, text: pl.Series, format: Format, numbers: Mapping[str, Written], counts: Counts, style: Style
+    reader: ColumnReader,
+    text: pl.Series,
+    format: Format,
+    numbers: Mapping[str, WrittenNumber],
+    counts: Counts,
+    style: Style,
 ) -> Typed:
     decimal = decimal_mark(reader, text.name, numbers, counts, {})
     marks = "".join(mark for mark in ".," if any(mark in written.digits for written in numbers.values()))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from foldwise.tables.texts import name_words
 from foldwise.tables.typing import dates, times
-from foldwise.tables.typing.numbers import EXACT_WHOLE, Written, split_all, split_number
+from foldwise.tables.typing.numbers import EXACT_WHOLE, WrittenNumber, split_all, split_number
 from foldwise.tables.typing.periods import is_period
 from foldwise.tables.typing.quantities import Style, are_bands, style_of
 
@@ -25,7 +25,7 @@ class Verdict(NamedTuple):
     code: str = ""  # why its numbers are codes, if they are
 
 
-def numbers_among(counts: Mapping[str, int]) -> tuple[dict[str, Written], Style]:
+def numbers_among(counts: Mapping[str, int]) -> tuple[dict[str, WrittenNumber], Style]:
     """The cells that are numbers, and the style that they are written in."""
     if not any(map(style_of(probes := _probes(counts)).split, probes)):
         return {}, Style()
@@ -33,7 +33,7 @@ def numbers_among(counts: Mapping[str, int]) -> tuple[dict[str, Written], Style]
     return split_all(counts, style.split), style
 
 
-def are_numbers(numbers: Mapping[str, Written], counts: Mapping[str, int], *, may_be_labels: bool) -> Verdict:
+def are_numbers(numbers: Mapping[str, WrittenNumber], counts: Mapping[str, int], *, may_be_labels: bool) -> Verdict:
     """Whether the column is one of numbers, with at most some stray words. `counts` holds no missing markers."""
     total = sum(counts.values())
     words = {cell: count for cell, count in counts.items() if cell not in numbers}
@@ -56,11 +56,11 @@ def are_numbers(numbers: Mapping[str, Written], counts: Mapping[str, int], *, ma
 
 
 def _code_among(
-    numbers: Mapping[str, Written], counts: Mapping[str, int], may_be_labels: bool
+    numbers: Mapping[str, WrittenNumber], counts: Mapping[str, int], may_be_labels: bool
 ) -> tuple[str, dict[str, int]] | None:
     """What shows that the numbers name things and measure nothing, and the cells that have it. None if nothing does."""
 
-    def having(test: Callable[[Written], object]) -> tuple[dict[str, int], float]:
+    def having(test: Callable[[WrittenNumber], object]) -> tuple[dict[str, int], float]:
         cells = {cell: counts[cell] for cell, written in numbers.items() if test(written)}
         return cells, sum(cells.values()) / total
 

@@ -15,7 +15,7 @@ from foldwise.tables.typing.categories import TRUTH
 from foldwise.tables.typing.columns import ColumnReader, as_text, number_text, unpadded
 from foldwise.tables.typing.numbers import (
     Splitter,
-    Written,
+    WrittenNumber,
     extremes,
     nearly_plain,
     parse_numbers,
@@ -128,7 +128,7 @@ def trusts_points(reader: ColumnReader, format: Format) -> bool:
 
 
 def decimal_mark(
-    reader: ColumnReader, name: str, numbers: Mapping[str, Written], counts: Mapping[str, int], saved: Format
+    reader: ColumnReader, name: str, numbers: Mapping[str, WrittenNumber], counts: Mapping[str, int], saved: Format
 ) -> str:
     """The decimal mark, by the best evidence there is: the user, the column, its file, then training."""
     file = reader.cells.format

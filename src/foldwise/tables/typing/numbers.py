@@ -32,7 +32,7 @@ _SWAP = str.maketrans(",.", ".,")
 _NOT_A_DIGIT = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 
 
-class Written(NamedTuple):
+class WrittenNumber(NamedTuple):
     negative: bool
     digits: str  # with their marks
     exponent: str
@@ -41,9 +41,9 @@ class Written(NamedTuple):
     decoration: str = ""  # what was peeled off, as a kind of change: "bound", "range", "flag"...
     scale: float = 1.0
     side: int = 0  # -1 after <, and 1 after >
-    lower: "Written | None" = None  # where a range that ends at this number starts
+    lower: "WrittenNumber | None" = None  # where a range that ends at this number starts
 
-    def decorated(self, decoration: str, **fields: Any) -> "Written":
+    def decorated(self, decoration: str, **fields: Any) -> "WrittenNumber":
         return self._replace(decoration=decoration, **fields)
 
     @property
@@ -64,12 +64,12 @@ class Written(NamedTuple):
         return float(f"{value * self.scale:.15g}")
 
 
-Splitter = Callable[[str], Written | None]
+Splitter = Callable[[str], WrittenNumber | None]
 
 
-def split_number(cell: str) -> Written | None:
+def split_number(cell: str) -> WrittenNumber | None:
     if SIMPLE.fullmatch(cell):
-        return Written(cell[0] == "-", cell.lstrip("-"), "", "", "." if "." in cell else ".,")
+        return WrittenNumber(cell[0] == "-", cell.lstrip("-"), "", "", "." if "." in cell else ".,")
     text = untypeset(cell)
     bracketed = text.startswith("(") and text.endswith(")")
     match = _NUMBER.fullmatch(text[1:-1] if bracketed else text) if len(text) < 400 else None
@@ -81,10 +81,10 @@ def split_number(cell: str) -> Written | None:
         decimals = "," if "," in digits else "." if "." in digits else decimals
     if not decimals or (inner == "(") != (outer == ")"):
         return None
-    return Written(bracketed or sign == "-" or bool(inner or outer), digits, exponent, before or after, decimals)
+    return WrittenNumber(bracketed or sign == "-" or bool(inner or outer), digits, exponent, before or after, decimals)
 
 
-def split_all(counts: Mapping[str, int], split: Splitter = split_number) -> dict[str, Written]:
+def split_all(counts: Mapping[str, int], split: Splitter = split_number) -> dict[str, WrittenNumber]:
     return {cell: written for cell in counts if (written := split(cell))}
 
 
@@ -93,7 +93,7 @@ def symbol_fits(symbol: str, usual: str) -> bool:
     return symbol in ("", usual) or (not usual and KNOWN_SYMBOL.fullmatch(symbol) is not None)
 
 
-def shown_decimal(numbers: Mapping[str, Written], counts: Mapping[str, int]) -> str | None:
+def shown_decimal(numbers: Mapping[str, WrittenNumber], counts: Mapping[str, int]) -> str | None:
     """The decimal mark that the unambiguous numbers agree on. A rare slip of the keyboard is not evidence."""
     votes: Counter[str] = Counter()
     for cell, written in numbers.items():

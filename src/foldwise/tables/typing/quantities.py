@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from foldwise.tables.texts import top, untypeset
-from foldwise.tables.typing.numbers import KNOWN_SYMBOL, SIMPLE, Written, split_number, symbol_fits
+from foldwise.tables.typing.numbers import KNOWN_SYMBOL, SIMPLE, WrittenNumber, split_number, symbol_fits
 
 _POWERS = {"k": 3, "m": 6, "b": 9, "t": 12, "mn": 6, "mio": 6, "mrd": 9, "bn": 9, "tn": 12, "lakh": 5, "crore": 7}
 _POWERS |= {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
@@ -57,12 +57,12 @@ class Style(NamedTuple):
     symbol: str = ""  # the currency sign or unit
     multiples: bool | None = None  # whether K, M and B multiply; None if the column had none to show it
 
-    def split_plain(self, cell: str) -> Written | None:
+    def split_plain(self, cell: str) -> WrittenNumber | None:
         """The number in a cell that has no decoration, or None."""
         written = split_number(cell)
         return written if written and symbol_fits(written.symbol, self.symbol) else None
 
-    def split(self, cell: str) -> Written | None:
+    def split(self, cell: str) -> WrittenNumber | None:
         """The number in a cell, in the column's unit. None if there is none, or it is of another quantity."""
         written = _peeled(cell, self)
         if written is None or written.symbol == self.symbol or not written.symbol:
@@ -123,7 +123,7 @@ def _ratio(unit: str, other: str) -> float | None:
     return None
 
 
-def _peeled(cell: str, style: Style) -> Written | None:
+def _peeled(cell: str, style: Style) -> WrittenNumber | None:
     if SIMPLE.fullmatch(cell):
         return split_number(cell)
     if len(cell) > 400 or not _DIGIT.search(cell):
@@ -137,7 +137,7 @@ def _peeled(cell: str, style: Style) -> Written | None:
     return written and written.decorated("flag")
 
 
-def _single(text: str, style: Style) -> Written | None:
+def _single(text: str, style: Style) -> WrittenNumber | None:
     match = _LETTERS.search(text)
     if match and match[2].lower() in _POWERS and match[2] != style.symbol:
         usual = match[2] not in "mbtT" or _CURRENCY_SIGN.search(text)
@@ -149,7 +149,7 @@ def _single(text: str, style: Style) -> Written | None:
     return split_number(text)
 
 
-def _qualified(text: str, style: Style) -> Written | None:
+def _qualified(text: str, style: Style) -> WrittenNumber | None:
     """The number of a range or a bound."""
     if interval := _INTERVAL.fullmatch(text):
         return _range(interval[1], interval[2], style)
@@ -160,7 +160,7 @@ def _qualified(text: str, style: Style) -> Written | None:
     return cut and _range(text[: cut.start()], text[cut.end() :], style)
 
 
-def _range(first: str, last: str, style: Style) -> Written | None:
+def _range(first: str, last: str, style: Style) -> WrittenNumber | None:
     low, high = _single(first, style), _single(last, style)
     if low is None or high is None:
         return None
@@ -176,7 +176,7 @@ def _range(first: str, last: str, style: Style) -> Written | None:
     return high.decorated("range", scale=scale, lower=low, decimals=decimals)
 
 
-def are_bands(ranges: list[Written]) -> bool:
+def are_bands(ranges: list[WrittenNumber]) -> bool:
     """True if cells that read as ranges are meant so, and are not phone numbers, part numbers or the like."""
     pairs = [(written.lower, written) for written in ranges if written.lower]
     ends = sorted({(low.value(".") * high.scale, high._replace(lower=None).value(".")) for low, high in pairs})

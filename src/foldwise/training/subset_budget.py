@@ -19,7 +19,7 @@ _OVERRUN = 1.5  # times its share: a turn that takes longer did no more than it 
 _TIMED = 4  # turns, from which the rest are foretold
 
 
-class Turns:
+class SubsetBudget:
     """Gives each subset the least time that a turn takes, and its share by size of what is left beyond that."""
 
     def __init__(self, context: SearchContext, rows: dict[str, int], by: str) -> None:

@@ -21,7 +21,7 @@ class _Stopped(BaseException):
 
 
 @contextmanager
-def watched(limits: Limits, work: str, source: Any = None) -> Iterator[None]:
+def enforcing_limits(limits: Limits, work: str, source: Any = None) -> Iterator[None]:
     """Refuse, saying what is needed, if this step uses up the time or the memory. `source` is what it reads.
 
     The command is stopped at that moment, as by Ctrl-C. A caller's own program is left to finish the step.

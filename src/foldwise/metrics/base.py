@@ -105,7 +105,7 @@ class Metric(ABC):
         """The one quantity that scores best on these rows."""
         if self.typical == "median":
             return weighted_median(target.values, row_weights(target))
-        return float(np.average(target.values, weights=target.weights))
+        return float(np.average(target.values, weights=row_weights(target) / row_weights(target).sum()))
 
     def best_factor(self, target: Target, predicted: Array) -> float:
         """What to multiply positive predictions by, so that they aim at the value that the metric rewards."""

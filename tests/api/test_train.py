@@ -29,7 +29,7 @@ def test_the_run_folder_holds_what_the_interface_promises(tmp_path):
     ]
     assert run.result["estimate"]["roc_auc"]["value"] == pytest.approx(np.mean(by_fold), abs=0.005)
     foldwise.load(tmp_path / "run").save(tmp_path / "copy")
-    assert {path.name for path in (tmp_path / "copy").iterdir()} == names
+    assert {path.name for path in (tmp_path / "copy").iterdir()} == {*names, ".foldwise.json"}
 
 
 @pytest.mark.parametrize("as_file", [True, False])
@@ -161,7 +161,7 @@ def test_by_trains_compares_and_routes(tmp_path):
         tmp_path / "run", labelled(seed=5, kind="regression").with_columns(region=pl.lit("north/east"))
     )
     assert tested["subsets"][0]["test"]["r2"]["value"] > 0.7
-    assert "1 of 1 subsets" in tested["verdict"]
+    assert "1 of 1 subset" in tested["verdict"]
     with pytest.warns(InputWarning, match="'isle'"):
         alone = foldwise.predict(tmp_path / "run", table.filter(region="isle"), explain=True)
     assert alone.schema == foldwise.predict(tmp_path / "run", south, explain=True).schema

@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from made import labelled, walk
 
 from foldwise.cli.main import run
+from foldwise.report import page
 
 QUICK = "--models linear --grid linear.alpha=0.1 --folds 3 --jobs 1"
 DROP = "--drop surname --drop diagnosis --drop income"
@@ -52,7 +54,10 @@ def leaks(tmp_path, monkeypatch, capsys):
     """Runs commands, and gives the markers on the screen and in each file below `out`."""
     monkeypatch.chdir(tmp_path)
     Path("empty.js").touch()
-    monkeypatch.setattr("foldwise.report.page._plotly_script", lambda: Path("empty.js"))  # megabytes to search
+    monkeypatch.setattr(page, "_plotly_script", lambda: Path("empty.js"))  # megabytes to search
+    monkeypatch.setattr(
+        page, "_environment", cache(page._environment.__wrapped__)
+    )  # or later tests would get no charts
     for name, table in (("a", patients(160, 0)), ("b", patients(60, 160)), ("c", patients(60, 220))):
         table.write_csv(f"{name}.csv")
 

@@ -38,7 +38,9 @@ def readers_data(tmp_path, monkeypatch):
     """The files and variables that the examples leave to the reader."""
     monkeypatch.chdir(tmp_path)
     walk(1700).with_columns(pl.col("date").dt.offset_by("-3836d")).write_csv("sp500-2000.csv")
-    walk(200).rename({"close": "units"}).write_csv("sales.csv")
+    sales = walk(207).rename({"close": "units"}).with_columns(promo=pl.int_range(207) % 5 == 0)
+    sales[:200].write_csv("sales.csv")
+    sales[200:].drop("units").write_csv("planned.csv")
     patients = np.arange(240) // 4
     table = labelled().rename({"target": "outcome", "colour": "species"}).with_columns(patient=patients)
     return {

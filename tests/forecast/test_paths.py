@@ -39,6 +39,9 @@ def test_a_path_follows_the_plan_on_each_series_own_scale(planned):
     assert (both["prediction"] / both["y"] - 1).abs().max() < 0.2
     assert ((both["high"] - both["low"]) / both["y"]).is_between(0.05, 0.5).all()
     assert_frame_equal(planned.predict(blanked(table, 21)[-21:]), path)  # the plan alone is enough
+    assert_frame_equal(planned.predict(table[-21:].select("shop", "when", "promo")), path)
+    with pytest.raises(InputError, match="lacks a column that the model needs: 'y'"):
+        planned.predict(table[-21:].rename({"y": "sold"}))
 
 
 def test_each_step_and_series_has_a_score_and_honest_intervals(planned):

@@ -12,7 +12,7 @@ from foldwise.findings import Finding
 from foldwise.serve.explain import REASONS
 from foldwise.serve.files import AnyModel
 from foldwise.serve.model import Model
-from foldwise.serve.subsets import SubsetModels, parts_of
+from foldwise.serve.subsets import SubsetModels, models_of, parts_of
 from foldwise.tables.cells import Cells
 from foldwise.tables.conform import conform
 from foldwise.tables.table import Column, Table
@@ -64,7 +64,7 @@ def lined_up(cells: Cells, names: list[str], optional: str | None = None) -> Cel
 def answer(model: AnyModel, cells: Cells, explain: bool = False, as_written: bool = False) -> PredictedRows:
     """Unless `as_written`, inputs that a text file holds as plain numbers come back as numbers."""
     if isinstance(model, Model | SubsetModels):
-        cells = lined_up(cells, list(model.columns), model.target)
+        cells = _as_future_rows(model, lined_up(cells, list(model.columns), model.target))
     table = conform(cells, needed_columns(model))
     given = cells.frame if as_written or cells.format.kind != "csv" else _with_numbers(cells.frame, table)
     if isinstance(model, SubsetModels):
@@ -74,6 +74,17 @@ def answer(model: AnyModel, cells: Cells, explain: bool = False, as_written: boo
     else:
         found = PredictedRows(given, pl.DataFrame({"cluster": model.assign(table)}), model.out_of_range(table))
     return replace(found, findings=[*table.findings, *found.findings])
+
+
+def _as_future_rows(model: Model | SubsetModels, cells: Cells) -> Cells:
+    """The cells; if they hold only a forecast's planned inputs, with blank columns for what is not known yet."""
+    spec, given = next(iter(models_of(model).values())).forecast, set(cells.frame.columns)
+    # Any other column might be the target under another name.
+    if spec is None or not spec.plan.known or model.target in given or not given <= model.needs.keys():
+        return cells
+    planned = {each.name for each in spec.plan.known}
+    blank = [pl.lit(None, pl.String).alias(name) for name in spec.plan.forms if name not in given | planned]
+    return replace(cells, frame=cells.frame.with_columns(blank))
 
 
 def _with_numbers(given: pl.DataFrame, table: Table) -> pl.DataFrame:

@@ -1,130 +1,138 @@
-"""Test error of Foldwise beside AutoGluon and FLAML, on the same held-out rows and cores.
+"""Held-out error against time: Foldwise's efforts, an earlier release and AutoGluon, on the same rows and cores.
 
-    python benchmarks/automl.py run foldwise-30s foldwise-quick foldwise --results FILE
-    PEERS/bin/python benchmarks/automl.py run autogluon flaml --results FILE
-    python benchmarks/automl.py show --results FILE
+    python benchmarks/automl.py split FOLDER
+    python benchmarks/automl.py run FOLDER earlier quick normal thorough --earlier CHECKOUT
+    PEERS/bin/python benchmarks/automl.py run FOLDER autogluon autogluon-best
+    python benchmarks/automl.py show FOLDER --against earlier
 
-The peers pin older libraries, so they run from their own environment and add to the same file.
+Foldwise is timed as a whole command. AutoGluon pins older libraries, so it runs from its own environment.
 """
 
 import argparse
-import json
+import os
+import subprocess
+import sys
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from real_tables import load
 from sklearn import metrics
 from sklearn.model_selection import train_test_split
 
-TUNED_ON = ["telco", "credit", "spambase", "bank", "vowel", "abalone", "bikes"]
-CONFIRMED_ON = ["adult", "magic", "titanic", "svmguide3", "digits", "wine", "energy"]
 METRIC = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
-SECONDS, CORES = 30, 2
+BEST_QUALITY_SECONDS = 120
+RESAMPLES = 300
 
 
-def autogluon(x, y, task):
+def split(folder, tables, seed):
+    from real_tables import SET_ASIDE, load
+
+    for table in tables or SET_ASIDE:
+        x, y, task = load(table)
+        if task != "regression":
+            y = pd.Series([f"class {code:02}" for code in np.unique(y, return_inverse=True)[1]], index=y.index)
+        parts = train_test_split(
+            x.assign(y=y), test_size=0.25, random_state=seed, stratify=None if task == "regression" else y
+        )
+        (folder / table).mkdir(parents=True)
+        (folder / table / "task").write_text(task)
+        for name, part in zip(("train", "test"), parts, strict=True):
+            part.to_csv(folder / table / f"{name}.csv", index=False)
+
+
+def autogluon(table, task, work, contestant, arguments):
     from autogluon.tabular import TabularPredictor
 
-    folder = tempfile.TemporaryDirectory()
-    model = TabularPredictor("y", problem_type=task, eval_metric=METRIC[task], path=folder.name, verbosity=0)
-    model.fit(x.assign(y=y), time_limit=SECONDS, num_cpus=CORES, excluded_model_types=["NN_TORCH", "FASTAI"])
-    model.folder = folder  # it reads its models from disk when it predicts
-    return model.predict if task == "regression" else model.predict_proba, {}
+    best = {"presets": "best_quality", "time_limit": BEST_QUALITY_SECONDS} if contestant.endswith("best") else {}
+    start = time.perf_counter()
+    model = TabularPredictor("y", problem_type=task, eval_metric=METRIC[task], path=str(work / "model"), verbosity=0)
+    model.fit(pd.read_csv(table / "train.csv"), num_cpus=arguments.cores, **best)
+    seconds = time.perf_counter() - start
+    rows = pd.read_csv(table / "test.csv")
+    return seconds, model.predict(rows) if task == "regression" else model.predict_proba(rows).sort_index(axis=1)
 
 
-def flaml(x, y, task):
-    from flaml import AutoML
-
-    model = AutoML()
+def foldwise(table, task, work, contestant, arguments):
+    source = {"PYTHONPATH": str(arguments.earlier / "src")} if contestant == "earlier" else {}
+    effort = [] if contestant in ("earlier", "normal") else ["--effort", contestant]
     kind = "regression" if task == "regression" else "classification"
-    model.fit(x, y, task=kind, metric=METRIC[task], time_budget=SECONDS, n_jobs=CORES, seed=0, verbose=0)
-    return model.predict if task == "regression" else model.predict_proba, {}
+
+    def command(*words):
+        words = [sys.executable, "-m", "foldwise", *map(str, words)]
+        subprocess.run(words, env=os.environ | source, check=True, capture_output=True)
+
+    start = time.perf_counter()
+    options = ["--target", "y", "--task", kind, "--jobs", arguments.cores, *effort]
+    command("train", table / "train.csv", *options, "--out", work / "run")
+    seconds = time.perf_counter() - start
+    command("predict", work / "run", table / "test.csv", "--out", work / "predicted.csv")
+    predicted = pd.read_csv(work / "predicted.csv")
+    return seconds, predicted.filter(regex="^prediction$" if task == "regression" else "^probability_")
 
 
-def ours(x, y, task, **options):
-    import foldwise
-
-    kind = "regression" if task == "regression" else "classification"
-    # The held-out rows are a random sample, so the estimate is asked to be for one too.
-    run = foldwise.train(x.assign(y=y), target="y", task=kind, jobs=CORES, group="none", time="none", **options)
-    columns = "prediction" if task == "regression" else [f"probability_{label}" for label in np.unique(y)]
-    notes = {"estimate": run.result["estimate"][METRIC[task]], "model": run.result["model"]["family"]}
-    return lambda rows: run.predict(rows)[columns], notes
-
-
-CONTESTANTS = {
-    "autogluon": autogluon,
-    "flaml": flaml,
-    "foldwise-30s": partial(ours, time_limit=SECONDS, effort="thorough"),
-    "foldwise-quick": partial(ours, effort="quick"),
-    "foldwise": ours,
-}
+def run(arguments):
+    for name in arguments.tables or sorted(path.name for path in arguments.folder.iterdir()):
+        table = arguments.folder / name
+        for contestant in arguments.contestants:
+            fit = autogluon if contestant.startswith("autogluon") else foldwise
+            with tempfile.TemporaryDirectory() as work:
+                seconds, predicted = fit(table, (table / "task").read_text(), Path(work), contestant, arguments)
+            np.savez(table / f"{contestant}.{arguments.cores}.npz", seconds=seconds, predicted=np.asarray(predicted))
+            print(name, contestant, f"{seconds:.1f} s", flush=True)
 
 
 def error(task, actual, predicted):
+    """1 - AUC, log loss or RMSE."""
     if task == "binary":
         return 1 - metrics.roc_auc_score(actual, predicted[:, 1])
-    return (metrics.log_loss if task == "multiclass" else metrics.root_mean_squared_error)(actual, predicted)
+    if task == "multiclass":
+        return -np.log(predicted[np.arange(len(actual)), actual].clip(1e-15)).mean()
+    return np.sqrt(np.mean((actual - predicted.ravel()) ** 2))
 
 
-def measure(contestant, table):
-    x, y, task = load(table)
-    if task != "regression":
-        y = pd.Series(np.unique(y, return_inverse=True)[1], index=y.index)
-    strata = None if task == "regression" else y
-    x, x_test, y, y_test = train_test_split(x, y, test_size=0.25, random_state=0, stratify=strata)
-    start = time.perf_counter()
-    predict, notes = CONTESTANTS[contestant](x, y, task)
-    seconds = time.perf_counter() - start
-    found = error(task, y_test, np.asarray(predict(x_test)))
-    return {"contestant": contestant, "table": table, "task": task, "error": found, "seconds": seconds, **notes}
+def compared(table, against, cores):
+    """For each contestant, its error and time over those of `against`, and the low end of the error's ratio."""
+    task, actual = (table / "task").read_text(), pd.read_csv(table / "test.csv").y.to_numpy()
+    actual = actual if task == "regression" else np.unique(actual, return_inverse=True)[1]
+    resamples = np.random.default_rng(0).integers(len(actual), size=(RESAMPLES, len(actual)))
+    runs = {path.name.split(".")[0]: dict(np.load(path)) for path in sorted(table.glob(f"*.{cores}.npz"))}
+    errors = {
+        name: np.array([error(task, actual[rows], each["predicted"][rows]) for rows in (slice(None), *resamples)])
+        for name, each in runs.items()
+    }
+    for name, each in runs.items() if against in runs else ():
+        ratios, seconds = errors[name] / errors[against], float(each["seconds"])
+        figures = {"error": ratios[0], "low": np.nanquantile(ratios[1:], 0.025), "seconds": seconds}
+        yield {"table": table.name, "contestant": name, "time": seconds / runs[against]["seconds"]} | figures
 
 
-def show(path):
-    runs = pd.read_json(path, lines=True).drop_duplicates(["contestant", "table"], keep="last")
-    errors, seconds = (runs.pivot(index="table", columns="contestant", values=name) for name in ("error", "seconds"))
-    print(errors.round(4).to_string(), seconds.round(1).to_string(), sep="\n\n")
-    subsets = {"all": errors.index, "tuned on": TUNED_ON, "confirmed on": CONFIRMED_ON}
-    subsets["two classes and quantities"] = runs.table[runs.task != "multiclass"].unique()
-    for title, tables in subsets.items():
-        for name, values, peer in (
-            ("error", errors, "autogluon"),
-            ("error", errors, "flaml"),
-            ("time", seconds, "autogluon"),
-        ):
-            ratios = values.div(values[peer], axis=0).reindex(tables)
-            means, medians = np.exp(np.log(ratios).mean()), ratios.median()
-            print(f"{title}, {name} / {peer}:", means.round(3).to_dict(), "medians", medians.round(3).to_list())
-    for contestant, own in runs[runs.contestant.str.startswith("foldwise")].groupby("contestant"):
-        held_out = own.error.where(own.task != "binary", 1 - own.error)
-        estimate = pd.DataFrame(list(own.estimate), index=own.index)
-        promised = estimate.value.where(own.task != "binary", 1 - estimate.value)
-        print(
-            f"{contestant}: held-out / estimated error {np.exp(np.log(own.error / promised).mean()):.3f},",
-            f"worse than estimated on {(own.error > promised).sum()} of {len(own)},",
-            f"inside the interval on {held_out.between(estimate.low, estimate.high).sum()}",
-        )
+def show(arguments):
+    tables = sorted(arguments.folder.iterdir())
+    found = pd.DataFrame([row for table in tables for row in compared(table, arguments.against, arguments.cores)])
+    print(found.pivot(index="table", columns="contestant", values=["error", "seconds"]).round(3).to_string())
+    groups = found.groupby("contestant")
+    means = groups[["error", "time", "seconds"]].agg(lambda values: np.exp(np.log(values).mean()))
+    summary = means.assign(median_error=groups.error.median(), tables=groups.size())
+    summary["5% worse beyond noise"] = groups.low.agg(lambda lows: (lows > 1.05).sum())
+    print(f"\nGeometric means, as ratios to {arguments.against}:\n{summary.round(3).to_string()}")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("action", choices=["run", "show"])
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("action", choices=["split", "run", "show"])
+    parser.add_argument("folder", type=Path)
     parser.add_argument("contestants", nargs="*")
-    parser.add_argument("--results", type=Path, required=True)
-    parser.add_argument("--tables", nargs="+", default=TUNED_ON + CONFIRMED_ON)
+    parser.add_argument("--tables", nargs="+")
+    parser.add_argument("--cores", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=0, help="of the split")
+    parser.add_argument("--earlier", type=Path, help="a checkout of the release to compare with")
+    parser.add_argument("--against", default="normal")
     arguments = parser.parse_args()
-    if arguments.action == "show":
-        return show(arguments.results)
-    for contestant in arguments.contestants:
-        for table in arguments.tables:
-            line = json.dumps(measure(contestant, table))
-            print(line, flush=True)
-            with arguments.results.open("a") as results:
-                print(line, file=results)
+    if arguments.action == "split":
+        return split(arguments.folder, arguments.tables, arguments.seed)
+    (run if arguments.action == "run" else show)(arguments)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from foldwise.splits.layout import Layout, Split
 from foldwise.splits.sets import distinct_training_sets
 
 _MB = 2**20
-_LIBRARIES = {"numba": (0.5, 100 * _MB), "lightgbm": (1.3, 120 * _MB)}  # seconds to load, and bytes once in use
+_LIBRARIES = {"numba": (0.5, 100 * _MB)}  # seconds to load, and bytes once in use
 SCORED_AT_ONCE = 2**20  # candidates times rows times classes, unless one candidate has more
 
 

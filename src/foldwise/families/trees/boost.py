@@ -1,7 +1,7 @@
 """Gradient-boosted trees. LightGBM grows them, on bins built once; the longest run scores the shorter ones."""
 
 import math
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from foldwise.families.trees.arrays import Trees, as_raw, predict_sums
 from foldwise.families.trees.lightgbm_text import read_trees
 
 if TYPE_CHECKING:
-    from lightgbm import Dataset
+    from foldwise.solvers.trees.lightgbm_library import Dataset
 
 PARAMETERS = {
     "rounds": (300, staged.whole(1, 100_000)),
@@ -43,6 +43,7 @@ LIGHTGBM_NAMES = {
 }
 SMALL_TABLE = 4_000  # rows, below which random thresholds tend to beat the best ones
 BINNING_SAMPLE = 50_000  # rows
+CELLS_PER_CALL = 5_000_000  # of work between checkpoints
 FIXED = {
     "bin_construct_sample_cnt": BINNING_SAMPLE,
     "num_threads": 1,
@@ -60,7 +61,6 @@ class Boost(staged.StagedFamily):
     form = "native"
     label = "boosted trees"
     queue, guaranteed, prediction_cost = (1.0, 2.0), "tall", 0.05
-    libraries = ("lightgbm", "numba")
     axes = ("rounds",)
     longest = 10_000
     skewed_forms = (None, "tweedie", "log")
@@ -185,37 +185,32 @@ def _leaves(params: Params) -> int:
 
 
 def _bin(train: TrainingSet, bins: int) -> "Dataset":
-    from lightgbm import Dataset
+    from foldwise.solvers.trees.lightgbm_library import Dataset
 
     train.checkpoint()
-    return Dataset(
-        train.x.astype(np.float32, copy=False),
-        train.y,
-        weight=train.weights,
-        categorical_feature=list(train.categorical),
-        params=FIXED | {"max_bin": bins, "seed": train.seed % 2**31},
-    ).construct()
+    own = {"max_bin": bins, "seed": train.seed % 2**31, "categorical_feature": ",".join(map(str, train.categorical))}
+    return Dataset(train.x, train.y, train.weights, FIXED | own)
 
 
 def _boost(
-    train: TrainingSet, binned: "Dataset", params: Params, stops: Container[int]
+    train: TrainingSet, binned: "Dataset", params: Params, stops: Collection[int]
 ) -> tuple[Trees, dict[int, int]]:
     """The trees, and how many there were after each round in `stops`: a round that finds no split adds none."""
-    from lightgbm import Booster
+    from foldwise.solvers.trees.lightgbm_library import Booster
 
     if len(train.y) * params["row_share"] < 1:  # the first fold of a short series can be this small
         params = params | {"row_share": 1.0}
     settings = _settings(params, train.n_classes, train.seed)
     if train.power:
         settings |= {"objective": "tweedie", "tweedie_variance_power": train.power}  # at 1 it is Poisson's deviance
-    booster = Booster(settings, binned)
-    ends = {}
-    for done in range(1, params["rounds"] + 1):
+    booster, ends, done = Booster(binned, settings), {}, 0
+    work = (train.x.size + 300 * _leaves(params) * train.x.shape[1]) * staged.n_outputs(train.n_classes)
+    step = max(1, CELLS_PER_CALL // work)
+    for stop in sorted({*stops, *range(step, params["rounds"], step), params["rounds"]}):
         train.checkpoint()
-        booster.update()
-        if done in stops:
-            ends[done] = booster.num_trees()
-    return read_trees(booster.model_to_string()), ends
+        booster.advance(stop - done)
+        ends[stop], done = booster.n_trees(), stop
+    return read_trees(booster.as_text()), ends
 
 
 FAMILY = Boost(PARAMETERS)

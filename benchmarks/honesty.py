@@ -9,7 +9,6 @@ govern the split, and `drop` columns that are removed first. In `leaks`, `a|b` n
 
 import argparse
 import csv
-import hashlib
 import os
 import tempfile
 import time
@@ -19,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from honesty_traps import CONTROLS, TRAPS, drawn, plain, series, subjects
+from honesty_traps import CONTROLS, CONTROLS_ASIDE, TRAPS, TRAPS_ASIDE, drawn, plain, series, subjects
 
 import foldwise
 from foldwise.options import TrainOptions
@@ -27,9 +26,7 @@ from foldwise.tables.read import read_table
 from foldwise.training.task import build_task
 
 CACHE = Path(os.environ.get("FOLDWISE_CACHE", tempfile.gettempdir())) / "foldwise-honesty"
-# These showed the faults that the method was written to mend, so they cannot count as unseen.
-KNOWN = {"ohio", "Guns", "HousePrices", "ChickWeight", "USMacroG", "Computers", "Wages", "birthwt", "Weekly"}
-KNOWN |= {"ncbirths", "k401k", "CreditCard", "flchain", "iris", "penguins", "diamonds"}
+GENERATED = {"working": (TRAPS, CONTROLS), "aside": (TRAPS_ASIDE, CONTROLS_ASIDE)}
 GERMAN = {"year": "Jahr", "state": "Staat", "country": "Land", "firm": "Firma", "date": "Datum", "time": "Zeit"}
 GERMAN |= {"id": "Kennung", "subject": "Proband", "age": "Alter", "month": "Monat", "day": "Tag", "death": "Tod"}
 
@@ -45,11 +42,6 @@ class Labelled:
     ordered: bool
 
 
-def half_of(name):
-    aside = hashlib.sha256(name.encode()).digest()[0] % 2 and name.rpartition("/")[2] not in KNOWN
-    return "aside" if aside else "working"
-
-
 def public_frame(name):
     path = CACHE / f"{name.replace('/', '-')}.parquet"
     if not path.exists():
@@ -60,20 +52,19 @@ def public_frame(name):
     return pd.read_parquet(path)
 
 
-def public_tables(wanted):
+def public_tables(half, only):
     with Path(__file__).with_name("honesty_labels.csv").open() as file:
         for row in csv.DictReader(file):
-            if wanted(row["table"]):
+            if row["half"] == half and only in row["table"]:
                 frame, by = public_frame(row["table"]).drop(columns=row["drop"].split()), row["by"].split()
                 ordered = row["structure"] != "independent" and not by
                 yield Labelled(row["table"], frame, row["target"], row["structure"], by, row["leaks"].split(), ordered)
 
 
-def generated_tables(wanted):
-    for name, case in (TRAPS | CONTROLS).items():
-        if wanted(name):
-            frame = case.make(np.random.default_rng(0))[0]
-            yield Labelled(name, frame, "y", case.structure, [], case.leaks.split(), case.ordered)
+def generated_tables(cases):
+    for name, case in cases.items():
+        frame = case.make(np.random.default_rng(0))[0]
+        yield Labelled(name, frame, "y", case.structure, [], case.leaks.split(), case.ordered)
 
 
 def decide(frame, target, rename=lambda at, name: name):
@@ -198,17 +189,13 @@ def main():
     parser.add_argument("--list", action="store_true", help="name each table that comes out wrong")
     given = parser.parse_args()
     for half in [given.half] if given.half else ["working", "aside"]:
-
-        def wanted(name, half=half):
-            return half_of(name) == half and given.only in name
-
+        traps, controls = ({name: each[name] for name in each if given.only in name} for each in GENERATED[half])
         if "detection" in given.parts:
-            detection(f"Public tables, {half}", public_tables(wanted), given.list)
-            detection(f"Generated tables, {half}", generated_tables(wanted), given.list)
+            detection(f"Public tables, {half}", public_tables(half, given.only), given.list)
+            detection(f"Generated tables, {half}", generated_tables(traps | controls), given.list)
         if "coverage" in given.parts:
-            for title, cases in (("Traps", TRAPS), ("Controls", CONTROLS)):
-                chosen = {name: case for name, case in cases.items() if wanted(name)}
-                coverage(f"{title}, {half}", chosen, given.seeds, given.list)
+            coverage(f"Traps, {half}", traps, given.seeds, given.list)
+            coverage(f"Controls, {half}", controls, given.seeds, given.list)
     if "speed" in given.parts:
         speed()
 

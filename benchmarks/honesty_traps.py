@@ -214,6 +214,41 @@ def dated(rng, rows):
     return plain(rng, rows).assign(d=pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(rows) % 900, "D"))
 
 
+def visits(rng, rows, label=None, classes=False):
+    """People with two to six visits, fixed traits and a level of their own."""
+    person = np.repeat(np.arange(rows), rng.integers(2, 7, rows))[:rows]
+    visit, x = np.arange(rows) - np.searchsorted(person, person), rng.normal(size=(rows, 2))
+    traits = {"a": rng.integers(18, 90, rows), "b": rng.normal(170, 9, rows).round(1), "c": rng.integers(0, 2, rows)}
+    y = 0.5 * x[:, 0] + 0.1 * visit + rng.normal(size=rows)[person] + 0.4 * rng.normal(size=rows)
+    more = {name: each[person] for name, each in traits.items()} | {"v": visit}
+    if label:
+        more[label] = rng.choice(900_000, rows, replace=False)[person] + 100_000
+    return frame(x, yes(y > 0) if classes else y, **more)
+
+
+def seasons(rng):
+    step = np.arange(700 + 700)
+    values = wandering(rng, len(step), 4, 0.85)
+    y = values[:, 0] + np.sin(2 * np.pi * step / 7) + values[:, 3]
+    table = frame(values[:, :3], y, d=pd.Timestamp("2015-03-02") + pd.to_timedelta(step, "D"))
+    return table[:700], table[700:]
+
+
+def difference(rng, hidden):
+    cost = rng.gamma(9, 20, len(hidden)).round(2)
+    return {"cost": cost, "takings": cost + (30 * hidden).round(2), "y": (30 * hidden).round(2)}
+
+
+def skewed(rng, rows):
+    x = np.column_stack([rng.lognormal(size=(rows, 3)), rng.poisson(4, rows), rng.integers(0, 100, rows)])
+    return frame(x, yes(np.log(x[:, 0]) + x[:, 3] / 3 - x[:, 4] / 60 + rng.logistic(size=rows) > 0.5))
+
+
+def tenures(rng, rows):
+    table, months = plain(rng, rows), rng.integers(1, 73, rows)
+    return table.assign(months=months, y=yes(table["y"] - months / 25 > -1))
+
+
 def sorted_by(column, make):
     def sort(rng):
         old, new = make(rng)
@@ -289,4 +324,37 @@ CONTROLS = {
     "sorted by an input": Case(sorted_by("x0", drawn(curved))),
     "survey": Case(drawn(survey)),
     "idle date": Case(drawn(dated)),
+}
+# Written apart from the cases above, and not run until the method was fixed.
+TRAPS_ASIDE = {
+    "visits under long numbers": _tied(drawn(visits, label="ref")),
+    "visits with no label": _tied(drawn(visits, classes=True)),
+    "coded subjects in threes": _tied(drawn(subjects, 450, label="code", each=3, noise=0.9)),
+    "large subjects in file names": _tied(drawn(subjects, 900, label="part", each=15, classes=True)),
+    "forty unnamed speakers": _tied(drawn(subjects, 1_200, each=30, columns=15, noise=0.6)),
+    "unnamed runs of ten": _tied(drawn(subjects, 800, each=10, columns=8, noise=0.6, shuffle=False), ordered=True),
+    "ten named batches": _tied(partial(batches, count=10, label="code", classes=True)),
+    "sixteen unnamed batches": _tied(partial(batches, count=16, noise=0.45, columns=8)),
+    "five jittered copies": _tied(partial(copies, jitter=0.05, times=5, classes=False, rows=160)),
+    "oversampled in ten columns": _tied(partial(oversampled, signal=0.4, columns=10)),
+    "thirty sites": _tied(drawn(sites, 900, each=30)),
+    "slow undated series": Case(partial(series, memory=0.97), "time", ordered=True),
+    "weekly seasons": Case(seasons, "time"),
+    "short windows": Case(partial(windows, width=10), "time", ordered=True),
+    "thirty periods from zero": Case(partial(periods, first=0, count=30), "time"),
+    "rare class cut from a count": _leak("z", lambda rng, z: {"z": np.floor(20 + 4 * z), "y": yes(z >= 1.5)}),
+    "quartile of the target": _leak("z", lambda rng, z: {"z": np.digitize(z, [-1, 0, 1])}, classes=False),
+    "difference": _leak("cost|takings", difference),
+    "filled for one class": _leak("z", lambda rng, z: {"z": np.where(z > 0, rng.normal(size=len(z)), np.nan)}),
+}
+CONTROLS_ASIDE = {
+    "thirty columns": Case(drawn(plain, 900, columns=30)),
+    "eighty rows": Case(drawn(plain, 80)),
+    "skewed inputs": Case(drawn(skewed, 1_000)),
+    "skewed and sorted by a count": Case(sorted_by("x4", drawn(skewed))),
+    "tenure": Case(drawn(tenures, 1_200)),
+    "nine kinds": Case(partial(category, count=9, rows=500)),
+    "kinds in sorted order": Case(sorted_by("kind", partial(category, count=14))),
+    "five species": Case(partial(blobs, count=5, spread=2.5)),
+    "curved and sorted by target": Case(sorted_by("y", drawn(curved))),
 }

@@ -22,7 +22,7 @@ from sklearn import metrics
 from sklearn.model_selection import train_test_split
 
 METRIC = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
-BEST_QUALITY_SECONDS = 120
+AUTOGLUON_SECONDS = 120  # its limit, which the default preset seldom reaches
 RESAMPLES = 300
 
 
@@ -45,10 +45,10 @@ def split(folder, tables, seed):
 def autogluon(table, task, work, contestant, arguments):
     from autogluon.tabular import TabularPredictor
 
-    best = {"presets": "best_quality", "time_limit": BEST_QUALITY_SECONDS} if contestant.endswith("best") else {}
+    presets = "best_quality" if contestant.endswith("best") else None
     start = time.perf_counter()
     model = TabularPredictor("y", problem_type=task, eval_metric=METRIC[task], path=str(work / "model"), verbosity=0)
-    model.fit(pd.read_csv(table / "train.csv"), num_cpus=arguments.cores, **best)
+    model.fit(pd.read_csv(table / "train.csv"), presets=presets, time_limit=AUTOGLUON_SECONDS, num_cpus=arguments.cores)
     seconds = time.perf_counter() - start
     rows = pd.read_csv(table / "test.csv")
     return seconds, model.predict(rows) if task == "regression" else model.predict_proba(rows).sort_index(axis=1)

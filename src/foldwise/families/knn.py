@@ -11,6 +11,7 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.families.base import Effort, Family, Params, Shape, State, TrainingSet
 from foldwise.families.parameters import require
+from foldwise.families.timings import TIMINGS
 from foldwise.solvers.linear.design import slices
 from foldwise.solvers.neighbours import closeness, nearest, running_means
 
@@ -20,6 +21,7 @@ _KS = {
     "normal": (1, 3, 5, 7, 11, 15, 23, 35, 51, 75),
     "thorough": (1, 2, 3, 4, 5, 7, 9, 11, 15, 19, 25, 35, 51, 75, 101, 151),
 }
+_T = TIMINGS["knn"]
 _WIDEST_K = 400
 _BATCH_NEIGHBOURS = 2**21
 
@@ -51,10 +53,10 @@ class NearestNeighbours(Family):
 
     def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
         k = min(shape.rows, max(self._settings(params)[0] for params in candidates))
-        screening = shape.rows * (5e-10 + 3e-11 * shape.columns) * (1 + min(1, shape.rows / 20_000))
-        measuring = k * (9e-8 + 1.5e-9 * shape.columns)
-        voting = len(candidates) * 1e-8 * (2 + shape.n_classes)
-        return 1e-3 + 8e-9 * shape.rows * shape.columns + shape.rows // 2 * (screening + measuring + voting)
+        screening = shape.rows * (_T["pair"] + _T["product"] * shape.columns) * (1 + min(1, shape.rows / 20_000))
+        measuring = k * (_T["neighbour"] + _T["distance"] * shape.columns)
+        voting = len(candidates) * _T["vote"] * (2 + shape.n_classes)
+        return _T["call"] + _T["cell"] * shape.rows * shape.columns + shape.rows // 2 * (screening + measuring + voting)
 
     def predict_grid(self, train: TrainingSet, x: Array, candidates: Sequence[Params]) -> Iterator[tuple[int, Array]]:
         state = self.fit(train, {})

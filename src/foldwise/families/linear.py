@@ -13,6 +13,7 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.families.base import Effort, Family, Params, Shape, State, TrainingSet
 from foldwise.families.parameters import by_path, check_class_weight, require, require_number, row_weights
+from foldwise.families.timings import TIMINGS
 from foldwise.solvers.linear.design import DesignMatrix, slices
 from foldwise.solvers.linear.ridge import ridge_path
 from foldwise.solvers.linear.sparse import SparseDesign, log_loss, sparse_path, squared_loss, tweedie_loss
@@ -25,6 +26,7 @@ _STEPS_PER_DECADE = {"quick": 1, "normal": 2, "thorough": 3}
 _NO_PENALTY = 1e-4  # alpha, or 1 / C
 _WIDENING_LIMITS = (1e-7, 1e7)
 _SPARSE_COLUMNS, _SPARSE_FILLED = 150, 0.25  # the fewest columns, and the most cells not zero, for the sparse solver
+_T = TIMINGS["linear"]
 _OUTPUTS_AT_ONCE = 2**21
 
 
@@ -91,21 +93,39 @@ class Linear(Family):
         rows, columns, count = shape.rows, shape.columns + 1, len(candidates)
         rank, outputs = min(rows, columns), _outputs(shape.n_classes)
         cells = rows * columns
-        reading = 3e-4 + 6e-9 * cells + 1e-10 * cells * count * outputs
-        decomposing = 3e-11 * cells * rank + 1.5e-10 * rank**3 + 5e-8 * rank**2
+        reading = _T["call"] + _T["cell"] * cells + _T["prediction"] * cells * count * outputs
+        decomposing = _T["gram"] * cells * rank + _T["cube"] * rank**3 + _T["square"] * rank**2
         sparse = self.path(candidates[0])["l1_ratio"] > 0
         if self._solves_sparsely(shape, candidates):
-            each = 3e-5 + outputs * (1.5e-9 * cells * shape.filled + 1e-8 * (rows + columns))  # product, there and back
-            return 2e-9 * cells + count * each * (25 + min(60, 80 * columns / rows)) * (1.3 if outputs > 1 else 1)
+            each = _T["sparse_step"] + outputs * (
+                _T["sparse_cell"] * cells * shape.filled + _T["sparse_vector"] * (rows + columns)
+            )
+            return _T["compression"] * cells + count * each * (25 + min(60, 80 * columns / rows)) * (
+                1.3 if outputs > 1 else 1
+            )
         if not shape.n_classes:
-            return reading + decomposing + sparse * count * (1e-4 + 2e-8 * rank**2 + 3e-9 * cells * (columns > rows))
+            return (
+                reading
+                + decomposing
+                + sparse
+                * count
+                * (_T["lasso"] + _T["lasso_square"] * rank**2 + _T["lasso_wide"] * cells * (columns > rows))
+            )
         size = rank * outputs
         if sparse or _suits_newton(rows, size):
-            step = 7e-5 + rows * (1e-8 * outputs + 3e-9 * size + 2.5e-11 * size**2) + 2e-11 * size**3
-            solving = (4 + 3 * count) * (step + sparse * (2e-8 * size**2 + 1e-9 * cells * (columns > rows)))
+            step = (
+                _T["newton"]
+                + rows * (_T["newton_row"] * outputs + _T["newton_cell"] * size + _T["hessian"] * size**2)
+                + _T["cholesky"] * size**3
+            )
+            solving = (4 + 3 * count) * (
+                step + sparse * (_T["l1_square"] * size**2 + _T["l1_wide"] * cells * (columns > rows))
+            )
         else:
-            each = rows * outputs * (5e-9 + 1e-10 * rank) + size * (3e-8 + 2e-10 * rank)
-            step = 1e-4 + 1e-9 * rows * rank + count * each
+            each = rows * outputs * (_T["lbfgs_row"] + _T["lbfgs_cell"] * rank) + size * (
+                _T["lbfgs_history"] + _T["lbfgs_square"] * rank
+            )
+            step = _T["lbfgs"] + _T["lbfgs_reading"] * rows * rank + count * each
             solving = decomposing + (25 + min(outputs, 15) + min(50, 150 * rank / rows)) * step
         return reading + decomposing * (columns > rows) + solving
 

@@ -12,6 +12,7 @@ from foldwise.errors import InputError
 from foldwise.families import staged
 from foldwise.families.base import Effort, Params, Shape, State, TrainingSet
 from foldwise.families.mlp.embedding import embed, fit_embedding, squash
+from foldwise.families.timings import TIMINGS
 
 PARAMETERS = {
     "epochs": (40, staged.whole(1, 100_000)),
@@ -24,6 +25,7 @@ PARAMETERS = {
     "nets": (1, staged.whole(1, 64)),
     "steps": (5, staged.whole(0, 64)),
 }
+_T = TIMINGS["mlp"]
 PRODUCTS_PER_CALL = 1_000_000_000  # rows times weights between checkpoints
 CELLS_PER_BLOCK = 100_000  # of a forward pass, to stay in the processor's cache
 DROPOUT_OFFSETS = 16_384
@@ -56,7 +58,7 @@ class Mlp(staged.StagedFamily):
 
     def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
         full = self.defaults | candidates[0]
-        embedding = 2e-3 + 2e-8 * shape.rows * shape.columns * (1 + full["steps"])
+        embedding = _T["call"] + _T["embedding"] * shape.rows * shape.columns * (1 + full["steps"])
         return embedding + (self.length(candidates) + len(candidates) / 2) * _epoch_seconds(shape, full)
 
     def predict_paths(
@@ -115,9 +117,9 @@ def _epoch_seconds(shape: Shape, params: Params) -> float:
     inputs = shape.columns + params["steps"] * min(shape.columns, 10 + shape.columns / 2)
     width, outputs = params["width"], staged.n_outputs(shape.n_classes)
     weights = width * (inputs + width * (params["layers"] - 1) + outputs)
-    row = 5e-11 * weights + 1.5e-9 * width * params["layers"] + 6e-9 * outputs
+    row = _T["product"] * weights + _T["unit"] * width * params["layers"] + _T["output"] * outputs
     return params["nets"] * (
-        2e-5 + shape.rows * row + math.ceil(shape.rows / params["batch"]) * (5e-6 + 8e-10 * weights)
+        _T["epoch"] + shape.rows * row + math.ceil(shape.rows / params["batch"]) * (_T["step"] + _T["update"] * weights)
     )
 
 

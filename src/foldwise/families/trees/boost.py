@@ -10,6 +10,7 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.families import staged
 from foldwise.families.base import Effort, Params, Shape, State, TrainingSet
+from foldwise.families.timings import TIMINGS
 from foldwise.families.trees.arrays import Trees, as_raw, predict_sums
 from foldwise.families.trees.lightgbm_text import read_trees
 
@@ -41,6 +42,7 @@ LIGHTGBM_NAMES = {
     "extra_trees": "extra_trees",
     "bins": "max_bin",
 }
+_T = TIMINGS["boost"]
 SMALL_TABLE = 4_000  # rows, below which random thresholds tend to beat the best ones
 BINNING_SAMPLE = 50_000  # rows
 CELLS_PER_CALL = 5_000_000  # of work between checkpoints
@@ -167,7 +169,9 @@ def _portfolio(shape: Shape) -> list[Params]:
 
 
 def _binning_seconds(shape: Shape) -> float:
-    return 2e-3 + shape.columns * (6e-5 + 5e-8 * shape.rows + 1.5e-7 * min(shape.rows, BINNING_SAMPLE))
+    return _T["call"] + shape.columns * (
+        _T["column"] + _T["cell"] * shape.rows + _T["sampled_cell"] * min(shape.rows, BINNING_SAMPLE)
+    )
 
 
 def _round_seconds(shape: Shape, params: Params) -> float:
@@ -175,9 +179,11 @@ def _round_seconds(shape: Shape, params: Params) -> float:
     leaves = max(2, min(_leaves(params), rows / params["min_leaf"] / 2))
     care = 0.6 if params["extra_trees"] else 1.3  # random thresholds are not searched for, and split unevenly
     bins = care * min(params["bins"], shape.rows)
-    filling = care * math.log2(leaves) * (1e-8 * shape.rows + 4e-10 * rows * columns)
-    scanning = leaves * (2.3e-6 + columns * (2.5e-7 + 1e-9 * bins) + 3e-8 * shape.columns)
-    return staged.n_outputs(shape.n_classes) * (4e-5 + filling + scanning)
+    filling = care * math.log2(leaves) * (_T["partition"] * shape.rows + _T["histogram"] * rows * columns)
+    scanning = leaves * (
+        _T["leaf"] + columns * (_T["leaf_column"] + _T["bin"] * bins) + _T["any_column"] * shape.columns
+    )
+    return staged.n_outputs(shape.n_classes) * (_T["tree"] + filling + scanning)
 
 
 def _leaves(params: Params) -> int:

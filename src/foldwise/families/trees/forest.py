@@ -9,6 +9,7 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.families import staged
 from foldwise.families.base import Effort, Params, Shape, State, TrainingSet
+from foldwise.families.timings import TIMINGS
 from foldwise.families.trees.arrays import (
     COLUMN,
     LEFT,
@@ -30,6 +31,7 @@ PARAMETERS = {
     "column_share": ("sqrt", staged.SHARE | staged.one_of("sqrt")),
     "row_share": (1.0, staged.SHARE),
 }
+_T = TIMINGS["forest"]
 UNLIMITED = 2**30
 ROWS_PER_TREE = 100_000  # in a default grid
 SAVED_BYTES = 16_000_000  # about the most that a default forest takes
@@ -68,8 +70,12 @@ class Forest(staged.StagedFamily):
         full = self.defaults | candidates[0]
         depths = {(self.defaults | params)["depth"] for params in candidates}
         tree = _tree_seconds(shape, full | {"depth": None if None in depths else max(depths)})
-        walks = sum(min(depth or UNLIMITED, math.log2(shape.rows) + 4) for depth in depths) * shape.rows * 8e-10
-        return 1e-3 + shape.columns * (2e-6 + 1.5e-8 * shape.rows) + self.length(candidates) * (tree + walks)
+        walks = sum(min(depth or UNLIMITED, math.log2(shape.rows) + 4) for depth in depths) * shape.rows * _T["walk"]
+        return (
+            _T["call"]
+            + shape.columns * (_T["column"] + _T["cell"] * shape.rows)
+            + self.length(candidates) * (tree + walks)
+        )
 
     def predict_paths(
         self, train: TrainingSet, x: Array, paths: Sequence[dict[int, Params]]
@@ -183,9 +189,9 @@ def _tree_seconds(shape: Shape, params: Params) -> float:
     leaves, tried = _leaves(shape, params), _tried(params, shape.columns)
     visits = _drawn(shape, params) * math.log2(leaves)
     scans = 1 if params["kind"] == "extra" else 1.3 + staged.n_outputs(shape.n_classes) / 6
-    leaf = 2e-7 + 3e-8 * tried + 4e-9 * shape.n_classes
+    leaf = _T["leaf"] + _T["leaf_column"] * tried + _T["leaf_class"] * shape.n_classes
     cache_misses = min(1 + shape.rows * shape.columns / 3e6, 3)
-    return 3e-9 * shape.rows + cache_misses * visits * (8e-9 + 2.5e-9 * tried * scans) + leaves * leaf
+    return _T["draw"] * shape.rows + cache_misses * visits * (_T["visit"] + _T["scan"] * tried * scans) + leaves * leaf
 
 
 def _tried(params: Params, columns: int) -> int:

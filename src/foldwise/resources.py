@@ -2,10 +2,13 @@
 
 import ctypes
 import math
+import os
 import re
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from foldwise.errors import InputError
 
@@ -13,6 +16,7 @@ _SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _BYTES = {"": 1, "b": 1} | {
     prefix + suffix: 1024**power for power, prefix in enumerate("kmgt", 1) for suffix in ("", "b", "ib")
 }
+_CGROUP = Path("/sys/fs/cgroup")  # where Linux keeps a container's limits
 _LEAST_MEMORY = 256 * 2**20
 _INTERPRETER_BYTES = 200 * 2**20  # more than a new process holds once it has imported Foldwise
 
@@ -68,17 +72,22 @@ def memory_allowed(memory: int | str | None) -> int:
     import psutil
 
     total: int = psutil.virtual_memory().total
-    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+    for limit in ("memory.max", "memory/memory.limit_in_bytes"):
         with suppress(OSError, ValueError):
-            total = min(total, int(Path(limit).read_text()))
+            total = min(total, int((_CGROUP / limit).read_text()))
     return total * 3 // 4
 
 
 def resident_bytes() -> int:
     """The memory that this process really holds."""
+    return int(_process(os.getpid()).memory_info().rss)
+
+
+@cache
+def _process(pid: int) -> Any:
     import psutil
 
-    return int(psutil.Process().memory_info().rss)
+    return psutil.Process(pid)
 
 
 def callers_bytes() -> int:
@@ -108,7 +117,9 @@ def cores_allowed(jobs: int | None) -> int:
         raise InputError(f"--jobs cannot be {jobs}. Give a number of cores, or -1 for all of them.")
     if jobs == 1:
         return 1
-    from joblib import cpu_count
-
-    available: int = cpu_count()
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # no limit is "max" in the first, and -1 in the second
+            quota, period = (int(word) for name in files for word in (_CGROUP / name).read_text().split())
+            available = min(available, math.ceil(quota / period)) if quota > 0 else available
     return available if jobs in (None, -1) else min(jobs or available, available)

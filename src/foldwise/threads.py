@@ -5,6 +5,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
+from pathlib import Path
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -22,6 +26,7 @@ class _Limits:
 
 
 _LIMITS = _Limits()
+_BLAS = "scipy.linalg.cython_blas"  # which numba's kernels call
 _CHECKPOINT: ContextVar[Callable[[], None] | None] = ContextVar("checkpoint", default=None)
 
 
@@ -40,11 +45,21 @@ def checked_by(check: Callable[[], None]) -> Iterator[None]:
         _CHECKPOINT.reset(token)
 
 
+def import_blas_alone() -> None:
+    """Import the kernels' BLAS without the rest of scipy.linalg, which takes 0.2 s.
+
+    Only for Foldwise's own process: a scipy.linalg that is imported later lacks the attribute `cython_blas`.
+    """
+    folders = [str(Path(folder) / "linalg") for folder in import_module("scipy").__path__]
+    if _BLAS not in sys.modules and (spec := PathFinder.find_spec(_BLAS, folders)) and spec.loader:
+        spec.loader.exec_module(module := module_from_spec(spec))
+        sys.modules[_BLAS] = module
+
+
 @contextmanager
 def single_threaded_libraries() -> Iterator[None]:
     """Hold BLAS to one thread: jobs are the unit of parallel work, and results must not depend on the core count."""
-    import scipy.linalg.cython_blas  # noqa: F401  # numba's BLAS must be loaded before it can be limited
-
+    import_module(_BLAS)  # it must be loaded before it can be limited
     with _LIMITS.lock:
         # Looking for libraries is slow, and there can be new ones only after an import.
         fresh = _LIMITS.modules != len(sys.modules)

@@ -27,9 +27,10 @@ def copied(held_out, times):
     return replace(held_out.take(entries), rows=np.arange(len(entries))), entries
 
 
-@pytest.mark.parametrize("freedom", [1, 2, 3, 4, 9, 41.5, 1e6])
+@pytest.mark.parametrize("freedom", [1, 1.01, 2, 3, 4, 9, 41.5, 5000, 1e6, 2e6, np.inf])
 def test_t_quantiles_match_scipy(freedom):
-    assert t_quantile(0.975, freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=2e-3)
+    for probability in (0.5, 0.8, 0.975, 0.999, 0.99999):
+        assert t_quantile(probability, freedom) == pytest.approx(stats.t.ppf(probability, freedom), rel=1e-5)
 
 
 @pytest.mark.parametrize("right", [0, 150, 196, 200])

@@ -147,6 +147,12 @@ def test_help_imports_nothing_heavy():
     assert not imported_by("--help") & {"numpy", "polars", "numba", "sklearn", "scipy"}
 
 
+def test_training_with_compiled_solvers_imports_no_more_of_scipy_than_its_blas(foldwise):
+    words = ("train", "table.csv", "--target", "target", "--models", "mlp", "--effort", "quick", "--overwrite")
+    foldwise(*words)
+    assert not imported_by(*words) & {"scipy.linalg", "scipy.special", "joblib", "numba.np.arraymath"}
+
+
 @pytest.mark.parametrize("family", ["svm", "boost", "forest"])
 def test_predicting_does_not_import_scikit_learn(foldwise, family):
     foldwise("train", "table.csv", "--target", "target", "--models", family, "--effort", "quick")

@@ -108,7 +108,7 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")  # for labels that the terminal's encoding lacks
     exit_soon_after_ctrl_c(f"Interrupted.{_resuming(sys.argv[1:])}")
     # Imports make many objects that live to the end; sweeping them, on the way and at exit, is a fifth of a short run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     try:
         status = run(sys.argv[1:])
     except KeyboardInterrupt:  # before the command began, or while it reported another error

@@ -30,7 +30,9 @@ def retrain(
     from foldwise.api.signatures import checked_call
     from foldwise.cli.progress import progress_bar
     from foldwise.cli.summary import print_run
+    from foldwise.threads import import_blas_alone
 
+    import_blas_alone()
     keywords = {"run": run, "data": data, "append": append, "window": window, "force": force, **given(options)}
     with progress_bar() as bar:
         serving = retrain_with(checked_call(RetrainCall, keywords), bar, STARTED).contents

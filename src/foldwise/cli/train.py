@@ -24,7 +24,9 @@ def train(
     from foldwise.api.train import TrainCall, train_with
     from foldwise.cli.progress import progress_bar
     from foldwise.cli.summary import print_run
+    from foldwise.threads import import_blas_alone
 
+    import_blas_alone()
     keywords = {
         "data": data,
         "target": target,

@@ -17,7 +17,7 @@ from foldwise.metrics.sampling import Sampling
 from foldwise.options import ReadOptions
 from foldwise.results import RESULT_FORMAT, Interval, Scores
 from foldwise.serve.scoring import tuning_metric
-from foldwise.serve.subsets import models_of
+from foldwise.serve.subsets import first_model, models_of
 from foldwise.splits.layout import Dependence
 from foldwise.store.names import VALIDATION
 from foldwise.tables.read import read_cells
@@ -61,7 +61,7 @@ def compare_runs(runs: Sequence[RunContents], names: Sequence[str]) -> Compariso
     positive = model.classes.index(model.result.positive) if len(model.classes) == 2 else None
     like = Target(model.target, np.empty(0), model.classes, positive)
     first, *later = (_validation(run, name, like) for run, name in zip(runs, names, strict=True))
-    tuned = tuning_metric(next(iter(models_of(model).values()))) or default_metric(like.n_classes)
+    tuned = tuning_metric(first_model(model)) or default_metric(like.n_classes)
     metrics = [
         each
         for each in applicable(first.held_out.target, tuned)

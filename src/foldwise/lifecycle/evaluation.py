@@ -30,7 +30,7 @@ from foldwise.results import (
 from foldwise.serve.answers import forecasts
 from foldwise.serve.model import Model
 from foldwise.serve.scoring import LabelledPredictions, scored, seen_before, tuning_metric
-from foldwise.serve.subsets import models_of, parts_of
+from foldwise.serve.subsets import first_model, parts_of
 from foldwise.tables.changes import counted
 from foldwise.tables.table import Table
 from foldwise.tables.texts import fold_name
@@ -53,7 +53,7 @@ def evaluate_run(run: RunContents, data: Any, reading: ReadOptions) -> TestResul
     findings = list(table.findings)
     if run.folder is not None and (times := count_test(fingerprint(table), run.folder)) > 1:
         findings.append(reuse_warning(times))
-    metric, result = tuning_metric(next(iter(models_of(model).values()))), model.result
+    metric, result = tuning_metric(first_model(model)), model.result
     if metric is None:
         saved, metric = metric_of(result), default_metric(len(model.classes))
         message = (

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import sqrt
+from functools import cache, lru_cache
+from math import asinh, exp, lgamma, pi, sinh, sqrt
 from statistics import NormalDist
 
 import numpy as np
@@ -123,7 +124,27 @@ def _time_blocks(times: Array) -> Array:
     return np.searchsorted(cuts, times)
 
 
+@lru_cache
 def t_quantile(probability: float, freedom: float) -> float:
-    from scipy.special import stdtrit  # here, since predicting needs no SciPy
+    """An upper quantile of Student's t. Importing SciPy's would take a tenth of a quick run.
 
-    return float(stdtrit(freedom, probability))
+    Where t = sqrt(freedom) sinh(u), the density of u is a multiple of cosh(u) ** -freedom. That is smooth enough for
+    Gauss-Legendre quadrature, and it falls, so Newton's steps rise to the quantile from the normal one.
+    """
+    if freedom > 1e6:
+        return NormalDist().inv_cdf(probability)
+    nodes, weights = _quadrature()
+    peak = exp(lgamma((freedom + 1) / 2) - lgamma(freedom / 2)) / sqrt(pi)
+    u = step = asinh(NormalDist().inv_cdf(probability) / sqrt(freedom))
+    while step > 1e-9 * u:
+        density = peak * np.exp(-freedom / 2 * np.log1p(np.sinh(u * np.append(nodes, 1)) ** 2))
+        step = (probability - 0.5 - u * (weights @ density[:-1])) / density[-1]
+        u += step
+    return sqrt(freedom) * sinh(u)
+
+
+@cache
+def _quadrature() -> tuple[Array, Array]:
+    """Nodes and weights between 0 and 1."""
+    nodes, weights = np.polynomial.legendre.leggauss(40)
+    return (nodes + 1) / 2, weights / 2

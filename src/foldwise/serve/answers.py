@@ -12,7 +12,7 @@ from foldwise.findings import Finding
 from foldwise.serve.explain import REASONS
 from foldwise.serve.files import AnyModel
 from foldwise.serve.model import Model
-from foldwise.serve.subsets import SubsetModels, models_of, parts_of
+from foldwise.serve.subsets import SubsetModels, first_model, parts_of
 from foldwise.tables.cells import Cells
 from foldwise.tables.conform import conform
 from foldwise.tables.table import Column, Table
@@ -78,7 +78,7 @@ def answer(model: AnyModel, cells: Cells, explain: bool = False, as_written: boo
 
 def _as_future_rows(model: Model | SubsetModels, cells: Cells) -> Cells:
     """The cells; if they hold only a forecast's planned inputs, with blank columns for what is not known yet."""
-    spec, given = next(iter(models_of(model).values())).forecast, set(cells.frame.columns)
+    spec, given = first_model(model).forecast, set(cells.frame.columns)
     # Any other column might be the target under another name.
     if spec is None or not spec.plan.known or model.target in given or not given <= model.needs.keys():
         return cells

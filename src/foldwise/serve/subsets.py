@@ -76,11 +76,16 @@ def models_of(model: Model | SubsetModels) -> dict[str, Model]:
     return {"": model} if isinstance(model, Model) else model.models
 
 
+def first_model(model: Model | SubsetModels) -> Model:
+    """One of the models, for what all subsets have in common."""
+    return next(iter(models_of(model).values()))
+
+
 def parts_of(model: Model | SubsetModels, table: Table) -> list[tuple[str, Model | None, Table]]:
     """Each subset of the rows with its model, or None where it has none. A plain model takes them all."""
     if isinstance(model, Model):
         return [("", model, table)]
-    subsets, spec = subsets_of(table, model.by), next(iter(model.models.values())).forecast
+    subsets, spec = subsets_of(table, model.by), first_model(model).forecast
     parts = [table.take(rows) for rows in subsets.values()]
     if spec and spec.sum_by and parts:
         from foldwise.forecast.totals import closed_together

@@ -4,12 +4,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from numba import njit
+from numba import njit, version_info
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 
 from foldwise.resources import COMPILING
+
+# Before it reads its cache, numba imports all that compiling needs, SciPy included, which takes 0.4 s. In the releases
+# up to this one, cached kernels are known to need only its runtime.
+_RUNTIME_SUFFICES = version_info.short <= (0, 68)
 
 
 class _Cache(FunctionCache):
@@ -17,7 +22,8 @@ class _Cache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            load_compiler()
+            return (self._load_overload if _RUNTIME_SUFFICES else super().load_overload)(sig, target_context)
         except Exception:  # unpickling a damaged file can raise anything
             with suppress(OSError):
                 self.flush()
@@ -41,7 +47,10 @@ event.register("numba:compile", _Timing())
 
 def load_compiler() -> None:
     """Do now what the first call of any kernel would, even a cached one."""
-    cpu_target.target_context.refresh()
+    if _RUNTIME_SUFFICES:
+        rtsys.initialize(cpu_target.target_context)
+    else:
+        cpu_target.target_context.refresh()
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:

@@ -10,7 +10,7 @@ from foldwise.assess.chart_data import curves
 from foldwise.assess.chart_data.effects import column_effects
 from foldwise.assess.chart_data.fold_picture import fold_picture
 from foldwise.assess.chart_data.importance import permutation_importance
-from foldwise.assess.chart_data.learning import learning_curve, refit_at_size
+from foldwise.assess.chart_data.learning import SIZES, learning_curve, refit_at_sizes
 from foldwise.assess.chart_data.refits import DiagnosticRefits, NoTimeForChart
 from foldwise.assess.chart_data.summaries import Json, spaced
 from foldwise.assess.chart_data.timeline import coarser, timeline
@@ -98,8 +98,9 @@ def _refitted_charts(refits: DiagnosticRefits, table: Table) -> Json:
     """The charts that need further fits, the most useful first."""
     found: Json = {}
     try:
-        stage = refit_at_size(refits, refits.share)
-        if stage is None:
+        # The smaller sizes use the other cores meanwhile, unless they might take the time that importance needs.
+        sizes = refit_at_sizes(refits, SIZES if refits.deadline is None else SIZES[:1])
+        if (stage := sizes[0]) is None:
             return {"skipped": {"parts": list(_PROBED.values()), "why": "there are too few rows for further fits"}}
         found["refitted"] = {
             "metric": refits.metric.name,
@@ -107,7 +108,7 @@ def _refitted_charts(refits: DiagnosticRefits, table: Table) -> Json:
             "held_out": len(refits.rows),
         }
         importance = found["importance"] = permutation_importance(refits, stage, table)
-        found["learning"] = learning_curve(refits, stage)
+        found["learning"] = learning_curve(refits, sizes + refit_at_sizes(refits, SIZES[len(sizes) :]))
         found["effects"] = importance and column_effects(refits, table, importance)
         why = "there are too few rows to score them"
     except NoTimeForChart:

@@ -1,6 +1,8 @@
 """The learning curve: the saved model's score as its training set grows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,6 +16,9 @@ from foldwise.records import to_json
 from foldwise.splits.layout import Dependence, Split
 from foldwise.target import Target
 
+_Fit: TypeAlias = tuple[Predict, Rows, Array, Rows, Array]  # with the rows, held-out outputs, seen rows and theirs
+
+SIZES = (1, 1 / 2, 1 / 4, 1 / 8)  # of the rows that a fit can afford
 FEWEST_ROWS = 12
 TRAINING_SAMPLE = (100, 6000)
 TRAINING_SHARE = 0.03  # of the budget, for predicting one stage's own training rows
@@ -48,13 +53,14 @@ def nested_subset(rows: Rows, share: float, target: Target, dependence: Dependen
     return np.sort(rows[order[rank < share * sizes[strata[order]]]])
 
 
-def refit_at_size(refits: DiagnosticRefits, share: float) -> TrainingSize | None:
-    """None where so few rows cannot be fitted."""
+def refit_at_sizes(refits: DiagnosticRefits, sizes: Sequence[float]) -> list[TrainingSize | None]:
+    """For each of these SIZES, the refits; None where so few rows cannot be fitted."""
     dependence = refits.outcome.layout.dependence
     affordable = TRAINING_SHARE * refits.budget / refits.row_seconds / len(refits.splits)
 
-    def fit(split: Split) -> tuple[Predict, Rows, Array, Rows, Array] | None:
-        rows = nested_subset(split.train, share, refits.target, dependence)
+    def fit(job: tuple[float, Split]) -> _Fit | None:
+        size, split = job
+        rows = nested_subset(split.train, size * refits.share, refits.target, dependence)
         if len(rows) < min(FEWEST_ROWS, len(split.train)) or np.ptp(refits.target.values[rows]) == 0:
             return None
         seen = rows[to_score(rows, int(np.clip(affordable, *TRAINING_SAMPLE)), refits.target, refits.metric)]
@@ -65,7 +71,12 @@ def refit_at_size(refits: DiagnosticRefits, share: float) -> TrainingSize | None
             return None
         return model, rows, outputs[: len(split.test)], seen, outputs[len(split.test) :]
 
-    fits = [found for found in refits.run(fit, refits.splits, share * refits.fit_seconds) if found]
+    jobs, each = [(size, split) for size in sizes for split in refits.splits], len(refits.splits)
+    fits = refits.run(fit, jobs, max(sizes, default=0) * refits.share * refits.fit_seconds)
+    return [_training_size(refits, list(filter(None, fits[at : at + each]))) for at in range(0, len(fits), each)]
+
+
+def _training_size(refits: DiagnosticRefits, fits: list[_Fit]) -> TrainingSize | None:
     if len(fits) < len(refits.splits):
         return None
     models, rows, outputs, seen, seen_outputs = zip(*fits, strict=True)
@@ -85,10 +96,9 @@ def _held_out(whole: Target, parts: list[Rows], outputs: Array) -> HeldOut:
     return HeldOut(rows, fold, target, target.restored(outputs))
 
 
-def learning_curve(refits: DiagnosticRefits, largest: TrainingSize) -> Json | None:
-    """`gain` is the paired difference that the last step made; positive is better."""
-    smaller = [refit_at_size(refits, refits.share / part) for part in (8, 4, 2)]
-    found = [*smaller, largest, _searched_stage(refits) if refits.share < 1 else None]
+def learning_curve(refits: DiagnosticRefits, sizes: Sequence[TrainingSize | None]) -> Json | None:
+    """`gain` is the paired difference that the last step made; positive is better. `sizes` has the largest first."""
+    found = [*reversed(sizes), _searched_stage(refits) if refits.share < 1 else None]
     stages = list({stage.rows: stage for stage in found if stage}.values())
     scores = [refits.metric.score(stage.held_out) for stage in stages]
     if len(stages) < 2 or not np.isfinite(scores[-2:]).all():

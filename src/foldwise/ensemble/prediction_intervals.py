@@ -1,4 +1,4 @@
-"""Prediction intervals that follow each row's own uncertainty. docs/search.md explains the method.
+"""Prediction intervals that follow each row's own uncertainty. docs/quantities.md explains the method.
 
 They are normalised conformal intervals: held-out errors are divided by their expected size, and the quantiles of the
 results, taken among rows with like predictions, are multiplied by a new row's.

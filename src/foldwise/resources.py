@@ -5,6 +5,7 @@ import math
 import os
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -49,6 +50,7 @@ class Stopwatch:
 
 
 COMPILING = Stopwatch()  # of kernels, which happens once on a machine and so is no reason to refuse a time limit
+COMPILATION_LISTENERS: set[Callable[[], None]] = set()  # called, one at a time, when a kernel is not in the cache
 
 
 def _quantity(value: object, units: dict[str, int], option: str, example: str) -> float:

@@ -1,8 +1,13 @@
 import importlib.util
 import os
 import sys
+import threading
 
 import pytest
+from filelock import FileLock
+from numba.core.errors import TypingError
+
+from foldwise.resources import COMPILATION_LISTENERS
 
 SOURCE = "from foldwise.solvers.jit import kernel\n\n@kernel()\ndef double(x):\n    return 2 * x\n"
 
@@ -40,3 +45,29 @@ def test_a_full_disk_only_leaves_the_kernel_uncached(fresh_kernel, tmp_path, mon
     monkeypatch.setattr(os, "replace", no_space)
     assert fresh_kernel()(2) == 4
     assert not list(tmp_path.rglob("*.nb?"))
+
+
+def test_a_kernel_that_another_process_is_compiling_is_waited_for(fresh_kernel, tmp_path):
+    assert fresh_kernel()(2) == 4
+    (index,), waiting, missed = tmp_path.rglob("*.nbi"), fresh_kernel(), threading.Event()
+    unfinished, caller = index.rename(tmp_path / "unfinished"), threading.Thread(target=waiting, args=(3,))
+    COMPILATION_LISTENERS.add(missed.set)
+    with FileLock(index.with_name("doubling.double.lock")):
+        caller.start()
+        assert missed.wait(30)
+        caller.join(0.3)
+        unfinished.rename(index)
+    caller.join()
+    COMPILATION_LISTENERS.discard(missed.set)
+    assert waiting.stats.cache_hits and not waiting.stats.cache_misses
+
+
+def test_no_lock_outlasts_a_compilation(fresh_kernel, tmp_path):
+    double = fresh_kernel()
+    with pytest.raises(TypingError):
+        double(None)
+    with FileLock(tmp_path / "__pycache__/doubling.double.lock", timeout=0):
+        pass
+    assert double(2) == 4
+    with FileLock(tmp_path / "__pycache__/doubling.double.lock", timeout=0):
+        pass

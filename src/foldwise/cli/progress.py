@@ -32,29 +32,11 @@ class Bar(TimedProgress):
 
 @contextmanager
 def progress_bar() -> Iterator[Bar]:
-    with _announcing_compilation():
-        if not err.is_terminal:
-            yield Bar(None)
-            return
-        from rich import progress
+    if not err.is_terminal:
+        yield Bar(None)
+        return
+    from rich import progress
 
-        columns = ("{task.description}", progress.BarColumn(), progress.TaskProgressColumn(), "{task.fields[left]}")
-        with progress.Progress(*columns, console=err, transient=True, refresh_per_second=4) as display:
-            yield Bar(display)
-
-
-def _announcing_compilation() -> Any:
-    from numba.core import event
-
-    class Announcer(event.Listener):
-        said = False
-
-        def on_start(self, started: Any) -> None:
-            if not self.said and started.data["dispatcher"].py_func.__module__.startswith("foldwise"):
-                self.said = True
-                notify("Compiling solvers for this machine. Each is compiled once; later runs start at once.")
-
-        def on_end(self, ended: Any) -> None:
-            pass
-
-    return event.install_listener("numba:compile", Announcer())
+    columns = ("{task.description}", progress.BarColumn(), progress.TaskProgressColumn(), "{task.fields[left]}")
+    with progress.Progress(*columns, console=err, transient=True, refresh_per_second=4) as display:
+        yield Bar(display)

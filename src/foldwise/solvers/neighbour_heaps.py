@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from foldwise.arrays import Array, Rows
-from foldwise.solvers.jit import kernel
+from foldwise.solvers.jit import kernel, subroutine
 
 CHUNK = 256  # rows on each side of one matrix product; its shape can change the product's last bits
 _TIED = 1e-12  # numbers this near, relative to their size, may differ only by rounding
@@ -27,7 +27,7 @@ def _count_zeros(typing: Any, bits: Any) -> Any:
 _trailing_zeros: Any = intrinsic(_count_zeros)
 
 
-@kernel(inline="always")
+@subroutine(inline="always")
 def _push(heap: Array, found: Array, value: float, position: int) -> None:
     """Replace the largest, which the caller has seen to be above `value`."""
     at, size = np.uint64(0), np.uint64(len(heap))
@@ -43,7 +43,7 @@ def _push(heap: Array, found: Array, value: float, position: int) -> None:
     heap[at], found[at] = value, position
 
 
-@kernel(inline="always")
+@subroutine(inline="always")
 def _offer(
     squares: Array, labels: Array, least: Array, found: Array, values: Array, positions: Array, used: int
 ) -> int:
@@ -66,7 +66,7 @@ def _offer(
     return used
 
 
-@kernel()
+@subroutine()
 def _with_room(values: Array, positions: Array, needed: int) -> tuple[Array, Array]:
     if needed <= len(values):
         return values, positions
@@ -119,7 +119,7 @@ def offer_all(
     return values, positions, used
 
 
-@kernel(inline="always")
+@subroutine(inline="always")
 def _least_square(bounds: Array, node: int, point: Array) -> float:
     """The squared distance to a node's box."""
     total = 0.0

@@ -7,7 +7,7 @@ input. A gate multiplies its input's row of the first weights, which lets the ne
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.solvers.jit import kernel
+from foldwise.solvers.jit import kernel, subroutine
 
 SQUARED, LOGISTIC, SOFTMAX = range(3)
 MOMENTUM, SQUARES_MOMENTUM = 0.9, 0.95
@@ -109,12 +109,12 @@ def train_steps(
     return step
 
 
-@kernel()
+@subroutine()
 def _block(vector: Array, start: int, rows: int, columns: int) -> Array:
     return vector[start : start + rows * columns].reshape(rows, columns)
 
 
-@kernel(fastmath=FAST, error_model="numpy")
+@subroutine(fastmath=FAST, error_model="numpy")
 def _activate(values: Array, slopes: Array, keep: Array) -> None:
     """The activation z (1 + z / sqrt(1 + z^2)) / 2: shaped like GELU, with no exponential, so that it vectorises."""
     for i in range(len(values)):
@@ -126,7 +126,7 @@ def _activate(values: Array, slopes: Array, keep: Array) -> None:
         slopes[i] = factor * (F(1) + sign + sign * inverse * inverse)
 
 
-@kernel(fastmath=FAST, error_model="numpy")
+@subroutine(fastmath=FAST, error_model="numpy")
 def _output_error(raw: Array, targets: Array, weights: Array, rows: Array, loss: int, scale: float, out: Array) -> None:
     for i in range(len(rows)):
         target, weight = targets[rows[i]], weights[rows[i]] * scale
@@ -146,7 +146,7 @@ def _output_error(raw: Array, targets: Array, weights: Array, rows: Array, loss:
             out[i, int(target)] -= weight
 
 
-@kernel(fastmath=FAST, error_model="numpy")
+@subroutine(fastmath=FAST, error_model="numpy")
 def _adam(vectors: Array, start: int, stop: int, step: int, rate: float, shrink: float) -> None:
     parameters, average, gradient = vectors[0][start:stop], vectors[1][start:stop], vectors[2][start:stop]
     means, squares = vectors[3][start:stop], vectors[4][start:stop]

@@ -10,7 +10,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.solvers.jit import kernel
+from foldwise.solvers.jit import kernel, subroutine
 
 OUTPUTS = ("smoothing", "theta", "trend", "season")  # the last two are parts of the first
 SPARSE = 0.25  # the share of zeros from which a series is judged by squared errors
@@ -85,7 +85,7 @@ _LEVEL, _DRIFT, _SLOPE, _NEAR, _DISTANT = range(5)
 _ALPHA, _SHARE, _BETA, _GAMMA, _RELATIVE = range(5)  # the grid's rows; a relative season multiplies the level
 
 
-@kernel(**_ARITHMETIC)
+@subroutine(**_ARITHMETIC)
 def _fit(y: Array, ticks: Array, season: int, horizon: int, grid: Array) -> tuple[Array, Array, Array, float]:
     """The smoothers' states and seasons after `y`, their weights in the two forecasts, and the size of late values."""
     n, usual, size, zeros, nonnegative = len(y), 0.0, 0.0, 0, True
@@ -114,7 +114,7 @@ def _fit(y: Array, ticks: Array, season: int, horizon: int, grid: Array) -> tupl
     return state, seasons, _weights(state, grid, n, far, nonnegative, 0.5 if sparse else 1.0), size
 
 
-@kernel(**_ARITHMETIC)
+@subroutine(**_ARITHMETIC)
 def _start(y: Array, ticks: Array, season: int, grid: Array) -> tuple[Array, Array]:
     """The states and seasons before the first value, from a classical decomposition of all of them."""
     n, count = len(y), grid.shape[1]
@@ -140,7 +140,7 @@ def _start(y: Array, ticks: Array, season: int, grid: Array) -> tuple[Array, Arr
     return state, seasons
 
 
-@kernel(**_ARITHMETIC)
+@subroutine(**_ARITHMETIC)
 def _centred_means(y: Array, ticks: Array, season: int) -> Array:
     """The mean over one season around each value; NaN near the ends."""
     sums, means = np.zeros(len(y) + 1), np.zeros(len(y))
@@ -161,7 +161,7 @@ def _centred_means(y: Array, ticks: Array, season: int) -> Array:
     return means
 
 
-@kernel(**_ARITHMETIC)
+@subroutine(**_ARITHMETIC)
 def _seasonal_effects(y: Array, ticks: Array, season: int, means: Array, relative: int) -> Array:
     """Each slot's mean departure from the centred mean, shrunk by the share of it that noise explains."""
     sums, counts, squares, total = np.zeros(season), np.zeros(season), 0.0, 0
@@ -182,7 +182,7 @@ def _seasonal_effects(y: Array, ticks: Array, season: int, means: Array, relativ
     return sums
 
 
-@kernel(**_ARITHMETIC)
+@subroutine(**_ARITHMETIC)
 def _update(state: Array, now: Array, grid: Array, value: float, size: float, absolute: float, squared: float) -> None:
     """Take in one value, whose slot has the seasonal effects `now`, and add its error to the loss with two weights."""
     level, drift, slope, near = state[_LEVEL], state[_DRIFT], state[_SLOPE], state[_NEAR]
@@ -197,7 +197,7 @@ def _update(state: Array, now: Array, grid: Array, value: float, size: float, ab
         now[g] += gamma[g] * (1 - alpha[g]) * error / max(unit, relative[g] * 0.2 * size + 1e-300)
 
 
-@kernel(**_ARITHMETIC)
+@subroutine(**_ARITHMETIC)
 def _weights(state: Array, grid: Array, n: int, far: int, nonnegative: bool, power: float) -> Array:
     """Like Akaike weights, tempered. Theta is the smoothers with half the slope as drift and fixed seasons."""
     count = grid.shape[1]
@@ -222,7 +222,7 @@ def _weights(state: Array, grid: Array, n: int, far: int, nonnegative: bool, pow
     return weights
 
 
-@kernel(**_ARITHMETIC)
+@subroutine(**_ARITHMETIC)
 def _forecast(state: Array, later: Array, grid: Array, weights: Array, ahead: int, out: Array) -> None:
     reach = _damped(ahead)
     smoothing = theta = trends = seasonal = 0.0
@@ -238,7 +238,7 @@ def _forecast(state: Array, later: Array, grid: Array, weights: Array, ahead: in
     out[0], out[1], out[2], out[3] = smoothing, theta, trends, seasonal
 
 
-@kernel(**_ARITHMETIC)
+@subroutine(**_ARITHMETIC)
 def _damped(steps: int) -> float:
     """How far a damped slope of 1 carries in so many steps."""
     return _DAMPING * (1 - _DAMPING ** float(steps)) / (1 - _DAMPING)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from foldwise.ensemble.training_data import Candidate
 from foldwise.search.context import SearchContext
 from foldwise.search.space import SearchSpace
+from foldwise.training.compilation import compiling_beside
 from foldwise.training.contents import RunContents
 from foldwise.training.enforcement import enforcing_limits
 from foldwise.training.fitting import Trained, fit_task
@@ -30,11 +31,12 @@ def fit_table(
     """
     options, winners = provenance.options, winners or {}
     context = context.within(1.0, spare=_REPORT_SECONDS)
-    if options.by is not None:
-        run, trained = fit_subsets(rows, space, context, provenance, winners)
-        return run.without_withheld_values(rows.table), trained
-    with enforcing_limits(context.limits, "examining this table"):
-        task = build_task(rows.table, provenance.target, options, rows.first_sealed)
-    rows.require_in_test(task.needs)
-    single = fit_task(task, space, context, provenance, winners=winners.get("", ()))
+    with compiling_beside(space.families, provenance.cores, context.memory, context.progress.notify):
+        if options.by is not None:
+            run, trained = fit_subsets(rows, space, context, provenance, winners)
+            return run.without_withheld_values(rows.table), trained
+        with enforcing_limits(context.limits, "examining this table"):
+            task = build_task(rows.table, provenance.target, options, rows.first_sealed)
+        rows.require_in_test(task.needs)
+        single = fit_task(task, space, context, provenance, winners=winners.get("", ()))
     return replace(single.contents, table=rows.table).without_withheld_values(rows.table), {"": single}

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.solvers.jit import kernel
+from foldwise.solvers.jit import kernel, subroutine
 
 MEMORY = 10
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -73,7 +73,7 @@ def _advance(
     return running
 
 
-@kernel()
+@subroutine()
 def _accept(
     state: Any, line: Array, vectors: Array, history: Array, value: float, slope: Array, tolerance: float, steps: int
 ) -> None:
@@ -105,7 +105,7 @@ def _accept(
         state.status = _FAILED
 
 
-@kernel(fastmath=True)
+@subroutine(fastmath=True)
 def _dot(a: Array, b: Array) -> float:
     total = 0.0
     for j in range(len(a)):
@@ -113,7 +113,7 @@ def _dot(a: Array, b: Array) -> float:
     return total
 
 
-@kernel(error_model="numpy")
+@subroutine(error_model="numpy")
 def _apply_inverse(history: Array, pairs: int, direction: Array) -> None:
     """The two-loop recursion: multiply by the inverse Hessian that the remembered pairs imply."""
     kept, scale = min(pairs, MEMORY), 1.0
@@ -135,7 +135,7 @@ def _apply_inverse(history: Array, pairs: int, direction: Array) -> None:
             direction[j] += share * move[j]
 
 
-@kernel(error_model="numpy")
+@subroutine(error_model="numpy")
 def _search(state: Any, line: Array, value: float, along: float) -> bool:
     """Whether the step tried is good enough. If not, choose the next."""
     step, wanted = state.step, _DECREASE * line[0, 2]
@@ -168,13 +168,13 @@ def _search(state: Any, line: Array, value: float, along: float) -> bool:
     return False
 
 
-@kernel()
+@subroutine()
 def _exhausted(state: Any, step: float) -> bool:
     is_open = state.low < step < state.high and state.high - state.low > _NARROW * state.high
     return state.bracketed == 1 and not is_open
 
 
-@kernel(error_model="numpy")
+@subroutine(error_model="numpy")
 def _interpolate(state: Any, best: Any, other: Any, tried: Any) -> float:
     """The paper's four cases for the next trial step."""
     step, span = tried[0], tried[0] - best[0]
@@ -196,7 +196,7 @@ def _interpolate(state: Any, best: Any, other: Any, tried: Any) -> float:
     return min(bound, nearer) if span > 0 else max(bound, nearer)
 
 
-@kernel(error_model="numpy")
+@subroutine(error_model="numpy")
 def _cubic_share(start: Any, end: Any) -> float:
     """How far from `start` towards `end` the cubic through both has its minimum; NaN if it has none."""
     theta = 3 * (start[1] - end[1]) / (end[0] - start[0]) + start[2] + end[2]

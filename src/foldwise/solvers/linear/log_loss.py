@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.solvers.jit import kernel
+from foldwise.solvers.jit import kernel, subroutine
 from foldwise.solvers.linear.design import DesignMatrix
 
 _LOG_2 = math.log(2)
@@ -93,7 +93,7 @@ def mean_penalised_loss(
     return loss, slope.reshape(points.shape)
 
 
-@kernel(fastmath={"contract"})
+@subroutine(fastmath={"contract"})
 def _polynomial(c: tuple[float, ...], x: float) -> float:
     """The sum of c[k] x**k over twelve terms, by Estrin's scheme, in which few steps wait for another."""
     square = x * x
@@ -103,7 +103,7 @@ def _polynomial(c: tuple[float, ...], x: float) -> float:
 
 
 # The library's exp and log are calls, which stop a loop from being vectorised. These are good to 14 digits.
-@kernel(fastmath=True, error_model="numpy", inline="always")
+@subroutine(fastmath=True, error_model="numpy", inline="always")
 def _exp(value: float) -> float:
     value = max(value, _LEAST_EXPONENT)
     halvings = np.floor(value / _LOG_2 + 0.5)
@@ -111,7 +111,7 @@ def _exp(value: float) -> float:
     return _polynomial(_EXP_SERIES, value - halvings * _LOG_2) * float(power)
 
 
-@kernel(fastmath=True, error_model="numpy", inline="always")
+@subroutine(fastmath=True, error_model="numpy", inline="always")
 def _log(value: float) -> float:
     bits = np.float64(value).view(np.int64)
     doublings = (bits - _ROOT_HALF_BITS) >> 52

@@ -6,27 +6,26 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import extending, njit, types
+from numba import extending, types
 
-from foldwise.solvers.jit import kernel
+from foldwise.solvers.jit import kernel, subroutine
 
 ZERO: Any = np.intp(0)  # a literal 0 would make numba compile whatever it is passed to a second time
 intrinsic: Any = extending.intrinsic  # its callers pass one argument fewer than its signature shows
 
 # Without reference counts (_nrt), so no function of the solver may make an array.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _SOURCE_CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function that only compiled code calls."""
-    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-    return njit(**options)(function)
+    return subroutine(**_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """A helper with one caller and many callees, which would otherwise all be compiled once more for it."""
-    return njit(inline="always", **_OPTIONS)(function)
+    return subroutine(inline="always", **_OPTIONS)(function)
 
 
 def entry(function: Callable[..., Any]) -> Callable[..., Any]:

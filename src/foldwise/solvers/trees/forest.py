@@ -11,7 +11,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from foldwise.arrays import Array
-from foldwise.solvers.jit import kernel
+from foldwise.solvers.jit import kernel, subroutine
 
 BINS = 256
 COUNT, WEIGHT, SUMS = 0, 1, 2  # the slots of a total, or of a bin of a histogram
@@ -85,7 +85,7 @@ def bin_columns(columns: Array, ordered: Array, codes: Array, lowest: Array, hig
             highest[column, code] = max(highest[column, code], value)
 
 
-@kernel(inline="always")
+@subroutine(inline="always")
 def _uniform(stream: Array) -> float:
     """The next number in [0, 1) of a SplitMix64 stream."""
     stream[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -94,7 +94,7 @@ def _uniform(stream: Array) -> float:
     return np.int64((z ^ z >> np.uint64(31)) >> np.uint64(11)) * 2.0**-53
 
 
-@kernel(**INNER)
+@subroutine(**INNER)
 def _load_node(
     rows: Array, outputs: Array, amounts: Array, weights: Array, work: TreeBuffers, mean: Array
 ) -> tuple[int, bool]:
@@ -121,7 +121,7 @@ def _load_node(
     return used, used > SUMS + 1 or not pure
 
 
-@kernel(inline="always")
+@subroutine(inline="always")
 def _gain(count: float, weight: float, single: float, left: Array, total: Array, used: int, min_leaf: int) -> float:
     """The gain of one cut. With one slot, `single` is the left sum, which then stays in a register."""
     rest = total[WEIGHT] - weight
@@ -136,7 +136,7 @@ def _gain(count: float, weight: float, single: float, left: Array, total: Array,
     return (on_left * rest + on_right * weight) / (weight * rest)
 
 
-@kernel(**INNER)
+@subroutine(**INNER)
 def _best_cut(codes: Array, rows: Array, work: TreeBuffers, used: int, min_leaf: int) -> tuple[float, int, int]:
     """The best gain, with the bins on each side of that cut. Empty bins are never visited, so small nodes are cheap."""
     histogram, left, seen = work.histogram, work.left, work.seen
@@ -170,7 +170,7 @@ def _best_cut(codes: Array, rows: Array, work: TreeBuffers, used: int, min_leaf:
     return best, below, above
 
 
-@kernel(**INNER)
+@subroutine(**INNER)
 def _random_cut(
     codes: Array, lowest: Array, rows: Array, work: TreeBuffers, used: int, min_leaf: int, position: float
 ) -> tuple[float, int, float]:
@@ -201,7 +201,7 @@ def _random_cut(
     return _gain(count, weight, single, work.left, work.total, used, min_leaf), below, cut
 
 
-@kernel(**INNER)
+@subroutine(**INNER)
 def _find_split(
     codes: Array,
     lowest: Array,
@@ -235,7 +235,7 @@ def _find_split(
     return best_column if best >= 0 else -1, best_bin, threshold
 
 
-@kernel(**INNER)
+@subroutine(**INNER)
 def _partition(codes: Array, last_left: int, rows: Array, spare: Array) -> int:
     n_left = n_right = np.uint64(0)
     for i in range(len(rows)):

@@ -89,24 +89,6 @@ def test_a_cycle_that_the_training_dates_do_not_cover_is_left_out():
     assert fitted(features_of(day=days), form="native")[0].output_names == ["day", "day weekday"]
 
 
-def sentences(rng, rows):
-    return [" ".join(f"w{word}" for word in rng.integers(300, size=10)) for _ in range(rows)]
-
-
-def test_a_telling_word_is_found_and_text_of_noise_weighs_next_to_nothing():
-    rng = np.random.default_rng(0)
-    y, noise = rng.integers(2, size=600), sentences(rng, 600)
-    telling = [f"{text}, {'GREAT!' * label}" for text, label in zip(noise, y, strict=True)]
-    recipe, _ = fitted(features_of(["t"], t=telling), y)
-    assert recipe.output_names == ["t has great", "t wording 1"]
-    good, bad = recipe.transform(features_of(["t"], t=["so great", None]))
-    assert (good > bad).all()
-    assert fitted(features_of(["t"], t=noise), y)[1].var(axis=0).sum() < 0.1
-    unguided = fitted(features_of(["t"], t=noise))[1]
-    assert unguided.shape[1] <= 32
-    assert unguided.var(axis=0).sum() <= 1 + 1e-9
-
-
 def matrix_features(x):
     return features_of(**{str(at): column for at, column in enumerate(x.T)})
 

@@ -210,14 +210,15 @@ def _mean_responses(features: Features, columns: list[str], signal: Signal) -> A
     means = np.zeros(total)
     for part in blocks(len(lines), len(features), max(2**20, total)):
         codes = features.codes_at(lines[part])
-        sizes, sums = signal.totals(np.tile(np.arange(len(features)), len(codes)), codes.ravel(), total)
-        means += sums[0] / (sizes + 1)
+        lines_of_rows = (signal.weights, signal.weights * signal.responses[0])
+        sizes, sums = (np.bincount(codes.ravel(), np.tile(line, len(codes)), total) for line in lines_of_rows)
+        means += sums / (sizes + 1)
     return means
 
 
 def _fit_effects(features: Features, name: str, signal: Signal) -> FittedEncoder:
     codes, items = np.unique(features.codes_of(name), return_inverse=True)
-    effects, crossed = signal.encode(np.arange(len(items)), items, len(codes))
+    effects, crossed = signal.encode(items, len(codes))
     levels = features.levels.texts[codes].tolist()
     return FittedEncoder(
         TargetEncoder([name], levels, np.zeros(len(codes), np.intp), EFFECT_SIZE * effects), EFFECT_SIZE * crossed

@@ -47,3 +47,7 @@ class Encoder(Step):
 class FittedEncoder:
     encoder: Encoder
     crossed: Array | None = None  # (outputs, rows): what the training rows get in place of the last outputs
+
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(part, "nbytes", 0) for part in (self.crossed, *self.encoder.to_state().values()))

@@ -1,15 +1,18 @@
-"""A table's input columns as arrays. Nothing here is learned from rows, so one copy serves every training set."""
+"""A table's input columns as arrays. One copy serves every training set."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from foldwise.arrays import Array, Rows
 from foldwise.recipe.levels import Bags, Levels, bag_words, number_levels
+from foldwise.recipe.memo import Memo
+from foldwise.recipe.terms import Terms
 from foldwise.tables.table import Kind, Table
 
 LARGEST = np.finfo(np.float64).max / 4  # the difference of any two numbers stays finite
+KEPT_FITS = 2**27  # bytes
 
 
 @dataclass(frozen=True)
@@ -22,8 +25,10 @@ class Features:
     values: Array  # float64, NaN for missing; dates are seconds since 1970
     codes: Array  # positions in `levels`
     levels: Levels
-    bags: dict[str, Bags]  # for each text column
+    with_answers: frozenset[str]  # the text columns whose cells list answers
     rows: Rows  # the part of the arrays that is in view: taking rows copies no data
+    split_texts: Memo = field(default_factory=Memo)  # a column's terms or answers, once they are asked for
+    text_fits: Memo = field(default_factory=lambda: Memo(KEPT_FITS))  # each is found only by all that it learned from
 
     @classmethod
     def from_table(cls, table: Table, names: Sequence[str]) -> "Features":
@@ -38,12 +43,8 @@ class Features:
         np.clip(values, -LARGEST, LARGEST, out=values)
         codes, levels = number_levels([series[name] for name in coded], len(table))
         lines = {name: line for group in (measured, coded) for line, name in enumerate(group)}
-        bags = {
-            name: bag_words(levels, lines[name], table.columns[name].has_answers)
-            for name in coded
-            if kinds[name] == "text"
-        }
-        return cls(tuple(names), kinds, lines, values, codes, levels, bags, np.arange(len(table)))
+        with_answers = frozenset(name for name in coded if kinds[name] == "text" and table.columns[name].has_answers)
+        return cls(tuple(names), kinds, lines, values, codes, levels, with_answers, np.arange(len(table)))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -76,6 +77,21 @@ class Features:
 
     def codes_of(self, name: str) -> Array:
         return self.codes[self.lines[name]][self.rows]
+
+    def terms_of(self, name: str) -> tuple[Terms, Array]:
+        """The terms of the column's distinct texts, and each row's position among those."""
+        span = self.levels.span(self.lines[name])
+        terms = self.split_texts.get((name, "terms"), lambda: Terms.of(self.levels.texts[span]))
+        return terms, self.codes_of(name) - span.start
+
+    def bags_of(self, name: str) -> tuple[Bags, Array]:
+        """The same for its answers, or else for the words of the rows in view."""
+        if name not in self.with_answers:
+            codes, positions = np.unique(self.codes_of(name), return_inverse=True)
+            return bag_words(self.levels.texts[codes], False), positions
+        span = self.levels.span(self.lines[name])
+        bags = self.split_texts.get((name, "answers"), lambda: bag_words(self.levels.texts[span], True))
+        return bags, self.codes_of(name) - span.start
 
 
 def _gather(array: Array, lines: Array, rows: Rows) -> Array:

@@ -18,7 +18,8 @@ from foldwise.recipe.recipe import Encoding, Recipe
 from foldwise.recipe.reduction import Centres, Components, best_columns
 from foldwise.recipe.scaling import Scaling
 from foldwise.recipe.signal import Signal
-from foldwise.recipe.words import fit_words
+from foldwise.recipe.text_model import MOST_CLASSES
+from foldwise.recipe.words import Words, fit_words
 from foldwise.target import Target
 
 FLOAT64_CELLS = 20_000_000
@@ -51,6 +52,19 @@ def fit_recipe(
         space, placed = (None, x) if setting.form == "scaled" else _encode(features, scaled)
         recipe = replace(recipe, centres=Centres.fit(placed, options.cluster_features, seed), space=space)
     return recipe, recipe.finish(x, placed)
+
+
+def likely_matrix(features: Features, n_classes: int, form: Form, options: PrepareOptions, seed: int) -> Array:
+    """A matrix of about the width and spread that training will have, made without the labels."""
+    recipe, x = fit_recipe(features, None, form, options, seed)
+    texts = [name for name in features.named("text") if name not in features.with_answers]
+    if not texts or recipe.components:
+        return x
+    is_kept = np.ones(x.shape[1], bool)
+    for encoder, span in recipe.encoding.spans():
+        is_kept[span] = not (isinstance(encoder, Words) and encoder.column in texts)
+    scores = len(texts) * (min(n_classes, MOST_CLASSES) if n_classes > 2 else 1)
+    return np.hstack([x[:, is_kept], np.random.default_rng(seed).normal(size=(len(x), scores))])
 
 
 def as_given(columns: list[str]) -> Recipe:

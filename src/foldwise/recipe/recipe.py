@@ -16,11 +16,12 @@ from foldwise.recipe.features import Features
 from foldwise.recipe.numbers import Numbers
 from foldwise.recipe.reduction import Centres, Components
 from foldwise.recipe.state import require
+from foldwise.recipe.text_scores import TextScores
 from foldwise.recipe.words import Words
 from foldwise.threads import checkpoint
 
 ENCODERS: dict[str, type[Encoder]] = {
-    step.kind: step for step in (Numbers, OneHotEncoder, OrdinalEncoder, TargetEncoder, DateParts, Words)
+    step.kind: step for step in (Numbers, OneHotEncoder, OrdinalEncoder, TargetEncoder, DateParts, Words, TextScores)
 }
 
 

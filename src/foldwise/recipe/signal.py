@@ -1,6 +1,5 @@
 """A training set's target in the form that supervised steps use, and target encoding without leaks."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,15 +30,15 @@ class Signal:
     @cached_property
     def responses(self) -> Array:
         """Standardised, shaped (responses, rows): the quantity, or whether a row is in each of the common classes."""
-        target = self.target
-        if target.n_classes:
-            commonest = np.argsort(-np.bincount(target.values), kind="stable")
-            lines = (target.values == commonest[: 1 if target.n_classes == 2 else MOST_CLASSES, None]).astype(float)
-        else:
-            lines = target.learned[None] / (np.abs(target.learned).max() or 1.0)
-        lines -= (lines * self.weights).mean(axis=1, keepdims=True)
-        spread = np.sqrt((lines**2 * self.weights).mean(axis=1, keepdims=True))
-        return lines / np.where(spread > 1e-14, spread, np.inf)
+        if self.target.n_classes:
+            return standardised(self.indicators(MOST_CLASSES), self.weights)
+        values = self.target.learned
+        return standardised(values[None] / (np.abs(values).max() or 1.0), self.weights)
+
+    def indicators(self, most: int) -> Array:
+        """Whether a row is in each of the commonest classes, shaped (classes, rows). One line serves two classes."""
+        commonest = np.argsort(-np.bincount(self.target.values), kind="stable")
+        return (self.target.values == commonest[: 1 if self.target.n_classes == 2 else most, None]).astype(float)
 
     @cached_property
     def folds(self) -> Array:
@@ -48,44 +47,39 @@ class Signal:
         units = np.arange(len(self.weights)) if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
         return (np.random.default_rng(self.seed).permutation(units.max() + 1) % FOLDS)[units]
 
-    def totals(self, rows: Array | slice, items: Array, count: int) -> tuple[Array, Array]:
-        """Each item's weight (count,) and weighted sum of responses (responses, count), from (row, item) pairs."""
-        weights = self.weights[rows]
-        sums = [np.bincount(items, response[rows] * weights, count) for response in self.responses]
-        return np.bincount(items, weights, count), np.array(sums)
+    @cached_property
+    def known(self) -> Array:
+        """Whether the rows of one fold (first axis) may be learned from to score those of another."""
+        folds = np.arange(self.folds.max() + 1)
+        return folds[:, None] != folds if self.times is None else folds[:, None] < folds
 
-    def encode(self, rows: Array, items: Array, count: int) -> tuple[Array, Array]:
-        """Each item's effect (responses, count), and each training row's summed effects (responses, rows).
+    def encode(self, levels: Array, count: int) -> tuple[Array, Array]:
+        """Each level's effect (responses, count), and each training row's (responses, rows).
 
-        An item is a level or a word. A row's own value comes from other folds, or from earlier rows when there are
-        times. Both are scaled by how well those values predict, so that a column of noise shrinks towards nothing.
+        A row's own value comes from other folds, or from earlier rows when there are times. Both are scaled by how
+        well those values predict, so that a column of noise shrinks towards nothing.
         """
-        sizes, sums = self.totals(rows, items, count)
-        smoothing = _smoothing(sizes, sums)
-        crossed = np.zeros_like(self.responses)
-        for held, known_sizes, known_sums in self._knowledge(rows, items, sizes, sums):
-            effects = known_sums[:, items[held]] / (known_sizes[items[held]] + smoothing)
-            crossed += sum_by_row(rows[held], effects, crossed.shape[1])
+        sizes = np.bincount(levels, self.weights, count)
+        sums = np.array([np.bincount(levels, response * self.weights, count) for response in self.responses])
+        smoothing, cells = _smoothing(sizes, sums), self.folds * count + levels
+
+        def known_sums(values: Array) -> Array:
+            by_fold = np.bincount(cells, values * self.weights, len(self.known) * count).reshape(-1, count)
+            return (self.known.T.astype(float) @ by_fold).ravel()[cells]
+
+        crossed = np.array([known_sums(response) for response in self.responses])
+        crossed /= known_sums(np.ones(len(cells))) + smoothing
         weighted = crossed * self.weights
         slope = (weighted * self.responses).sum() / max((weighted * crossed).sum(), 1e-12)
         gain = np.clip(slope, 0.0, 2.0)
         return gain * sums / (sizes + smoothing), gain * crossed
 
-    def _knowledge(self, rows: Array, items: Array, sizes: Array, sums: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """For each fold: its pairs, and the totals that it may know. Folds in time go last to first."""
-        folds = self.folds[rows]
-        for fold in range(self.folds.max(), -1, -1):
-            held = np.flatnonzero(folds == fold)
-            own_sizes, own_sums = self.totals(rows[held], items[held], len(sizes))
-            rest = sizes - own_sizes, sums - own_sums
-            # Subtraction leaves rounding errors that depend on a row's own label, and a tree could read them.
-            yield held, rest[0], np.where(rest[0] > 1e-9, rest[1].round(9), 0.0)
-            if self.times is not None:
-                sizes, sums = rest
 
-
-def sum_by_row(rows: Array, effects: Array, count: int) -> Array:
-    return np.array([np.bincount(rows, line, count) for line in effects]).reshape(len(effects), count)
+def standardised(lines: Array, weights: Array) -> Array:
+    """Each line with mean 0 and variance 1, under weights that average 1. A constant line is zeros."""
+    lines = lines - (lines * weights).mean(axis=1, keepdims=True)
+    spread = np.sqrt((lines**2 * weights).mean(axis=1, keepdims=True))
+    return lines / np.where(spread > 1e-14, spread, np.inf)
 
 
 def _smoothing(sizes: Array, sums: Array) -> float:

@@ -1,6 +1,6 @@
-"""Short free text: a few telling words as outputs of their own, and one target encoding of all its words.
+"""Text columns: a tick box for each answer where cells list answers, and otherwise the scores of a text model.
 
-Where cells list answers, each answer has an output of its own: a tick box.
+With no target to learn from, the commonest words get an output each.
 """
 
 from dataclasses import dataclass
@@ -10,22 +10,24 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.recipe.blocks import blocks
-from foldwise.recipe.categories import EFFECT_SIZE
+from foldwise.recipe.categories import MOST_LEVELS
 from foldwise.recipe.encoder import Encoder, FitContext, FittedEncoder
 from foldwise.recipe.features import Features
-from foldwise.recipe.signal import sum_by_row
+from foldwise.recipe.levels import Lists
 from foldwise.recipe.state import require_numbers, require_positions, require_texts
+from foldwise.recipe.text_model import fit_text_scores
 
-MOST_WORDS = 20_000  # in a vocabulary
-MOST_SHOWN = 32  # with an output of their own
+MOST_SHOWN = 32  # words with an output of their own
 MOST_TICK_BOXES = 100  # with more answers than this, they are treated as words
 FEWEST_ROWS = 3
 TYPICAL_WORDS = 16  # in one text; only sizes blocks
+NEW_LEVELS = 0.05  # a category's words are read if about this share of new rows will have an unseen level
+PHRASES = 0.25  # and this share of its levels have several words
 
 
 @dataclass(frozen=True)
 class Words(Encoder):
-    """Outputs: whether each shown word occurs, then the summed effects of the words."""
+    """Outputs: whether each shown word occurs, then the summed effects of the words, which only format 1 has."""
 
     kind = "words"
     column: str
@@ -46,14 +48,15 @@ class Words(Encoder):
         return shown + [f"{self.column} wording {number + 1}" for number in range(len(self.effects))]
 
     def write(self, features: Features, out: Array) -> None:
-        bags, codes = features.bags[self.column], features.codes_of(self.column)
+        bags, texts = features.bags_of(self.column)
         matched = np.array([self._positions.get(word, -1) for word in bags.vocabulary.tolist()], np.intp)
         outputs = np.full(len(self.vocabulary), -1)
         outputs[self.shown] = np.arange(len(self.shown))
-        for part in blocks(len(codes), TYPICAL_WORDS):
-            rows, words = _known(*bags.of(codes[part]), matched)
-            out[part][_known(rows, words, outputs)] = self.height
-            out[part, len(self.shown) :] = sum_by_row(rows, self.effects[:, words], part.stop - part.start).T
+        for part in blocks(len(texts), TYPICAL_WORDS):
+            words = _known(bags.words.take(texts[part]), matched)
+            shown = _known(words, outputs)
+            out[part][shown.owners, shown.items] = self.height
+            out[part, len(self.shown) :] = words.sums(self.effects, words.items).T
 
     def check(self) -> None:
         require_texts([self.column, *self.vocabulary])
@@ -62,41 +65,55 @@ class Words(Encoder):
         require_numbers(self.effects, len(self.effects), len(self.vocabulary))
 
 
-def _known(rows: Array, words: Array, positions: Array) -> tuple[Array, Array]:
-    """The pairs whose word has a position, with that position for the word."""
-    words = positions[words]
-    return rows[words >= 0], words[words >= 0]
+def _known(words: Lists, positions: Array) -> Lists:
+    """The positions of those words that have one."""
+    found = positions[words.items]
+    return Lists(found, words.starts).only(found >= 0)
 
 
 def fit_words(features: Features, setting: FitContext) -> list[FittedEncoder]:
-    return [_fit_column(features, name, setting) for name in features.named("text")]
+    names = features.named("text")
+    if setting.signal is None:
+        return [FittedEncoder(_common_words(features, name)) for name in names]
+    names += [name for name in features.named("category") if _has_rare_phrases(features, name)]
+    return [_tick_boxes(features, name) or fit_text_scores(features, name, setting.signal) for name in names]
 
 
-def _fit_column(features: Features, name: str, setting: FitContext) -> FittedEncoder:
-    bags, count = features.bags[name], len(features)
-    rows, words = bags.of(features.codes_of(name))
-    counts = np.bincount(words, minlength=len(bags.vocabulary))
-    usable = np.flatnonzero((counts >= FEWEST_ROWS) & (counts < count))
-    kept = usable[np.argsort(-counts[usable], kind="stable")[:MOST_WORDS]]
-    variances = counts[kept] / count * (1 - counts[kept] / count)
-    tick_boxes = bags.are_answers and len(kept) <= MOST_TICK_BOXES
-    if setting.signal is None or not len(kept) or tick_boxes:
-        kept = kept if tick_boxes else kept[:MOST_SHOWN]
-        shown, effects, crossed = np.arange(len(kept)), np.empty((0, len(kept))), None
-    else:
-        positions = np.full(len(counts), -1)
-        positions[kept] = np.arange(len(kept))
-        rows, words = _known(rows, words, positions)
-        shown = _telling(setting.signal.totals(rows, words, len(kept))[1], count * variances)
-        effects, crossed = (EFFECT_SIZE * part for part in setting.signal.encode(rows, words, len(kept)))
-    height = float(max(1.0, variances[shown].sum()) ** -0.5)  # together they weigh no more than one number
-    return FittedEncoder(
-        Words(name, bags.vocabulary[kept].tolist(), shown, 1.0 if tick_boxes else height, effects), crossed
-    )
+def _has_rare_phrases(features: Features, name: str) -> bool:
+    """True for a category such as job titles, where words can place a level that is seldom or never seen."""
+    span = features.levels.span(features.lines[name])
+    if span.stop - span.start <= MOST_LEVELS:
+        return False
+    counts = np.bincount(features.codes_of(name) - span.start)
+    once = features.levels.texts[span][np.flatnonzero(counts == 1)]
+    if np.count_nonzero(counts) <= MOST_LEVELS or len(once) < NEW_LEVELS * len(features):  # Good and Turing's estimate
+        return False
+    return sum(" " in (text or "") for text in once) >= PHRASES * len(once)
 
 
-def _telling(sums: Array, chance_variances: Array) -> Array:
-    """The words tied to the target more strongly than the luckiest word of noise would be."""
-    scores = (sums**2).max(axis=0) / chance_variances
-    best = np.argsort(-scores, kind="stable")[:MOST_SHOWN]
-    return best[scores[best] > 2 * np.log(sums.size) + 2]
+def _tick_boxes(features: Features, name: str) -> FittedEncoder | None:
+    if name not in features.with_answers:
+        return None
+    answers = _by_frequency(features, name)[0]
+    return FittedEncoder(_shown(name, answers, 1.0)) if len(answers) <= MOST_TICK_BOXES else None
+
+
+def _common_words(features: Features, name: str) -> Encoder:
+    if boxes := _tick_boxes(features, name):
+        return boxes.encoder
+    words, shares = (part[:MOST_SHOWN] for part in _by_frequency(features, name))
+    return _shown(name, words, float(max(1.0, shares @ (1 - shares)) ** -0.5))  # they weigh no more than one number
+
+
+def _by_frequency(features: Features, name: str) -> tuple[Array, Array]:
+    """The words that several rows have, but not all, commonest first; and their shares of the rows."""
+    bags, texts = features.bags_of(name)
+    repeats = np.bincount(texts, minlength=len(bags.words))
+    counts = np.bincount(bags.words.items, repeats[bags.words.owners], len(bags.vocabulary))
+    usable = np.flatnonzero((counts >= FEWEST_ROWS) & (counts < len(features)))
+    kept = usable[np.argsort(-counts[usable], kind="stable")]
+    return bags.vocabulary[kept], counts[kept] / len(features)
+
+
+def _shown(name: str, words: Array, height: float) -> Words:
+    return Words(name, words.tolist(), np.arange(len(words)), height, np.empty((0, len(words))))

@@ -13,7 +13,7 @@ from foldwise.ensemble.training_data import Candidate, TrainingData, family_part
 from foldwise.errors import InputError
 from foldwise.families.base import Effort, Family, Params, Shape
 from foldwise.options import SearchOptions
-from foldwise.recipe.fit import fit_recipe
+from foldwise.recipe.fit import likely_matrix
 from foldwise.search.space import SearchSpace, canonical, crossed, require_few
 from foldwise.solvers.linear.design import slices
 from foldwise.splits.layout import Layout
@@ -131,7 +131,7 @@ def _shape(data: TrainingData, development: Rows, form: str) -> Shape:
     # Selection needs labels, so its effect on the width is worked out instead.
     select = data.prepare.select
     options = replace(data.prepare, select=None)
-    _, x = fit_recipe(sample, None, form, options, data.seed)  # type: ignore[arg-type]
+    x = likely_matrix(sample, data.target.n_classes, form, options, data.seed)  # type: ignore[arg-type]
     columns = min(select or x.shape[1], x.shape[1])
     with np.errstate(all="ignore"):
         variances = [np.nan_to_num(x[:, part]).var(axis=0, dtype=np.float64) for part in slices(x.shape[1], 256)]

@@ -4,6 +4,7 @@ import json
 import math
 import zipfile
 import zlib
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,16 +25,18 @@ def write_archive(file: str | Path | IO[bytes], kind: str, state: dict[str, Any]
     """`state` is nested dictionaries and lists of JSON values and numeric arrays."""
     method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
     with zipfile.ZipFile(file, "w", method, compresslevel=1) as archive:
+        names: dict[int, str] = {}  # an array that several members share is written once
 
         def stored(value: Any) -> Any:
             if isinstance(value, np.generic):
                 return value.item()
             if not isinstance(value, np.ndarray):
                 raise TypeError(f"{type(value).__name__} cannot be saved in a model file")
-            name = f"arrays/{len(archive.filelist)}.npy"
-            with archive.open(name, "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, value, version=(1, 0), allow_pickle=False)
-            return {_ARRAY: [name]}
+            if id(value) not in names:
+                names[id(value)] = f"arrays/{len(archive.filelist)}.npy"
+                with archive.open(names[id(value)], "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, value, version=(1, 0), allow_pickle=False)
+            return {_ARRAY: [names[id(value)]]}
 
         manifest = json.dumps({"format": FORMAT, "foldwise": __version__, "kind": kind, "state": state}, default=stored)
         with archive.open(_MANIFEST, "w") as member:
@@ -72,12 +75,17 @@ def _contents(archive: zipfile.ZipFile, name: str) -> tuple[str, dict[str, Any]]
             f"{name} is too large: it unpacks to {size:,} bytes, and the limit for a model is "
             f"{MAX_MODEL_BYTES:,} in all and {MAX_MANIFEST_BYTES:,} of JSON."
         )
-    unread = {member.filename: member for member in archive.filelist}
+    read = cache(lambda name: _array(archive, archive.getinfo(name)))
+    room = MAX_MODEL_BYTES
 
     def restored(item: dict[str, Any]) -> Any:
+        nonlocal room
         if not isinstance(item.get(_ARRAY), list) or len(item) > 1:
             return item
-        return _array(archive, unread.pop(item[_ARRAY][0]))  # each once, so the size limit holds
+        array = read(item[_ARRAY][0])
+        if (room := room - array.nbytes) < 0:  # a shared array counts each time, so the size limit holds
+            raise ValueError("the arrays are used too often")
+        return array
 
     with archive.open(_MANIFEST) as member:
         manifest = json.loads(member.read(MAX_MANIFEST_BYTES), object_hook=restored)

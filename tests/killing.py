@@ -20,7 +20,7 @@ PRELOADED = [
     "filelock",
     "psutil",
     "pytest",
-    "scipy.linalg",
+    "scipy",
 ]
 
 

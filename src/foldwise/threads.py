@@ -1,12 +1,14 @@
 """The threads that jobs run on: holding BLAS and OpenMP to one, and stopping the job that a thread runs."""
 
+import ctypes
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import cache
 from importlib import import_module
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any
@@ -45,21 +47,33 @@ def checked_by(check: Callable[[], None]) -> Iterator[None]:
         _CHECKPOINT.reset(token)
 
 
+def _blas_extension() -> ModuleSpec | None:
+    return PathFinder.find_spec(_BLAS, [str(Path(folder) / "linalg") for folder in import_module("scipy").__path__])
+
+
+@cache
+def _load_blas() -> object:
+    """The kernels' BLAS, which must be loaded before it can be limited, though few runs need it imported."""
+    return ctypes.CDLL(spec.origin) if (spec := _blas_extension()) else import_module(_BLAS)
+
+
 def import_blas_alone() -> None:
     """Import the kernels' BLAS without the rest of scipy.linalg, which takes 0.2 s.
 
     Only for Foldwise's own process: a scipy.linalg that is imported later lacks the attribute `cython_blas`.
     """
-    folders = [str(Path(folder) / "linalg") for folder in import_module("scipy").__path__]
-    if _BLAS not in sys.modules and (spec := PathFinder.find_spec(_BLAS, folders)) and spec.loader:
+    if _BLAS not in sys.modules and (spec := _blas_extension()) and spec.loader:
         spec.loader.exec_module(module := module_from_spec(spec))
         sys.modules[_BLAS] = module
 
 
 @contextmanager
 def single_threaded_libraries() -> Iterator[None]:
-    """Hold BLAS to one thread: jobs are the unit of parallel work, and results must not depend on the core count."""
-    import_module(_BLAS)  # it must be loaded before it can be limited
+    """Hold BLAS to one thread: jobs are the unit of parallel work, and results must not depend on the core count.
+
+    On a busy machine, BLAS's threads also wait for each other, which can make a small eigenproblem 50 times slower.
+    """
+    _load_blas()
     with _LIMITS.lock:
         # Looking for libraries is slow, and there can be new ones only after an import.
         fresh = _LIMITS.modules != len(sys.modules)

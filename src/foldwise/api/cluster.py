@@ -24,6 +24,7 @@ from foldwise.tables.privacy import without_dropped
 from foldwise.tables.read import read_cells, type_cells
 from foldwise.tables.sources.frames import like
 from foldwise.tables.writing.write import write_table
+from foldwise.threads import single_threaded_libraries
 
 _ROWS_FILE = "clusters.csv"
 
@@ -80,7 +81,8 @@ def cluster(call: ClusterCall) -> Clusters:
         require_free(out, overwrite, [REPORT, RESULT, MODEL, _ROWS_FILE], [data])
     cells = read_cells(data, chosen)
     table = type_cells(cells, chosen)
-    found = find_clusters(table, chosen)
+    with single_threaded_libraries():
+        found = find_clusters(table, chosen)
     given = (
         cells.frame[cells.row_numbers.searchsorted(table.row_numbers)] if len(table) < len(cells.frame) else cells.frame
     )

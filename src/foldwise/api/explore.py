@@ -16,6 +16,7 @@ from foldwise.store.names import REPORT, RESULT
 from foldwise.store.output import require_free
 from foldwise.tables.read import read_table
 from foldwise.tables.typing.labels import make_target
+from foldwise.threads import single_threaded_libraries
 
 
 @dataclass(repr=False)
@@ -50,7 +51,8 @@ def explore(call: ExploreCall) -> Profile:
         require_free(out, overwrite, [REPORT, RESULT], [data])
     table = read_table(data, chosen, target=name)
     goal = None if name is None else make_target(table, name, task=chosen.task, positive=chosen.positive)
-    result, charts = profile_table(table, goal)
+    with single_threaded_libraries():
+        result, charts = profile_table(table, goal)
     profile = Profile(replace(result, where=chosen.where), charts)
     if out is not None:
         profile.save(out, overwrite)

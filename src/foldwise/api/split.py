@@ -12,6 +12,7 @@ from foldwise.keywords import part_of
 from foldwise.options import OutputOptions, TrainOptions
 from foldwise.splits.options import PartitionOptions
 from foldwise.tables.cells import Cells, column_names
+from foldwise.threads import single_threaded_libraries
 from foldwise.training.partition import Partition, partition
 
 
@@ -44,7 +45,8 @@ def split(call: SplitCall) -> Any:
 
 def partition_for(call: SplitCall) -> Partition:
     target = None if call.target is None else str(call.target)
-    return partition(call.data, target, part_of(call, TrainOptions), call.out, call.overwrite)
+    with single_threaded_libraries():
+        return partition(call.data, target, part_of(call, TrainOptions), call.out, call.overwrite)
 
 
 def _without(data: Any, dropped: list[str]) -> Any:

@@ -110,7 +110,7 @@ def _terms(cells: pl.Series) -> _Terms:
             columns[f"{cells.name} = a rarer value (against {levels[0]})"] = (
                 (~cells.is_in(levels)).fill_null(False).to_numpy()
             )
-    elif cells.drop_nulls().n_unique() > 1:
+    elif cells.min() != cells.max():
         numbers = cells.dt.epoch("s") / 86_400 if cells.dtype.is_temporal() else cells
         name = f"{cells.name} (per day)" if cells.dtype.is_temporal() else cells.name
         columns[name] = numbers.fill_null(numbers.median()).to_numpy()
@@ -140,13 +140,14 @@ def _measured(
     """The (outputs, terms) coefficients, the intercept first, and the columns whose effect is not a straight line."""
     sample = spaced(len(design), int(np.clip(_PROBED_CELLS // len(features.names), *_PROBED_ROWS)))
     outputs, slopes, nonlinear = model(features.take(sample)), [], []
+    intact: dict[bytes, Array] = {}  # by rows, which are the same for most columns
     for each in terms:
         rows = np.random.default_rng(0).permutation(_with_every_term(each, sample))
         own, donors = features.take(rows), np.roll(np.arange(len(rows)), 1)
-        change, effect = (
-            each.values[rows[donors]] - each.values[rows],
-            model(own.with_column(each.column, donors)) - model(own),
-        )
+        if (key := rows.tobytes()) not in intact:
+            intact[key] = model(own)
+        change = each.values[rows[donors]] - each.values[rows]
+        effect = model(own.with_column(each.column, donors)) - intact[key]
         size = np.abs(change).max(axis=0)
         slopes.append(np.linalg.lstsq(change / size, effect)[0] / size[:, None])
         if np.abs(effect - change @ slopes[-1]).max() > _STRAIGHT * np.abs(effect).max() + 1e-6 * np.abs(outputs).max():

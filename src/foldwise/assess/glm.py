@@ -50,7 +50,7 @@ def fit_glm(design: Array, target: Target, offset: Array | float = 0.0) -> GlmFi
         residuals = (actual - fitted) * weights[:, None]
         inverse = np.linalg.pinv(_hessian(x, fitted, weights, bool(target.classes)), 1e-14, hermitian=True)
         step = (inverse @ (residuals.T @ x).ravel()).reshape(beta.shape)
-        moved = np.abs(step) * np.abs(x).max(axis=0)  # the most that it changes any row's output
+        moved = np.abs(step) * size / lengths  # the most that it changes any row's output
         beta += step / max(1, np.abs(x @ step.T).max() / 10) if target.classes else step
         if moved.max() < _CONVERGED:
             break

@@ -1,5 +1,6 @@
 """The `foldwise` command. Libraries are imported only once Ctrl-C is provided for."""
 
+import atexit
 import gc
 import io
 import os
@@ -107,14 +108,25 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # for labels that the terminal's encoding lacks
     exit_soon_after_ctrl_c(f"Interrupted.{_resuming(sys.argv[1:])}")
-    # Imports make many objects that live to the end; sweeping them, on the way and at exit, is a fifth of a short run.
+    # Imports make many objects that live to the end; sweeping them on the way is a tenth of a short run.
     gc.set_threshold(500_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its own threads would never be used, and spin as they start
+    status = 1
+
+    def leave() -> None:
+        """Run after all other exit functions, this saves the tenth of a second that unloading the modules takes."""
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        os._exit(status)
+
+    atexit.register(leave)
     try:
         status = run(sys.argv[1:])
+    except SystemExit:  # with a status of its own
+        atexit.unregister(leave)
+        raise
     except KeyboardInterrupt:  # before the command began, or while it reported another error
         sys.exit("Interrupted.")
-    gc.freeze()
     if any(thread.name.startswith("foldwise") for thread in threading.enumerate()):  # a fit that a time limit gave up
-        sys.stdout.flush()
-        os._exit(status)
+        leave()
     sys.exit(status)

@@ -26,7 +26,7 @@ def typical_values(table: Table, names: list[str]) -> dict[str, Any]:
             return None
         if kind == "category":
             return values.mode().min()
-        middle = values.sort()[len(values) // 2]
+        middle: Any = values.quantile(0.5, "higher")
         return middle.isoformat() if kind == "date" else middle
 
     return {name: typical(name) for name in names[:MOST_COLUMNS]}

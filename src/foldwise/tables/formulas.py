@@ -10,13 +10,24 @@ _HARMLESS = r"^\s*$|^\s*[-+]$|^\s*[-+][$€£¥]?[0-9.,' ]+([eE][-+]?[0-9]+)? ?[
 
 
 def guard(frame: pl.DataFrame) -> pl.DataFrame:
-    text = pl.col(pl.String)
-    risky = text.str.contains(_RISKY) & ~text.str.contains(_HARMLESS)
-    frame = frame.with_columns(pl.when(risky).then(text.str.replace("^", "'")).otherwise(text))
+    frame = frame.with_columns(_guarded([cells for cells in frame.get_columns() if cells.dtype == pl.String]))
     frame.columns = [
         f"'{name}" if re.match(_RISKY, name) and not re.match(_HARMLESS, name) else name for name in frame.columns
     ]
     return frame
+
+
+def _guarded(columns: list[pl.Series]) -> list[pl.Series]:
+    """Those of the columns that need it, guarded. They are searched as one, since each search has a fixed cost."""
+    if not columns:
+        return []
+    cells, rows = pl.concat(columns, rechunk=True).alias("cells"), len(columns[0])
+    places = cells.str.contains(_RISKY).arg_true()
+    places = places.filter(~cells.gather(places).str.contains(_HARMLESS))
+    if places.is_empty():
+        return []
+    cells = cells.scatter(places, "'" + cells.gather(places))
+    return [cells.slice(at * rows, rows).alias(columns[at].name) for at in (places // rows).unique()]
 
 
 def unguard(frame: pl.DataFrame) -> pl.DataFrame:

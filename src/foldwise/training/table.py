@@ -6,6 +6,7 @@ from dataclasses import replace
 from foldwise.ensemble.training_data import Candidate
 from foldwise.search.context import SearchContext
 from foldwise.search.space import SearchSpace
+from foldwise.threads import single_threaded_libraries
 from foldwise.training.compilation import compiling_beside
 from foldwise.training.contents import RunContents
 from foldwise.training.enforcement import enforcing_limits
@@ -31,7 +32,8 @@ def fit_table(
     """
     options, winners = provenance.options, winners or {}
     context = context.within(1.0, spare=_REPORT_SECONDS)
-    with compiling_beside(space.families, provenance.cores, context.memory, context.progress.notify):
+    compiling = compiling_beside(space.families, provenance.cores, context.memory, context.progress.notify)
+    with compiling, single_threaded_libraries():
         if options.by is not None:
             run, trained = fit_subsets(rows, space, context, provenance, winners)
             return run.without_withheld_values(rows.table), trained

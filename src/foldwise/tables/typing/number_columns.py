@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import polars as pl
 
+from foldwise.arrays import Array
 from foldwise.errors import InputError
 from foldwise.tables.table import Format, is_format_1
 from foldwise.tables.texts import fold, tally, tally_sample, translate
@@ -25,6 +26,8 @@ from foldwise.tables.typing.numbers import (
 )
 from foldwise.tables.typing.percents import on_one_scale
 from foldwise.tables.typing.quantities import Style
+
+_SHORT = 2_000  # cells
 
 
 def read_numbers(reader: ColumnReader, cells: pl.Series, format: Format) -> pl.Series:
@@ -55,13 +58,19 @@ def _without_named(reader: ColumnReader, text: pl.Series, missing: Collection[st
 
 def _on_scale(reader: ColumnReader, cells: pl.Series, values: pl.Series, format: Format) -> pl.Series:
     shown = "percent" in reader.stated(cells.name)
-    signed = cells.str.contains("%", literal=True).fill_null(False) if cells.dtype == pl.String else None
-    if is_format_1(format) or not (shown or format.get("symbol") == "%" or (signed is not None and signed.any())):
+    signed = _with_percent_sign(cells)
+    if is_format_1(format) or not (shown or format.get("symbol") == "%" or signed.any()):
         return values
-    marks = np.zeros(len(values), bool) if signed is None else signed.to_numpy()
-    values, moved = on_one_scale(values, marks, format, shown=shown)
+    values, moved = on_one_scale(values, signed, format, shown=shown)
     reader.changes.note("percent", cells.name, moved)
     return values
+
+
+def _with_percent_sign(cells: pl.Series) -> Array:
+    # In a short column Python finds that there is none sooner than polars begins to look.
+    if cells.dtype != pl.String or (len(cells) < _SHORT and "%" not in "".join(filter(None, cells.to_list()))):
+        return np.zeros(len(cells), bool)
+    return cells.str.contains("%", literal=True).fill_null(False).to_numpy()
 
 
 def without_codes(reader: ColumnReader, values: pl.Series, codes: Collection[float], kind: str) -> pl.Series:

@@ -1,16 +1,30 @@
-"""Every command as a whole process, with peak memory: start-up, tables of each shape, scale and time limits."""
+"""Every command as a whole process, with peak memory, and the Python functions: start-up and tables of each shape.
+
+The parts `scale` and `streaming`, with millions of rows, run only when they are named.
+"""
 
 import argparse
 import compileall
 import json
 import os
+import shutil
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
-from processes import FOLDWISE, generated, print_heading, print_row, timed
+import polars as pl
+from processes import FOLDWISE, generated, print_heading, print_row, timed, timed_call
 from real_tables import DATA
 
+import foldwise
+
+SHAPES = {
+    "2,000 x 10": (2000, 10),
+    "100,000 x 10": (100_000, 10),
+    "20,000 x 24, categories": (20_000, 4, 20),
+    "300 x 2,000": (300, 2000),
+}
 SAME_IN_SCIKIT_LEARN = """
 import json, sys
 from sklearn.datasets import load_breast_cancer
@@ -38,8 +52,6 @@ def written(folder, *shape):
 
 
 def start_up(folder):
-    import foldwise
-
     compileall.compile_dir(Path(foldwise.__file__).parent, quiet=1)  # as installing a wheel does
     svm = train("sample:breast_cancer", folder / "svm", "--models", "svm")
     trials = foldwise.train("sample:breast_cancer", "target", models="svm").trials
@@ -62,31 +74,63 @@ def start_up(folder):
     ):
         (seconds, peak), (peer, _) = timed(ours, 3), timed(theirs, 3)
         print_row(name, f"{seconds:.2f}", f"{peak:.0f}", about, f"{peer:.2f}", f"{peer / seconds:.1f}x")
-    print_heading("first run", "seconds of compilation")
-    for name, words in (("`--models svm`", svm), ("all families", every)):
-        with tempfile.TemporaryDirectory() as cache:
-            cold, warm = (timed(words, env=os.environ | {"NUMBA_CACHE_DIR": cache})[0] for _ in range(2))
+    print_heading("first run", "further seconds, for compilation")
+    for name, words in (("`--models svm`", svm), ("the default run", train(small, folder / "default"))):
+        with tempfile.TemporaryDirectory() as empty:
+            cold, warm = (timed(words, env=os.environ | {"NUMBA_CACHE_DIR": empty})[0] for _ in range(2))
         print_row(name, f"{cold - warm:.1f}")
 
 
+def tables(folder):
+    """Each shape's title and file, a file of later rows, and the columns to find rules among."""
+    for title, shape in SHAPES.items():
+        generated(shape[0] // 5, *shape[1:], seed=1).write_csv(later := folder / "later.csv")
+        features = [f"x{column}" for column in range(30)] if shape[1] > 1000 else []  # rules take only so many items
+        yield title, written(folder, *shape), later, features
+
+
 def shapes(folder):
-    tables = {"1,000 x 10": (1000, 10), "10,000 x 10": (10_000, 10), "20,000 x 24, categories": (20_000, 4, 20)}
-    tables["300 x 2,000"] = (300, 2000)
-    names = ("train", "predict", "test", "retrain", "explore", "split", "cluster", "rules")
+    names = ("train", "predict", "test", "compare", "retrain", "explore", "split", "cluster", "rules")
     print_heading("seconds (peak MB)", *names)
-    for title, shape in tables.items():
-        data, run, later = written(folder, *shape), folder / "run", folder / "later.csv"
-        generated(shape[0] // 5, *shape[1:], seed=1).write_csv(later)
+    for title, data, later, features in tables(folder):
+        run, other = folder / title / "run", folder / title / "other"
+        trained = timed(train(data, run, "--effort", "quick"))
+        shutil.copytree(run, other)
         commands = [
-            train(data, run, "--effort", "quick"),
             [*FOLDWISE, "predict", run, data],
             [*FOLDWISE, "test", run, later],
+            [*FOLDWISE, "compare", run, other],
             [*FOLDWISE, "retrain", run, later, "--append"],
-            *([*FOLDWISE, name, data, "--out", folder / name, "--overwrite"] for name in names[4:]),
+            *([*FOLDWISE, name, data, "--out", folder / title / name] for name in names[5:]),
         ]
-        if shape[1] > 1000:  # more items than a search for rules takes
-            commands[-1] += [word for column in range(30) for word in ("--feature", f"x{column}")]
-        print_row(title, *("{:.1f} ({:.0f})".format(*timed(words)) for words in commands))
+        commands[-1] += [word for name in features for word in ("--feature", name)]
+        print_row(title, *("{:.1f} ({:.0f})".format(*each) for each in [trained, *map(timed, commands)]))
+
+
+def python(folder):
+    """The same work on a frame in a warm interpreter. `Classifier` and `retrain` take as long as `train`."""
+    for position, (title, data, later, features) in enumerate(tables(folder)):
+        calls = python_calls(pl.read_csv(data), pl.read_csv(later), folder / title / "python", features)
+        if not position:
+            print_heading("seconds in Python", *calls)
+            for call in calls.values():  # to import what they need
+                call()
+        print_row(title, *(f"{timed_call(call)[0]:.3f}" for call in calls.values()))
+
+
+def python_calls(frame, later, out, features):
+    loaded = cache(lambda: foldwise.load(out))
+    return {
+        "train": lambda: foldwise.train(frame, "target", effort="quick", out=out, overwrite=True),
+        "load": lambda: (loaded.cache_clear(), loaded()),
+        "predict": lambda: loaded().predict(frame),
+        "one row": lambda: loaded().predict(frame.head(1)),
+        "test": lambda: loaded().test(later),
+        "explore": lambda: foldwise.explore(frame),
+        "split": lambda: foldwise.split(frame),
+        "cluster": lambda: foldwise.cluster(frame),
+        "rules": lambda: foldwise.rules(frame, feature=features),
+    }
 
 
 def scale(folder):
@@ -110,11 +154,11 @@ def streaming(folder):
         print_row(f"{rows:,}", f"{seconds:.1f}", f"{peak:.0f}")
 
 
-PARTS = {part.__name__: part for part in (start_up, shapes, scale, streaming)}
+PARTS = {part.__name__: part for part in (start_up, shapes, python, scale, streaming)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; the first three by default")
     with tempfile.TemporaryDirectory() as scratch:
-        for chosen in parser.parse_args().parts or PARTS:
+        for chosen in parser.parse_args().parts or list(PARTS)[:3]:
             PARTS[chosen](Path(scratch))

@@ -20,6 +20,7 @@ from table_files import read, said, save, shop_file
 
 from foldwise.errors import InputError
 from foldwise.options import ReadOptions
+from foldwise.tables.formulas import guard
 from foldwise.tables.read import iter_cells, read_cells, read_table
 from foldwise.tables.sources.frames import like
 from foldwise.tables.writing.write import write_batches, write_table
@@ -81,6 +82,12 @@ def test_no_cell_of_a_written_csv_is_a_formula_and_all_read_back(tmp_path):
     assert {cell for cell in cells if cell.lstrip()[0] in "=+-@"} == {"-5", "+1", "-"}
     back = read_cells(tmp_path / "out.csv", ReadOptions()).frame
     assert back["=a"].to_list() == back["b"].to_list() == texts
+
+
+def test_only_the_risky_cells_of_each_column_are_guarded():
+    frame = pl.DataFrame({"a": ["-2", None, "=1"], "n": [1, 2, 3], "b": ["x", "y", "z"], "^c$": ["@b", "a", "-"]})
+    assert guard(frame).rows() == [("-2", 1, "x", "'@b"), (None, 2, "y", "a"), ("'=1", 3, "z", "-")]
+    assert frame["a"][2] == "=1" and guard(frame.head(0)).equals(frame.head(0))
 
 
 def test_a_written_workbook_holds_no_formula(tmp_path):

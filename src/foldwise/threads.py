@@ -28,7 +28,7 @@ class _Limits:
 
 
 _LIMITS = _Limits()
-_BLAS = "scipy.linalg.cython_blas"  # which numba's kernels call
+_BLAS, _LAPACK = "scipy.linalg.cython_blas", "scipy.linalg.cython_lapack"  # which the solvers call by address
 _CHECKPOINT: ContextVar[Callable[[], None] | None] = ContextVar("checkpoint", default=None)
 
 
@@ -47,24 +47,25 @@ def checked_by(check: Callable[[], None]) -> Iterator[None]:
         _CHECKPOINT.reset(token)
 
 
-def _blas_extension() -> ModuleSpec | None:
-    return PathFinder.find_spec(_BLAS, [str(Path(folder) / "linalg") for folder in import_module("scipy").__path__])
+def _extension(name: str) -> ModuleSpec | None:
+    return PathFinder.find_spec(name, [str(Path(folder) / "linalg") for folder in import_module("scipy").__path__])
 
 
 @cache
 def _load_blas() -> object:
     """The kernels' BLAS, which must be loaded before it can be limited, though few runs need it imported."""
-    return ctypes.CDLL(spec.origin) if (spec := _blas_extension()) else import_module(_BLAS)
+    return ctypes.CDLL(spec.origin) if (spec := _extension(_BLAS)) else import_module(_BLAS)
 
 
 def import_blas_alone() -> None:
-    """Import the kernels' BLAS without the rest of scipy.linalg, which takes 0.2 s.
+    """Import the solvers' BLAS and LAPACK without the rest of scipy.linalg, which takes 0.2 s.
 
-    Only for Foldwise's own process: a scipy.linalg that is imported later lacks the attribute `cython_blas`.
+    Only for Foldwise's own process: a scipy.linalg that is imported later lacks these two as attributes.
     """
-    if _BLAS not in sys.modules and (spec := _blas_extension()) and spec.loader:
-        spec.loader.exec_module(module := module_from_spec(spec))
-        sys.modules[_BLAS] = module
+    for name in (_BLAS, _LAPACK):
+        if name not in sys.modules and (spec := _extension(name)) and spec.loader:
+            spec.loader.exec_module(module := module_from_spec(spec))
+            sys.modules[name] = module
 
 
 @contextmanager

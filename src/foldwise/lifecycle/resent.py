@@ -8,7 +8,6 @@ more equal rows than the stored ones have among themselves.
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import bdtrc, gammaln
 
 from foldwise.arrays import Array, Rows
 from foldwise.assess.rowhash import copy_numbers, repeats_are_natural
@@ -62,7 +61,11 @@ def _excess(places: Rows, sizes: Array, chance: float) -> Rows:
     `sizes` says how many stored rows are like each one. A place of -1 is a new row with no equal.
     """
     matched = places[places >= 0]
-    if not len(matched) or bdtrc(len(matched) - 1, len(places), chance) >= _CHANCE:
+    if not len(matched):
+        return matched
+    from scipy.special import bdtrc  # slow to import, and most new rows match none
+
+    if bdtrc(len(matched) - 1, len(places), chance) >= _CHANCE:
         return matched[:0]
     twins = (sizes > 1).mean()
     by_chance = round((len(places) - len(matched)) * twins / (1 - twins))
@@ -118,6 +121,8 @@ def _contains(offered: Array, wanted: Array, shares: Array) -> bool:
     codes, needed = np.unique(wanted, return_counts=True)
     if not len(wanted) or ((had := offered[codes]) < needed).any():
         return False
+    from scipy.special import gammaln
+
     size = offered.sum()
     by_code = gammaln(had + 1) - gammaln(had - needed + 1) - needed * np.log(shares[codes])
     return bool(by_code.sum() - gammaln(size + 1) + gammaln(size - len(wanted) + 1) > -np.log(_CHANCE))

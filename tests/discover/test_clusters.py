@@ -11,7 +11,8 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 import foldwise
 from foldwise.cli.main import run
-from foldwise.discover.clusters.choice import silhouettes
+from foldwise.discover.clusters.choice import adjusted_rand, silhouettes
+from foldwise.recipe.kmeans import fit_centres, nearest
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -79,6 +80,24 @@ def test_silhouettes_agree_with_scikit_learn():
     labellings = [rng.integers(3, size=150), np.append((x[1:, 0] > 1e6).astype(int), 5)]
     expected = [silhouette_score(x - 1e6, labels) for labels in labellings]
     np.testing.assert_allclose(silhouettes(x, labellings), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_k_means_and_the_rand_index_agree_with_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    rows, columns, k, starts = rng.integers((20, 1, 1, 1), (400, 12, 9, 4))
+    x = 1000 + rng.normal(size=(rows, columns)) + 2 * rng.integers(3, size=(rows, 1))
+    reference = KMeans(k, n_init=starts, random_state=seed).fit(x)
+    centres = fit_centres(x, k, seed, starts=starts)
+    assert centres == pytest.approx(reference.cluster_centers_, abs=1e-6)
+    assert fit_centres(x, k, 0, start=x[:k]) == pytest.approx(KMeans(k, init=x[:k]).fit(x).cluster_centers_, abs=1e-6)
+    for other in (reference.labels_, (x[:, 0] > 1002) * 1, np.arange(rows)):
+        assert adjusted_rand(nearest(centres, x), other) == pytest.approx(adjusted_rand_score(reference.labels_, other))
+
+
+def test_a_centre_without_rows_starts_again():
+    x = np.repeat([[0.0], [1.0], [10.0]], 5, axis=0)
+    assert sorted(fit_centres(x, 3, 0, start=np.array([[0.0], [1.0], [99.0]])).ravel()) == pytest.approx([0, 1, 10])
 
 
 def test_a_given_k_is_k_means_and_a_better_one_is_named():

@@ -115,15 +115,27 @@ class Judge:
         return silhouettes(table, [self._cut(table, table, k, 1) for k in counts])
 
     def _stability(self, k: int, labels: Array) -> float:
-        from sklearn.metrics import adjusted_rand_score
-
         draws = np.random.default_rng([self.seed, k]).integers(len(labels), size=(RESAMPLES, len(labels)))
         others = (self._cut(self.sample[rows], self.sample, k, 2) for rows in draws)
-        return float(np.mean([adjusted_rand_score(labels, other) for other in others]))
+        return float(np.mean([adjusted_rand(labels, other) for other in others]))
 
     def _cut(self, fitted_on: Array, x: Array, k: int, starts: int) -> Array:
         centres = fit_centres(fitted_on, k, self.seed, starts=starts)
         return (x @ centres.T - np.square(centres).sum(axis=1) / 2).argmax(axis=1)
+
+
+def adjusted_rand(first: Array, second: Array) -> float:
+    """The adjusted Rand index of two labellings by codes: 1 if they agree, and about 0 by chance."""
+
+    def pairs(codes: Array) -> int:
+        sizes = np.bincount(codes)
+        return int(sizes @ (sizes - 1)) // 2
+
+    both, one, other = pairs(first * (second.max() + 1) + second), pairs(first), pairs(second)
+    if both == one == other:
+        return 1.0
+    expected = one * other / pairs(np.zeros_like(first))
+    return (both - expected) / ((one + other) / 2 - expected)
 
 
 def _shared_rows(coarse: Trial, fine: Trial) -> Array:

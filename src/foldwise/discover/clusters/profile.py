@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.arrays import Array
+from foldwise.discover.clusters.choice import adjusted_rand
 from foldwise.discover.clusters.result import Agreement, Trait
 from foldwise.errors import InputError
 from foldwise.limits import MAX_CLASSES
@@ -142,7 +143,7 @@ def known_labels(table: Table, name: str) -> pl.Series:
 
 def agreement(known: pl.Series, labels: Array) -> Agreement:
     """How the clusters match labels that they were not shown, on the rows that have one."""
-    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+    from sklearn.metrics import normalized_mutual_info_score
 
     found, given = labels[known.is_not_null().to_numpy()], known.drop_nulls()
     codes = given.rank("dense").to_numpy().astype(np.intp) - 1
@@ -151,7 +152,7 @@ def agreement(known: pl.Series, labels: Array) -> Agreement:
     return Agreement(
         label=known.name,
         rows=len(codes),
-        adjusted_rand=float(adjusted_rand_score(codes, found)),
+        adjusted_rand=adjusted_rand(codes, found),
         mutual_information=float(normalized_mutual_info_score(codes, found)),
         purity=float(counts.max(axis=1).sum() / len(codes)),
         labels=[f"{name:.15g}" if isinstance(name, float) else str(name) for name in given.unique().sort()],

@@ -16,7 +16,6 @@ REASONS = 3
 MOST_COLUMNS = 60
 _WORDS_NAMED, _MOST_WORDS, _TEXTS_AT_ONCE = 3, 400, 100
 _NOTABLE = 0.2  # of the most telling word's effect
-_NO_WORD = "_none_"
 
 
 def typical_values(table: Table, names: list[str]) -> dict[str, Any]:
@@ -82,7 +81,7 @@ def _telling_words(model: Predictor, table: Table, name: str, codes: Array | Non
     for start in range(0, len(table), _TEXTS_AT_ONCE):
         part = np.arange(start, min(start + _TEXTS_AT_ONCE, len(table)))
         texts = table.values[name].gather(part).alias("text").to_frame().with_columns(row=part)
-        # The blank word takes nothing out. Another stands in for each of the rest, so that the length is kept.
+        # The blank word takes nothing out.
         words = words_of(pl.col("text"))
         cases = texts.select(
             "row",
@@ -93,13 +92,7 @@ def _telling_words(model: Predictor, table: Table, name: str, codes: Array | Non
             cases.with_row_index()
             .explode("words", empty_as_null=True)
             .group_by("index", maintain_order=True)
-            .agg(
-                pl.when(pl.col("words") == pl.col("word"))
-                .then(pl.lit(_NO_WORD))
-                .otherwise("words")
-                .str.join(" ")
-                .alias("text")
-            )
+            .agg(pl.col("words").filter(pl.col("words") != pl.col("word")).str.join(" ").alias("text"))
         )
         rows = cases["row"].to_numpy()
         copies = table.take(rows)

@@ -98,6 +98,7 @@ def _sparse_sweep(
 
 def descend_sparse(
     x: Any,
+    squares: Array,
     slope: Array,
     curvature: Array,
     start: Array,
@@ -109,12 +110,12 @@ def descend_sparse(
 ) -> tuple[Array, float, bool]:
     """The step from `start` that minimises a penalised quadratic, the intercept's step, and whether descent converged.
 
-    `x` is a CSC array, and `slope` and `curvature` are by row. Descent ends when a sweep gains only `reduction` of what
-    the first did. Sweeps are sped up by Anderson extrapolation (Bertrand and Massias, 2021).
+    `x` is a CSC array, `slope` and `curvature` are by row, and `squares` is `curvature @ x**2`. Descent ends when a
+    sweep gains only `reduction` of what the first did. Sweeps are sped up by Anderson extrapolation (Bertrand and
+    Massias, 2021).
     """
     total, bent = float(curvature.sum()), x.data * curvature[x.indices]
     means = intercept * (curvature @ x) / total
-    squares = curvature @ x.power(2)
     curvatures = squares - total * means**2
     varying = np.flatnonzero(curvatures > 1e-12 * squares)
     matrix = x.data, x.indices.view(np.uint32), x.indptr.view(np.uint32), bent, means, curvatures

@@ -9,13 +9,13 @@ from foldwise.arrays import Array
 from foldwise.solvers.linear.design import DesignMatrix, slices
 from foldwise.solvers.linear.lasso import descend, on_working_set
 from foldwise.solvers.linear.lbfgs import MEMORY, minimise
+from foldwise.solvers.linear.line_search import MAX_STEPS, backtrack, is_last_step
 from foldwise.solvers.linear.log_loss import loss_and_slope, mean_penalised_loss
 from foldwise.solvers.linear.packed import PackedRows
 
-_MAX_STEPS = 100
-_MAX_HALVINGS = 30
 # Newton's error squares at each step, so the step taken from this near leaves almost none.
 _NEAR = 1e-7
+_STALE = 1e-4  # about the mean squared change of the scores past which a Hessian is formed anew
 _CELLS_AT_ONCE = 2**24
 _TYPICAL_CURVATURE = 0.05  # of one row's loss, near a fit
 
@@ -39,7 +39,24 @@ def _hessian(design: DesignMatrix, model: Array) -> Array:
     return hessian
 
 
-def _newton(y: Array, l1: float, l2: float, design: DesignMatrix, model: Array) -> tuple[Array, bool]:
+class _Hessians:
+    """The last Hessian, which serves again until the model has moved, as from one C to the next."""
+
+    def __init__(self) -> None:
+        self._design: DesignMatrix | None = None
+        self._model = self._hessian = np.empty(0)
+
+    def near(self, design: DesignMatrix, model: Array, value: float) -> Array:
+        """A copy of the Hessian at or near `model`, where the objective has this value."""
+        moved = (model - self._model).ravel() if design is self._design else None
+        if moved is None or moved @ self._hessian @ moved > _STALE * value:
+            self._design, self._model, self._hessian = design, model.copy(), _hessian(design, model)
+        return self._hessian.copy()
+
+
+def _newton(
+    hessians: _Hessians, y: Array, l1: float, l2: float, design: DesignMatrix, model: Array
+) -> tuple[Array, bool]:
     """Damped Newton steps; proximal ones where there is an L1 penalty."""
     penalised = np.tile(np.append(np.ones(design.columns), 0.0), len(model))
 
@@ -49,8 +66,8 @@ def _newton(y: Array, l1: float, l2: float, design: DesignMatrix, model: Array) 
 
     coef = model.ravel()
     value, slope = objective(coef)
-    for _ in range(_MAX_STEPS):
-        hessian = _hessian(design, coef.reshape(model.shape))
+    for _ in range(MAX_STEPS):
+        hessian = hessians.near(design, coef.reshape(model.shape), value)
         # The small addition settles directions that change no probability, such as raising every intercept.
         hessian.flat[:: len(coef) + 1] += l2 * penalised + 1e-10 * hessian.diagonal() + 1e-14 * design.total
         if l1:
@@ -58,25 +75,21 @@ def _newton(y: Array, l1: float, l2: float, design: DesignMatrix, model: Array) 
         else:
             step = -np.linalg.solve(hessian, slope)
         promised = -slope @ step - l1 * penalised @ (np.abs(coef + step) - np.abs(coef))
-        if promised <= _NEAR * (value + 1e-4 * design.total):
+        if is_last_step(promised, value, design.total, _NEAR):
             return (coef + step).reshape(model.shape), True
-        for size in 0.5 ** np.arange(_MAX_HALVINGS):
-            reached, slope = objective(coef + size * step)
-            if reached <= value - 1e-4 * size * promised:
-                break
-        else:
+        if not (found := backtrack(objective, coef, step, value, promised)):
             break
-        coef, value = coef + size * step, reached
+        coef, value, slope = found
     return coef.reshape(model.shape), False
 
 
 def newton_path(design: DesignMatrix, y: Array, outputs: int, cs: Array, l1_ratio: float) -> tuple[Array, bool]:
     """Models (cs, outputs, columns + 1), each started from that of the next smaller C; and whether all converged."""
     models = np.empty((len(cs), outputs, design.columns + 1))
-    model, converged = np.zeros_like(models[0]), True
+    model, converged, hessians = np.zeros_like(models[0]), True, _Hessians()
     for position in np.argsort(cs):
         l1, l2 = l1_ratio / cs[position], (1 - l1_ratio) / cs[position]
-        solve = partial(_newton, y, l1, l2)
+        solve = partial(_newton, hessians, y, l1, l2)
         if l1:
             model, done = on_working_set(design, model, l1, lambda at: loss_and_slope(design, y, at[None])[1][0], solve)
         else:

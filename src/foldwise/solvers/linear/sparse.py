@@ -6,15 +6,17 @@ by coordinate descent. Either costs time in proportion to the cells that are not
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.solvers.linear.design import slices
+from foldwise.solvers.linear.line_search import MAX_STEPS, backtrack, is_last_step
 
-_MAX_STEPS, _MAX_HALVINGS, _MAX_ITERATIONS = 100, 30, 2000
+_MAX_ITERATIONS = 2000
 _NEAR = 1e-8  # the gain that a last step promises, as a share of the objective; the step is still taken
-_FORCING, _EXACT = 1e-3, 1e-14  # how far the squared residual falls within a step, and within the only one
+_FORCING, _EXACT = 1e-3, 1e-11  # how far the squared residual falls within a step, and within the only one
 _BLOCK_CELLS = 2**20
 
 
@@ -26,12 +28,6 @@ class Expansion:
     slope: Array
     curvature: Array
     shares: Array | None = None  # probabilities of several classes, which tie a row's scores together
-
-    def times(self, change: Array) -> Array:
-        """How the slope changes with this change of the scores."""
-        if self.shares is not None:
-            change = change - np.einsum("rk,rk->r", self.shares, change)[:, None]
-        return self.curvature * change
 
 
 Loss = Callable[[Array, Array, Array], Expansion]  # of scores, y and weights
@@ -98,6 +94,22 @@ class SparseDesign:
         sums = np.einsum("rk->k", by_row)
         return np.vstack([self._x_t @ by_row - self._late_centre[:, None] * sums, self.intercept * sums])
 
+    def _bend(self, at: Expansion, direction: Array) -> Array:
+        """The Hessian times a direction."""
+        if at.shares is not None:
+            change = self.scores(direction)
+            return self.by_column(at.curvature * (change - np.einsum("rk,rk->r", at.shares, change)[:, None]))
+        from foldwise.solvers.linear.sparse_product import hessian_product
+
+        self.checkpoint()
+        curvature = np.ascontiguousarray(at.curvature[:, 0])
+        return hessian_product(*self._by_row, self._late_centre, float(self.intercept), curvature, direction.ravel())
+
+    @cached_property
+    def _by_row(self) -> tuple[Array, Array, Array]:
+        x = self.x.tocsr()
+        return x.data, x.indices.view(np.uint32), x.indptr.view(np.uint32)
+
     def diagonal(self, curvature: Array) -> Array:
         """Of the Hessian."""
         sums, centre = curvature.sum(axis=0), self._late_centre[:, None]
@@ -108,7 +120,16 @@ class SparseDesign:
 
         slope, curvature, start = at.slope[:, 0], at.curvature[:, 0], model[:-1, 0]
         step, shift, done = descend_sparse(
-            self.x, slope, curvature, start, l1, l2, self.intercept, reduction, self.checkpoint
+            self.x,
+            self._squares_t @ curvature,
+            slope,
+            curvature,
+            start,
+            l1,
+            l2,
+            self.intercept,
+            reduction,
+            self.checkpoint,
         )
         return np.append(step, shift + self._late_centre @ step)[:, None], done
 
@@ -123,7 +144,7 @@ class SparseDesign:
         for _ in range(_MAX_ITERATIONS):
             if size <= max(reduction * first, 1e-26 * self.total):
                 return step, True
-            bent = self.by_column(at.times(self.scores(direction))) + l2 * direction
+            bent = self._bend(at, direction) + l2 * direction
             length = size / np.vdot(direction, bent)
             step += length * direction
             residual -= length * bent
@@ -158,17 +179,13 @@ def _newton(design: SparseDesign, loss: Loss, y: Array, model: Array, l1: float,
 
     value, at = objective(model)
     reduction = _EXACT if loss is squared_loss else _FORCING
-    for _ in range(_MAX_STEPS):
+    for _ in range(MAX_STEPS):
         slope = design.by_column(at.slope) + ridge * model
         step, done = design.l1_step(at, model, l1, l2, reduction) if l1 else design.l2_step(at, slope, ridge, reduction)
         promised = -np.vdot(slope, step) - l1 * (np.abs(model + step) - np.abs(model))[:-1].sum()
-        if loss is squared_loss or promised <= _NEAR * (abs(value) + 1e-4 * design.total):
+        if loss is squared_loss or is_last_step(promised, value, design.total, _NEAR):
             return model + step, done
-        for size in 0.5 ** np.arange(_MAX_HALVINGS):
-            reached, at = objective(model + size * step)
-            if reached <= value - 1e-4 * size * promised:
-                break
-        else:
+        if not (found := backtrack(objective, model, step, value, promised)):
             break
-        model, value = model + size * step, reached
+        model, value, at = found
     return model, False

@@ -7,9 +7,9 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.solvers.linear.design import DesignMatrix
+from foldwise.solvers.linear.line_search import MAX_STEPS, backtrack
 
 _TOLERANCE = 1e-6  # of the gain that a step promises, for each row; the step is still taken
-_STEPS, _HALVINGS = 50, 30
 _LEAST_PENALTY = 1e-9  # for each row: it keeps the steps finite where columns repeat or a category has only zeros
 
 
@@ -38,18 +38,21 @@ class _Problem:
 
     def minimise(self, alpha: float) -> bool:
         penalty = np.append(np.full(self.design.columns, alpha), 0.0) + _LEAST_PENALTY * self.design.total
-        for _ in range(_STEPS):
+
+        def objective(model: Array) -> tuple[float, tuple[float, Array, Array]]:
+            found = self._at(model)
+            return found[0] + penalty @ model**2 / 2, found
+
+        for _step in range(MAX_STEPS):
             slope = self.gradient + penalty * self.model
-            step = np.linalg.solve(self.hessian + np.diag(penalty), slope)
-            before = self.loss + penalty @ self.model**2 / 2
-            for halving in range(_HALVINGS):
-                model = self.model - step / 2**halving
-                found = self._at(model)
-                if found[0] + penalty @ model**2 / 2 <= before + 1e-12 * self.design.total:
-                    self.model, (self.loss, self.gradient, self.hessian) = model, found
-                    break
-            if step @ slope < _TOLERANCE * self.design.total:
+            step = -np.linalg.solve(self.hessian + np.diag(penalty), slope)
+            value = self.loss + penalty @ self.model**2 / 2 + 1e-12 * self.design.total  # with room for rounding
+            if found := backtrack(objective, self.model, step, value, -step @ slope):
+                self.model, _, (self.loss, self.gradient, self.hessian) = found
+            if -step @ slope < _TOLERANCE * self.design.total:
                 return True
+            if not found:
+                break
         return False
 
     def _at(self, model: Array) -> tuple[float, Array, Array]:

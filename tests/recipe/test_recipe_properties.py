@@ -14,6 +14,7 @@ from foldwise.options import PrepareOptions
 from foldwise.recipe import levels
 from foldwise.recipe.features import Features
 from foldwise.recipe.fit import fit_recipe
+from foldwise.recipe.memo import Memo
 from foldwise.recipe.recipe import Recipe
 from foldwise.store.archive import read_archive, write_archive
 from foldwise.target import Target
@@ -88,6 +89,26 @@ def test_with_column_changes_that_column_alone(name):
     before, own = recipe.transform(part), np.array(recipe.sources) == name
     np.testing.assert_array_equal(recipe.transform(part.with_column(name, order)), np.where(own, before[order], before))
     np.testing.assert_array_equal(recipe.transform(part), before)
+
+
+def test_what_earlier_fits_left_behind_changes_nothing():
+    table, target = mixed()
+    used, options = of(table), PrepareOptions()
+    for rows in (np.arange(200), np.arange(100, 300)):
+        for form in ("scaled", "native", "ordinal"):
+            recipe, x = fit_recipe(used.take(rows), target.take(rows), form, options, 0)
+            np.testing.assert_array_equal(x, fit_recipe(of(table).take(rows), target.take(rows), form, options, 0)[1])
+            np.testing.assert_array_equal(recipe.transform(used), recipe.transform(of(table)))
+    changed = used.with_column("plain", np.zeros(300, np.intp)).take(rows)
+    assert fit_recipe(changed, None, "ordinal", options, 0)[0].encoding.encoders[0].fills[0] == used.values[0, 0]
+
+
+def test_a_memo_forgets_its_oldest_results_and_is_not_pickled():
+    memo = Memo(200)
+    first, _, third = (memo.get(key, lambda: np.zeros(10)) for key in "abc")
+    assert memo.get("c", list) is third
+    assert memo.get("a", list) is not first
+    assert pickle.loads(pickle.dumps(memo)).get("c", list) == []
 
 
 def arrays_in(state):

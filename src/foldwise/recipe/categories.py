@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,18 +28,32 @@ class LevelEncoder(Encoder):
     levels: list[str | None]
     owners: Array  # each level's position in `columns`
 
+    @classmethod
+    def of(cls, features: Features, columns: list[str], codes: Array, owners: Array, *others: Any) -> Self:
+        """The encoder of these levels of the features. On rows of the same table it need not look their texts up."""
+        encoder = cls(columns, features.levels.texts[codes].tolist(), owners, *others)
+        encoder._codes[features.levels.numbering] = codes
+        return encoder
+
+    @cached_property
+    def _codes(self) -> dict[object, Array]:
+        return {}
+
     @cached_property
     def _positions(self) -> dict[tuple[int, str | None], int]:
         return {key: position for position, key in enumerate(zip(self.owners.tolist(), self.levels, strict=True))}
 
     def match(self, features: Features) -> Array:
         """For each level of the features, its position among these levels, or -1."""
+        matched = np.full(len(features.levels.owners), -1)
+        if (codes := self._codes.get(features.levels.numbering)) is not None:
+            matched[codes] = np.arange(len(codes))
+            return matched
         columns = np.full(len(features.codes), -1)
         columns[features.lines_of(self.columns)] = np.arange(len(self.columns))
         owners = columns[features.levels.owners]
         ours = np.flatnonzero(owners >= 0)
         keys = zip(owners[ours].tolist(), features.levels.texts[ours].tolist(), strict=True)
-        matched = np.full(len(owners), -1)
         matched[ours] = [self._positions.get(key, -1) for key in keys]
         return matched
 
@@ -173,9 +188,7 @@ def fit_categories(features: Features, setting: FitContext) -> list[FittedEncode
     common = seen.part((seen.counts >= fewest_rows) & (seen.ranks(-seen.counts) < most))
     if setting.form == "scaled":
         pooled = np.flatnonzero(np.bincount(common.owners, minlength=len(columns)) < distinct)
-        fitted = [
-            FittedEncoder(OneHotEncoder(columns, features.levels.texts[common.codes].tolist(), common.owners, pooled))
-        ]
+        fitted = [FittedEncoder(OneHotEncoder.of(features, columns, common.codes, common.owners, pooled))]
     else:
         fitted = [FittedEncoder(_fit_codes(features, columns, common, setting))]
     if setting.signal:
@@ -184,7 +197,9 @@ def fit_categories(features: Features, setting: FitContext) -> list[FittedEncode
 
 
 def _is_category(features: Features, name: str) -> bool:
-    return features.kinds[name] == "category" or len(np.unique(features.codes_of(name))) < REPEATED_TEXT * len(features)
+    if features.kinds[name] == "category":
+        return True
+    return int(np.count_nonzero(np.bincount(features.codes_of(name)))) < REPEATED_TEXT * len(features)
 
 
 def _most_levels(distinct: Array, rows: int) -> int:
@@ -201,8 +216,7 @@ def _fit_codes(features: Features, columns: list[str], common: LevelCounts, sett
     keys = -common.counts
     if ordered and setting.signal:  # levels with like targets become neighbours, so that one cut can part them
         keys = _mean_responses(features, columns, setting.signal)[common.codes]
-    levels = features.levels.texts[common.codes].tolist()
-    return OrdinalEncoder(columns, levels, common.owners, common.ranks(keys).astype(float), ordered)
+    return OrdinalEncoder.of(features, columns, common.codes, common.owners, common.ranks(keys).astype(float), ordered)
 
 
 def _mean_responses(features: Features, columns: list[str], signal: Signal) -> Array:
@@ -219,7 +233,5 @@ def _mean_responses(features: Features, columns: list[str], signal: Signal) -> A
 def _fit_effects(features: Features, name: str, signal: Signal) -> FittedEncoder:
     codes, items = np.unique(features.codes_of(name), return_inverse=True)
     effects, crossed = signal.encode(items, len(codes))
-    levels = features.levels.texts[codes].tolist()
-    return FittedEncoder(
-        TargetEncoder([name], levels, np.zeros(len(codes), np.intp), EFFECT_SIZE * effects), EFFECT_SIZE * crossed
-    )
+    encoder = TargetEncoder.of(features, [name], codes, np.zeros(len(codes), np.intp), EFFECT_SIZE * effects)
+    return FittedEncoder(encoder, EFFECT_SIZE * crossed)

@@ -28,7 +28,7 @@ class Features:
     with_answers: frozenset[str]  # the text columns whose cells list answers
     rows: Rows  # the part of the arrays that is in view: taking rows copies no data
     split_texts: Memo = field(default_factory=Memo)  # a column's terms or answers, once they are asked for
-    text_fits: Memo = field(default_factory=lambda: Memo(KEPT_FITS))  # each is found only by all that it learned from
+    fits: Memo = field(default_factory=lambda: Memo(KEPT_FITS))  # encoders, each under all that it learned from
 
     @classmethod
     def from_table(cls, table: Table, names: Sequence[str]) -> "Features":
@@ -60,7 +60,7 @@ class Features:
         values, codes = self.values.take(self.rows, axis=1), self.codes.take(self.rows, axis=1)
         changed = values if self.kinds[name] in ("number", "date") else codes
         changed[self.lines[name]] = changed[self.lines[name]][from_rows]
-        return replace(self, values=values, codes=codes, rows=np.arange(len(self)))
+        return replace(self, values=values, codes=codes, rows=np.arange(len(self)), fits=Memo(KEPT_FITS))
 
     def named(self, *kinds: Kind) -> list[str]:
         return [name for name in self.names if self.kinds[name] in kinds]

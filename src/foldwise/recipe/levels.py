@@ -1,8 +1,9 @@
 """The distinct values of category and text columns, numbered across columns so that one array operation serves all."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from uuid import UUID, uuid4
 
 import numpy as np
 import polars as pl
@@ -23,10 +24,14 @@ class Levels:
 
     texts: Array  # objects
     owners: Array  # each level's column
+    numbering: UUID = field(default_factory=uuid4)  # the same only where the same codes mean the same levels
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return np.append(0, np.cumsum(np.bincount(self.owners))).tolist()
 
     def span(self, column: int) -> slice:
-        start, stop = np.searchsorted(self.owners, [column, column + 1])
-        return slice(int(start), int(stop))
+        return slice(*self._starts[column : column + 2]) if len(self.owners) else slice(0, 0)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,20 @@
 """Results that several training sets, or several forms of one, have in common."""
 
+import hashlib
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from foldwise.arrays import Array
+
 Result = TypeVar("Result")
+
+
+def fingerprint(*arrays: Array) -> tuple[bytes, ...]:
+    """A key that is equal only for equal arrays."""
+    return tuple(hashlib.sha256(array.tobytes()).digest() for array in arrays)
 
 
 @dataclass
@@ -22,7 +30,7 @@ class Memo:
     def __init__(self, most_bytes: float = float("inf")) -> None:
         self._most_bytes = most_bytes
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
-        self._lock = threading.Lock()
+        self._lock, self._size = threading.Lock(), 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Memo, (self._most_bytes,)
@@ -34,8 +42,10 @@ class Memo:
         with entry.lock:
             if entry.result is None:
                 entry.result = compute()
-                entry.size = getattr(entry.result, "nbytes", 0)
                 with self._lock:
-                    while sum(kept.size for kept in self._entries.values()) > self._most_bytes:
-                        self._entries.popitem(last=False)
+                    if self._entries.get(key) is entry:
+                        entry.size = getattr(entry.result, "nbytes", 0)
+                        self._size += entry.size
+                    while self._size > self._most_bytes:
+                        self._size -= self._entries.popitem(last=False)[1].size
             return entry.result

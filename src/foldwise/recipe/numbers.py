@@ -1,6 +1,8 @@
 """Number columns: filled, flagged where missing, and scaled."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from foldwise.recipe import scaling as scalings
 from foldwise.recipe.blocks import BLOCK_CELLS, blocks
 from foldwise.recipe.encoder import Encoder, FitContext, FittedEncoder
 from foldwise.recipe.features import Features
+from foldwise.recipe.memo import fingerprint
 from foldwise.recipe.scaling import Scaling, Spread
 from foldwise.recipe.signal import Signal
 from foldwise.recipe.state import require, require_numbers, require_positions, require_texts
@@ -29,6 +32,10 @@ class Numbers(Encoder):
     scaling: Scaling
     fills: Array | None  # None keeps NaN
     flagged: Array
+
+    @property
+    def nbytes(self) -> int:
+        return 1000 + 88 * len(self.columns)  # eleven numbers for each
 
     def sources(self) -> list[str]:
         return self.columns + [self.columns[column] for column in self.flagged]
@@ -68,28 +75,60 @@ def fit_numbers(features: Features, setting: FitContext) -> list[FittedEncoder]:
     if not columns:
         return []
     lines = features.lines_of(columns)
-    parts = []
-    for part in blocks(len(columns), len(features)):
-        spread = Spread(features.values_at(lines[part]))
-        if setting.form == "scaled" and setting.scale == "none":
-            _refuse_huge(spread, columns[part])
-        parts.append((*_scale(spread, setting), spread.median, spread.gappy))
-    scaling = Scaling.joined([part[0] for part in parts])
-    tamed, medians, gappy = (np.concatenate(arrays) for arrays in list(zip(*parts, strict=True))[1:])
-    if tamed.any() and setting.signal and not setting.signal.target.n_classes:
-        scaling = _keep_straight_lines(features, lines, scaling, tamed, setting.signal)
+    key = fingerprint(lines, features.rows)
+    if setting.form == "scaled":
+        numbers, for_trees = _fit_scaled(features, columns, setting)
+        features.fits.get(key, lambda: for_trees)
+        return [FittedEncoder(numbers)]
+    numbers = features.fits.get(key, lambda: _joined([_for_trees(*block) for block in _spreads(features, columns)]))
     if setting.form == "native":
-        return [FittedEncoder(Numbers(columns, scaling, None, np.empty(0, np.intp)))]
-    return [FittedEncoder(Numbers(columns, scaling, medians, np.flatnonzero(gappy)))]
+        numbers = replace(numbers, fills=None, flagged=np.empty(0, np.intp))
+    return [FittedEncoder(numbers)]
 
 
-def _scale(spread: Spread, setting: FitContext) -> tuple[Scaling, Array]:
-    """The scaling, and which columns it makes nonlinear."""
-    if setting.form == "scaled" and setting.scale is None:
-        return scalings.tamed_scaling(spread, keep_peaks=setting.signal is None)
-    if setting.form == "scaled" and setting.scale:
-        return scalings.chosen_scaling(spread, setting.scale), np.zeros_like(spread.gappy)
-    return scalings.tree_scaling(spread), np.zeros_like(spread.gappy)
+def _spreads(features: Features, columns: list[str]) -> Iterator[tuple[list[str], Spread]]:
+    for part in blocks(len(columns), len(features)):
+        yield columns[part], Spread(features.values_at(features.lines_of(columns[part])))
+
+
+def _for_trees(columns: list[str], spread: Spread) -> Numbers:
+    return Numbers(columns, scalings.tree_scaling(spread), spread.median, np.flatnonzero(spread.gappy))
+
+
+def _joined(parts: list[Numbers]) -> Numbers:
+    firsts = accumulate((len(part.columns) for part in parts), initial=0)
+    return Numbers(
+        [name for part in parts for name in part.columns],
+        Scaling.joined([part.scaling for part in parts]),
+        np.concatenate([part.fills for part in parts if part.fills is not None]),
+        np.concatenate([part.flagged + first for part, first in zip(parts, firsts, strict=False)]),
+    )
+
+
+def _fit_scaled(features: Features, columns: list[str], setting: FitContext) -> tuple[Numbers, Numbers]:
+    """The scaled encoder, and the forests' too: sorting the columns is most of the work of either."""
+    signal = setting.signal
+    for_quantity = signal is not None and not signal.target.n_classes
+    for_trees, scaled, straight, tamed = [], [], [], []
+    for names, spread in _spreads(features, columns):
+        if setting.scale == "none":
+            _refuse_huge(spread, names)
+        if setting.scale:
+            scaling, changed = scalings.chosen_scaling(spread, setting.scale), np.zeros_like(spread.gappy)
+        else:
+            scaling, changed = scalings.tamed_scaling(spread, keep_peaks=signal is None)
+        may_stay_straight = for_quantity and len(columns) < LINE_TEST_TERMS and changed.any()
+        straight.append(scalings.straight_scaling(spread) if may_stay_straight else scaling)
+        for_trees.append(_for_trees(names, spread))
+        scaled.append(scaling)
+        tamed.append(changed)
+    scaling, numbers = Scaling.joined(scaled), _joined(for_trees)
+    if signal and for_quantity:
+        lines = features.lines_of(columns)
+        scaling = _keep_straight_lines(
+            features, lines, scaling, Scaling.joined(straight), np.concatenate(tamed), signal
+        )
+    return replace(numbers, scaling=scaling), numbers
 
 
 def _refuse_huge(spread: Spread, columns: list[str]) -> None:
@@ -101,17 +140,17 @@ def _refuse_huge(spread: Spread, columns: list[str]) -> None:
         )
 
 
-def _keep_straight_lines(features: Features, lines: Array, scaling: Scaling, tamed: Array, signal: Signal) -> Scaling:
+def _keep_straight_lines(
+    features: Features, lines: Array, scaling: Scaling, straight: Scaling, tamed: Array, signal: Signal
+) -> Scaling:
     """Undo the taming of columns that a quantity follows in a straight line, as a bill follows the amount used.
 
     One least-squares fit is offered both forms of those columns; the plain one must be clearly the more needed.
     """
     doubtful = np.flatnonzero(tamed)
     terms = len(lines) + len(doubtful)
-    if terms > min(LINE_TEST_TERMS, len(features) - 4):
+    if not len(doubtful) or terms > min(LINE_TEST_TERMS, len(features) - 4):
         return scaling
-    spreads = (Spread(features.values_at(lines[part])) for part in blocks(len(lines), len(features)))
-    straight = Scaling.joined([scalings.straight_scaling(spread) for spread in spreads])
     rows = slice(None, None, -(-len(features) // LINE_TEST_ROWS))
     values = features.values_at(lines, rows)
     design = np.vstack([straight.part(doubtful).apply(values[doubtful]), scaling.apply(values)])

@@ -38,10 +38,10 @@ class Scaling(Step):
 
     @classmethod
     def joined(cls, parts: list["Scaling"]) -> "Scaling":
-        return cls(*map(np.concatenate, zip(*(part.to_state().values() for part in parts), strict=True)))
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def part(self, columns: slice | Array) -> "Scaling":
-        return Scaling(*(array[columns] for array in self.to_state().values()))
+        return Scaling(*(array[columns] for array in vars(self).values()))
 
     def where(self, chosen: Array, other: "Scaling") -> "Scaling":
         """This scaling for the chosen columns, and the other for the rest."""
@@ -50,8 +50,9 @@ class Scaling(Step):
     def apply(self, values: Array) -> Array:
         """Scale (columns, rows) in place. NaN stays NaN."""
         with np.errstate(over="ignore"):
-            values -= self.origin[:, None]
-            values /= self.unit[:, None]
+            if self.origin.any() or (self.unit != 1).any():  # trees seldom need either
+                values -= self.origin[:, None]
+                values /= self.unit[:, None]
         if (bent := np.flatnonzero(self.bent)).size:
             tails = values[bent]
             values[bent] = np.copysign(np.log1p(np.abs(tails)), tails)
@@ -59,8 +60,9 @@ class Scaling(Step):
         if wild.any():
             columns, rows = np.divmod(np.flatnonzero(wild), values.shape[1])
             values[columns, rows] = np.clip(values[columns, rows], self.low[columns], self.high[columns])
-        values *= self.gain[:, None]
-        values += self.shift[:, None]
+        if self.shift.any() or (self.gain != 1).any():
+            values *= self.gain[:, None]
+            values += self.shift[:, None]
         return values
 
     def check(self) -> None:

@@ -1,6 +1,5 @@
 """Fitting `TextScores`: ridge regression on a column's terms, cross-fitted within one training set."""
 
-import hashlib
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +11,7 @@ from foldwise.recipe.categories import EFFECT_SIZE
 from foldwise.recipe.encoder import FittedEncoder
 from foldwise.recipe.features import Features
 from foldwise.recipe.levels import Lists
+from foldwise.recipe.memo import fingerprint
 from foldwise.recipe.signal import Signal, standardised
 from foldwise.recipe.terms import Terms, distinct_hashes
 from foldwise.recipe.text_scores import NORM_POWER, TextScores, term_weights
@@ -29,10 +29,9 @@ _CELLS_AT_ONCE = 2**25
 def fit_text_scores(features: Features, name: str, signal: Signal) -> FittedEncoder:
     """The encoder and the training rows' held-out scores. Every form of one training set shares them."""
     terms, texts = features.terms_of(name)
-    responses, key = _responses(signal), hashlib.sha256()
-    for part in (texts, responses, signal.weights, signal.known, signal.folds, np.array(signal.seed)):
-        key.update(part.tobytes())
-    return features.text_fits.get((name, key.digest()), lambda: _fit(name, terms, texts, responses, signal))
+    responses = _responses(signal)
+    key = name, signal.seed, fingerprint(texts, responses, signal.weights, signal.known, signal.folds)
+    return features.fits.get(key, lambda: _fit(name, terms, texts, responses, signal))
 
 
 def _responses(signal: Signal) -> Array:

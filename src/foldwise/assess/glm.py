@@ -6,10 +6,13 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.metrics.decisions import row_weights
+from foldwise.recipe.blocks import blocks
 from foldwise.target import Target
+from foldwise.threads import checkpoint
 
 _MOST_STEPS, _CONVERGED = 25, 1e-8
 _SINGULAR = 1e-11  # of the largest eigenvalue, for columns of equal length
+_NEGLIGIBLE = 1e-100  # a probability below which products would be subnormal, and slow
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ def fit_glm(design: Array, target: Target, offset: Array | float = 0.0) -> GlmFi
     outputs, beta = actual.shape[1], np.zeros((actual.shape[1], x.shape[1]))
     aliased = np.tile(_undetermined(x.T @ (x * weights[:, None])), outputs)
     for _ in range(_MOST_STEPS if target.classes else 2):  # a second step mends the rounding of the first
+        checkpoint()
         fitted = _mean(x @ beta.T + np.reshape(offset, (-1, 1)), bool(target.classes))
         residuals = (actual - fitted) * weights[:, None]
         inverse = np.linalg.pinv(_hessian(x, fitted, weights, bool(target.classes)), 1e-14, hermitian=True)
@@ -72,12 +76,20 @@ def _mean(outputs: Array, classes: bool) -> Array:
 
 
 def _hessian(x: Array, fitted: Array, weights: Array, classes: bool) -> Array:
-    def block(first: int, second: int) -> Array:
-        curvature = fitted[:, first] * ((first == second) - fitted[:, second]) if classes else 1.0
-        return x.T @ (x * (weights * curvature)[:, None])
-
-    outputs = range(fitted.shape[1])
-    return np.block([[block(first, second) for second in outputs] for first in outputs])
+    """The block of outputs j and k sums weight * p_j (1[j = k] - p_k) x x' over the rows."""
+    terms, outputs = x.shape[1], fitted.shape[1]
+    hessian, own = np.zeros((outputs * terms,) * 2), np.zeros((outputs, terms, terms))
+    for rows in blocks(len(x), outputs * terms):
+        part = x[rows].T * np.sqrt(weights[rows])
+        shares = np.maximum(fitted[rows].T[:, None], _NEGLIGIBLE)
+        curved = part * np.sqrt(shares * (1 - shares)) if classes else part[None]
+        own += curved @ curved.transpose(0, 2, 1)
+        if outputs > 1:
+            crossed = (shares * part).reshape(outputs * terms, -1)
+            hessian -= crossed @ crossed.T
+    # The diagonal blocks are found apart, since p - p ** 2 loses its digits where p is near 1.
+    hessian.reshape(outputs, terms, outputs, terms)[range(outputs), :, range(outputs)] = own
+    return hessian
 
 
 def _undetermined(products: Array) -> Array:

@@ -14,7 +14,7 @@ from foldwise.families.base import Shape, TrainingSet
 from foldwise.families.registry import family_named
 from foldwise.resources import COMPILATION_LISTENERS
 
-_SLOWEST_FIRST = ("svm", "mlp", "forest")  # a run comes to them in the opposite order
+_SLOWEST_FIRST = ("svm", "mlp", "forest", "boost")
 _LEAST_MEMORY = 2**31  # with less, the 300 MB of another process would matter
 
 

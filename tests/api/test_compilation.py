@@ -7,25 +7,26 @@ import pytest
 from foldwise.resources import COMPILATION_LISTENERS
 from foldwise.training.compilation import compiling_beside
 
-# The kernels' signatures after the second process's fits, and again after real tables of several kinds.
+# The kernels' signatures after the fits that compile them, and again after real tables of several kinds.
 SIGNATURES = """
 import sys
 import foldwise
 from made import labelled
-from foldwise.training.compilation import _SLOWEST_FIRST, compile_family
+from foldwise.training.compilation import _SHARES, compile_family
 
 def signatures():
     modules = [each for name, each in sys.modules.items() if "foldwise.solvers" in name and "linear" not in name]
     return {(name, str(own)) for each in modules for name, kernel in vars(each).items()
             if getattr(kernel, "targetoptions", {}).get("nogil") for own in kernel.signatures}
 
-for name in _SLOWEST_FIRST:
+names = sum(_SHARES, ())
+for name in names:
     compile_family(name)
 ahead = signatures()
 for task in ("regression", "multiclass"):
     table = labelled(60, 0, task)
     table = table.select(table.columns[0], "target") if task == "regression" else table
-    foldwise.train(table, "target", models=",".join(_SLOWEST_FIRST), effort="quick", folds=2, jobs=1)
+    foldwise.train(table, "target", models=",".join(names), effort="quick", folds=2, jobs=1)
 assert len(ahead) > 4 and signatures() == ahead, signatures() - ahead
 """
 
@@ -42,9 +43,9 @@ def compilers():
 
 @pytest.mark.parametrize(
     ("families", "cores", "memory", "started"),
-    [(["svm"], 2, 2**32, 1), (["svm"], 1, 2**32, 0), (["svm"], 2, 2**29, 0), (["linear"], 2, 2**32, 0)],
+    [(["svm", "mlp", "boost"], 2, 2**32, 2), (["svm"], 1, 2**32, 0), (["svm"], 2, 2**29, 0), (["linear"], 2, 2**32, 0)],
 )
-def test_a_second_process_starts_at_the_first_missing_kernel_and_ends_with_the_run(families, cores, memory, started):
+def test_compilers_start_at_the_first_missing_kernel_and_end_with_the_run(families, cores, memory, started):
     said = []
     with pytest.raises(KeyboardInterrupt), compiling_beside(families, cores, memory, said.append):
         assert not said and not compilers()

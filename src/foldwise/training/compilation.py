@@ -1,4 +1,4 @@
-"""The first run on a machine: a second process compiles the slowest solvers into the cache, beside the run itself."""
+"""The first run on a machine: two more processes compile the slowest solvers into the cache, beside the run."""
 
 import gc
 import os
@@ -14,8 +14,9 @@ from foldwise.families.base import Shape, TrainingSet
 from foldwise.families.registry import family_named
 from foldwise.resources import COMPILATION_LISTENERS
 
-_SLOWEST_FIRST = ("svm", "mlp", "forest", "boost")
-_LEAST_MEMORY = 2**31  # with less, the 300 MB of another process would matter
+# One process for each. The run is idle while it waits for a kernel, so it takes two to keep two cores at work.
+_SHARES = (("svm",), ("mlp", "forest", "boost"))
+_LEAST_MEMORY = 2**31  # with less, the 300 MB of each process would matter
 
 
 @contextmanager
@@ -23,12 +24,13 @@ def compiling_beside(
     families: Collection[str], cores: int, memory: int, notify: Callable[[str], None]
 ) -> Iterator[None]:
     """Once a kernel is missed in the cache, say so, and start on these families' kernels if a core is to spare."""
-    names = [name for name in _SLOWEST_FIRST if name in families]
+    spare = cores > 1 and memory >= _LEAST_MEMORY
+    shares = [[name for name in share if name in families] for share in _SHARES if spare]
 
     def begin() -> None:
         COMPILATION_LISTENERS.discard(begin)
         notify("Compiling solvers for this machine. Each is compiled once; later runs start at once.")
-        if names and cores > 1 and memory >= _LEAST_MEMORY:
+        for names in filter(None, shares):
             with suppress(OSError):  # the run then compiles them itself
                 stack.callback(stack.enter_context(_started(names)).kill)
 

@@ -85,8 +85,8 @@ def test_no_cell_of_a_written_csv_is_a_formula_and_all_read_back(tmp_path):
 
 
 def test_only_the_risky_cells_of_each_column_are_guarded():
-    frame = pl.DataFrame({"a": ["-2", None, "=1"], "n": [1, 2, 3], "b": ["x", "y", "z"], "^c$": ["@b", "a", "-"]})
-    assert guard(frame).rows() == [("-2", 1, "x", "'@b"), (None, 2, "y", "a"), ("'=1", 3, "z", "-")]
+    frame = pl.DataFrame({"a": ["-2", None, "=1"], "n": [1, 2, 3], "b": ["x", "y", "-inf"], "^c$": ["@b", "a", "-"]})
+    assert guard(frame).rows() == [("-2", 1, "x", "'@b"), (None, 2, "y", "a"), ("'=1", 3, "'-inf", "-")]
     assert frame["a"][2] == "=1" and guard(frame.head(0)).equals(frame.head(0))
 
 

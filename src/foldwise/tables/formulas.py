@@ -22,7 +22,8 @@ def _guarded(columns: list[pl.Series]) -> list[pl.Series]:
     if not columns:
         return []
     cells, rows = pl.concat(columns, rechunk=True).alias("cells"), len(columns[0])
-    places = cells.str.contains(_RISKY).arg_true()
+    places = (~cells.cast(pl.Float64, strict=False).is_finite()).fill_null(True).arg_true()  # numbers are harmless
+    places = places.filter(cells.gather(places).str.contains(_RISKY))
     places = places.filter(~cells.gather(places).str.contains(_HARMLESS))
     if places.is_empty():
         return []

@@ -7,7 +7,6 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import polars as pl
 
-from foldwise.arrays import Array
 from foldwise.errors import InputError
 from foldwise.tables.table import Format, is_format_1
 from foldwise.tables.texts import fold, tally, tally_sample, translate
@@ -27,8 +26,6 @@ from foldwise.tables.typing.numbers import (
 from foldwise.tables.typing.percents import on_one_scale
 from foldwise.tables.typing.quantities import Style
 
-_SHORT = 2_000  # cells
-
 
 def read_numbers(reader: ColumnReader, cells: pl.Series, format: Format) -> pl.Series:
     """The column's numbers; null where a cell is missing, infinite or no number."""
@@ -36,15 +33,17 @@ def read_numbers(reader: ColumnReader, cells: pl.Series, format: Format) -> pl.S
     missing = reader.missing(name, format) if reader.overrides.any or "missing" in format else set()
     if missing and is_text and not is_format_1(format):
         cells = _without_named(reader, cells, missing)
-    values = _parsed_numbers(reader, cells, format)
+    plain = _plain_numbers(reader, cells, format)
+    values = _parsed_numbers(reader, cells, format) if plain is None else plain
     if not math.isfinite(values.sum()):
         array = values.to_numpy()
         reader.changes.note("infinite", name, int(np.isinf(array).sum()))
         values = pl.Series(name, np.where(np.isfinite(array), array, np.nan), nan_to_null=True)
     named = [written.value(".") for text in missing if (written := split_number(text))]
     values = without_codes(reader, values, named, "markers")
-    may_be_percent = is_text or "symbol" in format or reader.cells.format.stated
-    return _on_scale(reader, cells, values, format) if may_be_percent else values
+    signed = cells.str.contains("%", literal=True).fill_null(False) if is_text and plain is None else None
+    may_be_percent = signed is not None or "symbol" in format or reader.cells.format.stated
+    return _on_scale(reader, cells.name, signed, values, format) if may_be_percent else values
 
 
 def _without_named(reader: ColumnReader, text: pl.Series, missing: Collection[str]) -> pl.Series:
@@ -56,21 +55,16 @@ def _without_named(reader: ColumnReader, text: pl.Series, missing: Collection[st
     return text.set(text.is_in(list(absent)), None) if absent else text
 
 
-def _on_scale(reader: ColumnReader, cells: pl.Series, values: pl.Series, format: Format) -> pl.Series:
-    shown = "percent" in reader.stated(cells.name)
-    signed = _with_percent_sign(cells)
-    if is_format_1(format) or not (shown or format.get("symbol") == "%" or signed.any()):
+def _on_scale(
+    reader: ColumnReader, name: str, signed: pl.Series | None, values: pl.Series, format: Format
+) -> pl.Series:
+    shown = "percent" in reader.stated(name)
+    if is_format_1(format) or not (shown or format.get("symbol") == "%" or (signed is not None and signed.any())):
         return values
-    values, moved = on_one_scale(values, signed, format, shown=shown)
-    reader.changes.note("percent", cells.name, moved)
+    marks = np.zeros(len(values), bool) if signed is None else signed.to_numpy()
+    values, moved = on_one_scale(values, marks, format, shown=shown)
+    reader.changes.note("percent", name, moved)
     return values
-
-
-def _with_percent_sign(cells: pl.Series) -> Array:
-    # In a short column Python finds that there is none sooner than polars begins to look.
-    if cells.dtype != pl.String or (len(cells) < _SHORT and "%" not in "".join(filter(None, cells.to_list()))):
-        return np.zeros(len(cells), bool)
-    return cells.str.contains("%", literal=True).fill_null(False).to_numpy()
 
 
 def without_codes(reader: ColumnReader, values: pl.Series, codes: Collection[float], kind: str) -> pl.Series:
@@ -85,21 +79,26 @@ def without_codes(reader: ColumnReader, values: pl.Series, codes: Collection[flo
     return pl.Series(values.name, np.where(np.isin(array, present), np.nan, array), nan_to_null=True)
 
 
-def _parsed_numbers(reader: ColumnReader, cells: pl.Series, format: Format) -> pl.Series:
+def _plain_numbers(reader: ColumnReader, cells: pl.Series, format: Format) -> pl.Series | None:
+    """The numbers of a column that needs only a cast, or None."""
     if cells.dtype == pl.Float64:
         return cells
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
         return cells.cast(pl.Float64)
     if isinstance(cells.dtype, pl.Duration):
         return cells.dt.total_microseconds() / (3.6e9 if format.get("clock") and not is_format_1(format) else 1e6)
+    if format.get("clock") or format.get("seconds") or not trusts_points(reader, format):
+        return None
+    values = (text := as_text(cells)).cast(pl.Float64, strict=False)
+    return values if values.null_count() == text.null_count() else None
+
+
+def _parsed_numbers(reader: ColumnReader, cells: pl.Series, format: Format) -> pl.Series:
     text = as_text(cells)
     if format.get("clock") or format.get("seconds"):
         values, unread = times.parse_clock(text, format)
         reader.note_unread(cells.name, unread, format, "strays")
         return (values * 3600).round(6) if format.get("seconds") else values
-    values = text.cast(pl.Float64, strict=False)
-    if values.null_count() == text.null_count() and trusts_points(reader, format):
-        return values
     if (simple := simple_numbers(reader, text, format)) is not None:
         return simple
     if format.get("flag"):  # 0 and 1 in training, and now perhaps no and yes

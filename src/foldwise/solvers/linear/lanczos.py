@@ -13,7 +13,9 @@ from foldwise.arrays import Array
 PENALTIES = np.array([30, 10, 5, 2.5, 1.2, 0.6, 0.3, 0.1])  # for a kernel whose diagonal averages 1
 MOST_STEPS = 32
 _STEPS_BETWEEN_CHECKS = 4
-_LEAST_GAIN = 2e-3  # in the correlation of held-out scores with the responses, from one check to the next
+_LEAST_GAIN = 2e-3  # in `_skills`, from one check to the next
+# Scores that must be stretched more were shrunk too far, and would overshoot on a text that training holds many times.
+_MOST_SLOPE = 1.2
 _EXHAUSTED = 1e-4  # a shorter vector is rounding error
 
 
@@ -65,11 +67,12 @@ def _solutions(diagonal: Array, lengths: Array) -> Array:
 
 
 def _skills(held_out: Array, solutions: Array, responses: Array, weights: Array, folds: Array) -> Array:
-    """For each penalty, the uncentred correlation of the held-out scores with the responses."""
+    """For each penalty, the root of the share of variance that the held-out scores explain, once rescaled."""
     products, squares = np.zeros((2, len(PENALTIES)))
     for fold, own in enumerate(solutions):
         rows = np.flatnonzero(folds == fold)
         scores = held_out[:, rows].T @ own  # (responses, rows, penalties)
         products += np.einsum("krp,rk->p", scores, weights[rows, None] * responses[rows])
         squares += weights[rows] @ np.einsum("krp,krp->rp", scores, scores)
-    return products / np.sqrt(np.maximum(squares * (weights @ responses**2).sum(), 1e-300))
+    slopes = np.clip(products / np.maximum(squares, 1e-300), 0, _MOST_SLOPE)
+    return np.sqrt(slopes * (2 * products - slopes * squares) / max((weights @ responses**2).sum(), 1e-300))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 NAMES = (
     "svm searches families interval_coverage honesty commands reading serving "
-    "http_serving comparisons explore discover dask_overhead limits"
+    "http_serving comparisons explore discover dask_overhead limits text"
 )
 PARTS = {"commands": ("start_up", "shapes", "python", "scale", "streaming")}
 

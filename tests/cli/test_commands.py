@@ -148,7 +148,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_training_with_compiled_solvers_imports_no_more_of_scipy_than_its_blas(foldwise):
-    words = ("train", "table.csv", "--target", "target", "--models", "mlp", "--effort", "quick", "--overwrite")
+    words = ("train", "table.csv", "--target=target", "--models=mlp", "--effort=quick", "--folds=2", "--overwrite")
     foldwise(*words)
     assert not imported_by(*words) & {"scipy.linalg", "scipy.special", "joblib", "numba.np.arraymath"}
 

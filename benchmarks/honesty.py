@@ -23,7 +23,8 @@ from honesty_traps import CONTROLS, CONTROLS_ASIDE, TRAPS, TRAPS_ASIDE, drawn, p
 import foldwise
 from foldwise.options import TrainOptions
 from foldwise.tables.read import read_table
-from foldwise.training.task import build_task
+from foldwise.training.structure import without_interpolated
+from foldwise.training.task import build_task, structure_of, target_of
 
 CACHE = Path(os.environ.get("FOLDWISE_CACHE", tempfile.gettempdir())) / "foldwise-honesty"
 GENERATED = {"working": (TRAPS, CONTROLS), "aside": (TRAPS_ASIDE, CONTROLS_ASIDE)}
@@ -67,10 +68,10 @@ def generated_tables(cases):
         yield Labelled(name, frame, "y", case.structure, [], case.leaks.split(), case.ordered)
 
 
-def decide(frame, target, rename=lambda at, name: name):
+def decide(frame, target, rename=lambda at, name: name, test=None):
     """What Foldwise does with a table, in terms of its original column names."""
     names = {rename(at, name): name for at, name in enumerate(frame.columns)}
-    target, options = next(new for new, old in names.items() if old == target), TrainOptions()
+    target, options = next(new for new, old in names.items() if old == target), TrainOptions(test=test)
     task = build_task(read_table(frame.set_axis(list(names), axis=1), options, target=target), target, options)
     tied = task.layout.dependence
     return {
@@ -122,6 +123,8 @@ def detection(title, tables, listing):
     for table in tables:
         made = decide(table.frame, table.target)
         outcomes = dict(zip(("missed", "false alarm"), faults(table, made), strict=True))
+        sealed = faults(table, decide(table.frame, table.target, test=0.2))
+        outcomes |= dict(zip(("missed with --test 0.2", "false alarm with --test 0.2"), sealed, strict=True))
         others = dict(variants(table))
         outcomes |= {f"changed when {how}": not same(other, made) for how, other in others.items()}
         counts.update(outcomes.keys())
@@ -171,11 +174,13 @@ def speed():
     tables = {name: (frame, "y") for name, frame in frames.items()}
     for name, target in {"modeldata/mlc_churn": "churn", "Ecdat/Computers": "price", "Ecdat/Males": "wage"}.items():
         tables[name] = public_frame(name)[:5_000], target
-    for name, (frame, target) in tables.items():
+    sized = [(name, frame[:rows], target) for rows in (2_000, 5_000) for name, (frame, target) in tables.items()]
+    for name, frame, target in [*sized, ("20 plain columns", plain(rng, 1_000_000, 20), "y")]:
         table, seconds = read_table(frame, options, target=target), []
+        known = target_of(table, target, options)
         for _ in range(3):
             start = time.process_time()
-            build_task(table, target, options)
+            structure_of(without_interpolated(table, target, options), known, options)
             seconds.append(time.process_time() - start)
         print(f"{name}, {len(table):,} rows: {min(seconds):.2f} CPU seconds")
 

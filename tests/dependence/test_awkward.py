@@ -40,6 +40,7 @@ def test_any_table_gives_an_answer_or_a_plain_refusal():
     for seed in range(250):
         rng, columns = awkward_table(seed)
         options = {str(rng.choice(["group", "time"])): next(iter(columns))} if seed % 4 == 0 else {}
+        options |= {"test": rng.choice([0.2, 0.5, 0.9])} if seed % 3 == 0 else {}
         try:
             seen = look(columns, target=None if seed % 7 == 0 else "y", **options)
         except InputError:

@@ -3,11 +3,15 @@
 import numpy as np
 import polars as pl
 import pytest
-from structured_tables import coded, labels, look, plain, reordered, with_levels
+from structured_tables import coded, days, labels, look, plain, reordered, typed, with_levels
 
 import foldwise
 from foldwise.errors import InputError
+from foldwise.options import TrainOptions
+from foldwise.splits import design
+from foldwise.splits.assignment import StratifiedAssignment
 from foldwise.splits.layout import CLUSTER, ROW_ORDER
+from foldwise.training.task import build_task, structure_of
 
 QUICK = {"target": "y", "models": "linear", "effort": "quick", "jobs": 1}
 
@@ -62,6 +66,67 @@ def test_the_labels_of_sealed_rows_decide_nothing(rng, sealing):
     late = columns["y"] + 9 * (np.arange(400) >= 280) * rng.normal(size=80)[level]
     assert look(columns | {"y": late}, time="t").split == ("patient", "t")
     assert look(columns | {"y": late}, **sealing).split == (None, "t")
+
+
+def sealing_tables(rng):
+    level = rng.permutation(np.arange(600) // 6)
+    dated = plain(rng, 600) | {"when": days(np.arange(600))}
+    return {
+        "plain": plain(rng, 600) | {"flag": rng.integers(0, 2, 600)},
+        "idle subjects": plain(rng, 600) | {"c1": coded(level)},
+        "subjects": with_levels(rng, level) | {"c1": coded(level)},
+        "idle date": dated,
+        "trend": dated | {"y": dated["y"] + np.arange(600) / 200},
+        "series": wandering(rng, 600).to_dict(),
+        "batches": batches(rng, 600).to_dict(),
+    }
+
+
+@pytest.mark.parametrize("kind", ["plain", "idle subjects", "subjects", "idle date", "trend", "series", "batches"])
+@pytest.mark.parametrize("fraction", [0.2, 0.4])
+def test_changing_the_labels_that_a_fraction_seals_changes_no_decision(rng, monkeypatch, kind, fraction):
+    columns, options = sealing_tables(rng)[kind], TrainOptions(test=fraction)
+    y = np.array(columns["y"])
+    # The seal is balanced by the labels. It keeps to the first ones here, so that the same rows stay sealed.
+    monkeypatch.setattr(design, "StratifiedAssignment", lambda _, *rest: StratifiedAssignment(y, *rest))
+    before = build_task(typed(columns), "y", options)
+    sealed, tied = before.layout.sealed, before.layout.dependence
+    assert bool(tied.group or tied.time) == (kind != "plain" and "idle" not in kind)
+    assert not np.isin(sealed, structure_of(before.table, before.target, options).judged).any()
+    for hostile in (
+        1e3 * np.arange(600.0),
+        1e3 * rng.normal(size=100)[np.unique(columns.get("c1", y > 0), return_inverse=True)[1]],
+    ):
+        after = build_task(typed(columns | {"y": np.where(np.isin(np.arange(600), sealed), hostile, y)}), "y", options)
+        assert (after.findings, after.unused, after.doubt) == (before.findings, before.unused, before.doubt)
+        assert np.array_equal(after.layout.sealed, sealed)
+
+
+def test_times_that_are_cut_short_only_in_sealed_rows_refuse_nothing(rng):
+    late = np.arange(300) >= 200
+    stopped = late & (rng.random(300) < 0.5)
+    columns = {"t": np.arange(300), "x": rng.normal(size=300), "c1": 1 * stopped}
+    table = typed(columns | {"y": np.where(stopped, 90, rng.uniform(0, 80, 300))})
+    with pytest.raises(InputError, match="censored"):
+        build_task(table, "y", TrainOptions(time="t"))
+    assert len(build_task(table, "y", TrainOptions(time="t", test_from="200")).layout.sealed) == 100
+
+
+def test_a_censored_time_in_days_is_refused_under_any_names(rng):
+    lasts, watched = rng.exponential(4_000, 500), rng.uniform(1_200, 2_500, 500)
+    columns = {"x": rng.normal(size=500), "c1": 1 * (lasts < watched), "y": np.ceil(np.minimum(lasts, watched))}
+    with pytest.raises(InputError, match="censored time"):
+        build_task(typed(columns), "y", TrainOptions())
+
+
+def test_the_interval_of_a_later_test_allows_for_unnamed_clusters(rng):
+    run, new = foldwise.train(batches(rng, 400), **QUICK), batches(rng, 600)
+    found, errors = (
+        run.test(new)["test"]["rmse"],
+        np.asarray(run.to_sklearn().predict(new.drop("y"))) - new["y"].to_numpy(),
+    )
+    by_row = 2 * 1.96 * (errors**2).std() / np.sqrt(600) / (2 * found["value"])
+    assert found["high"] - found["low"] > 3 * by_row
 
 
 def test_an_input_that_parts_a_few_copies_moves_only_those_rows(rng):

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy.cluster.hierarchy import linkage
 from sklearn.metrics import adjusted_rand_score
-from structured_tables import labels, look, plain, reordered, with_levels
+from structured_tables import labels, look, plain, reordered, typed, with_levels
 
-from foldwise.dependence.neighbours import interpolated_rows, ward_merges
+from foldwise.dependence.blocks import ward_merges
+from foldwise.dependence.oversampling import interpolated_rows
 from foldwise.splits.layout import CLUSTER, NEAR_COPIES, ROW_ORDER, SHARED_ATTRIBUTES, STRETCH
 
 
@@ -86,10 +87,6 @@ def test_a_series_with_no_date_goes_forward_unless_overridden(rng):
     assert look(plain(rng), time="row").split == (None, ROW_ORDER)
 
 
-def test_a_shuffled_series_is_put_in_order_by_its_counter(rng):
-    assert look(reordered(series(rng) | {"c1": np.arange(400)}, rng.permutation(400))).split == (None, "c1")
-
-
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_a_period_under_another_name_is_time(rng, shuffle):
     period = 1 + np.arange(900) // 30
@@ -113,6 +110,7 @@ def test_interpolated_rows_are_told_from_their_sources(rng):
     near = np.argsort(((real[:50, None] - real[:50]) ** 2).sum(axis=2), axis=1)[:, 1:5]
     start = rng.integers(0, 50, 200)
     made = real[start] + rng.random((200, 1)) * (real[near[start, rng.integers(0, 4, 200)]] - real[start])
-    found = interpolated_rows(np.vstack([real, made]).round(4).T)
+    table = typed(dict(zip("abcdef", np.vstack([real, made]).round(4).T, strict=True)))
+    found = interpolated_rows(table, list("abcdef"), np.arange(500))
     assert (found < 300).sum() <= 3 and (found >= 300).sum() >= 196
-    assert not len(interpolated_rows(real.T))
+    assert not len(interpolated_rows(table, list("abcdef"), np.arange(300)))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from structured_tables import coded, days, labels, look, plain, reordered, typed, with_levels, worded
 
-from foldwise.dependence.detect import group_codes
+from foldwise.dependence.keys import Key
 from foldwise.errors import InputError
 
 SPELLINGS = {
@@ -34,7 +34,9 @@ def test_subjects_are_found_under_a_neutral_name(spelling, how, count, each, tar
     seen = look({"c1": SPELLINGS[spelling](level)} | with_levels(rng, level, target=target))
     assert seen.split == ("c1", None)
     assert same_partition(seen.dependence.groups, level)
-    assert seen.unused == {"c1": "subject"}
+    # Without a plan, words could be towns and scattered numbers an amount, so they stay an input.
+    stays = spelling in ("names", "sparse") and how in ("uneven", "drawn") and seen.doubtful == "c1"
+    assert seen.unused == ({} if stays else {"c1": "subject"})
     assert "--group none" in seen.said("groups")[0].message
 
 
@@ -148,7 +150,7 @@ def test_group_option_is_honoured():
 
 def test_rows_with_no_group_each_stand_alone():
     values = ["a", None, "b", "a", None, "c"]
-    assert group_codes(typed({"g": values}), "g").tolist() == [0, 3, 1, 0, 4, 2]
+    assert Key.of(typed({"g": values}), "g").codes.tolist() == [0, 3, 1, 0, 4, 2]
     seen = look({"g": values, "x": np.arange(6.0) / 7, "y": labels(np.arange(6) % 2)}, group="g")
     assert "blank (2)" in seen.said("groups")[0].message
 

@@ -143,8 +143,8 @@ def test_a_panels_unit_is_a_subject_only_if_its_rows_resemble_each_other(likenes
 
 
 @pytest.mark.parametrize("in_order", [True, False])
-@pytest.mark.parametrize(("own_level", "split"), [(0, (None, "when")), (3, ("c1", None))])
-def test_stretches_of_a_series_are_subjects_only_if_it_jumps_between_them(in_order, own_level, split):
+@pytest.mark.parametrize("own_level", [0, 3])
+def test_a_key_that_names_stretches_of_a_series_gives_way_to_its_dates(in_order, own_level):
     rng = np.random.default_rng(12)
     stretch = STEP // 14
     moving = [np.convolve(rng.normal(size=ROWS + 19), 0.7 ** np.arange(20), "valid") for _ in range(5)]
@@ -152,4 +152,4 @@ def test_stretches_of_a_series_are_subjects_only_if_it_jumps_between_them(in_ord
         name: values + own_level * rng.normal(size=36)[stretch] for name, values in zip("abcdy", moving, strict=True)
     }
     columns |= {"c1": coded(stretch), "when": days(STEP)}
-    assert look(columns if in_order else reordered(columns, rng.permutation(ROWS))).split == split
+    assert look(columns if in_order else reordered(columns, rng.permutation(ROWS))).split == (None, "when")

@@ -1,167 +1,146 @@
 """The measurement: how much skill a cheap flexible model loses when its folds respect a structure."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from foldwise.arrays import Array, Rows
-from foldwise.dependence.sample import Sample, residuals, shuffled, spread, standardised, target_signals
-from foldwise.families.base import TrainingSet
-from foldwise.families.registry import family_named
+from foldwise.dependence.correlation import intraclass_correlation
+from foldwise.dependence.sample import Sample, residuals, shuffled, spread, squared_distances, target_signals
 from foldwise.tables.table import Table
 from foldwise.target import Target
 
-_MOST_ROWS, _MOST_COLUMNS, _FEWEST_LEVELS_KEPT = 1_600, 40, 60
+_MOST_ROWS, _MOST_COLUMNS, _FEWEST_BLOCKS_KEPT = 1_200, 40, 60
 _FOLDS = 4
-FEWEST_ROWS = 12  # on fewer no test can tell structure from chance
-_ROWS_IN_TREES = 20_000  # small tables can afford more trees, and need them
 
 
 @dataclass(frozen=True)
 class Optimism:
     """What shuffled folds hide. Errors are squared, on a target of variance 1."""
 
-    share: float  # of the error under blocked folds
+    share: float  # of the error under folds that respect the structure
     loss: float  # the difference in error, which is the loss of R²
     z_score: float
-    residuals: Array  # under blocked folds
+    roughness: float = 1.0  # of recalled errors, along the numbers of their blocks
 
-    def exceeds(self, share: float, loss: float = 0.01, z_score: float = 3) -> bool:
+    def exceeds(self, share: float, loss: float = 0.0, z_score: float = 3) -> bool:
         """Whether the loss is both material and beyond chance."""
         return self.share >= share and self.loss >= loss and self.z_score >= z_score
 
 
 @dataclass(frozen=True)
 class Probe:
-    """A ridge regression with extra trees on its residuals, for a sample of rows."""
+    """A ridge regression, corrected by the residuals of each row's nearest neighbours."""
 
-    sample: Sample
+    rows: Rows
+    features: Array  # (columns, rows), as ranks
     outcome: Array  # (signals, rows), standardised
-    is_input: Array  # for each of the sample's columns
 
-    def features(self, hidden: Collection[str] = ()) -> Array:
-        return self.sample.ranks[self.is_input & ~np.isin(self.sample.names, list(hidden))]
-
-    def unexplained(self, hidden: Collection[str] = ()) -> Array:
+    @cached_property
+    def unexplained(self) -> Array:
         """What a linear model on the strongest inputs leaves of the outcome."""
-        features = self.features(hidden)
-        strongest = np.argsort(-np.abs(features @ self.outcome.T).max(axis=1), kind="stable")
-        return standardised(residuals(self.outcome, features[strongest[: len(self.sample.rows) // 10]], 0.01))
+        strongest = np.argsort(-np.abs(self.features @ self.outcome.T).max(axis=1), kind="stable")
+        return residuals(self.outcome, self.features[strongest[: len(self.rows) // 10]], 0.01)
 
-    def blocked(self, blocks: Array, hidden: Collection[str] = ()) -> Optimism:
-        """The optimism of shuffled folds against folds that keep each block whole. `blocks` are of the table's rows."""
-        _, block, sizes = np.unique(blocks[self.sample.rows], return_inverse=True, return_counts=True)
-        # Blocks take turns in the order of their mean outcome, so that no fold lacks a class or a range.
-        means = np.bincount(block, 2 ** np.arange(len(self.outcome)) @ self.outcome) / sizes
-        turn = np.argsort(np.lexsort((np.random.default_rng(0).random(len(sizes)), means.round(6))))
-        fold = (turn % _FOLDS)[block]
-        return self._against_shuffled([(fold != each, fold == each) for each in np.unique(fold)], hidden)
+    def recall(self, blocks: Array) -> Optimism:
+        """What a model gains by recalling each row's block: the error on unseen blocks that their rows share."""
+        errors = self._errors(self._folds(blocks[self.rows]))
+        alike = intraclass_correlation(errors, blocks[self.rows])
+        at = alike.z_score.argmax()
+        return Optimism(alike.share[at], alike.share[at] * errors[at].var(), alike.z_score[at], alike.roughness[at])
+
+    def blocked(self, blocks: Array) -> Optimism:
+        """What the other columns alone give away, against folds that keep each block whole."""
+        return self._against_shuffled(self._folds(blocks[self.rows]))
 
     def forward(self, times: Array) -> Optimism:
-        """The optimism of shuffled folds against training on the past, over the later half of the rows."""
-        times = times[self.sample.rows]
+        """The same against training on the past, over the later half of the rows."""
+        times = times[self.rows]
         half, late = np.nanquantile(times, [0.5, 0.75], method="higher")
         return self._against_shuffled([(times < half, (times >= half) & (times < late)), (times < late, times >= late)])
 
-    def _against_shuffled(self, splits: list[tuple[Array, Array]], hidden: Collection[str] = ()) -> Optimism:
-        features = self.features(hidden)
-        left = self._held_out(features, splits)
-        mixed = self._shuffled if len(features) == self.is_input.sum() else self._held_out(features, self._random_folds)
-        scored = ~np.isnan(left[0])
-        if not scored.any():
-            return Optimism(0, 0, 0, np.zeros_like(left))
-        error = (left[:, scored] ** 2).mean(axis=0)
-        gain = error - (mixed[:, scored] ** 2).mean(axis=0)
+    def _folds(self, blocks: Array) -> list[tuple[Array, Array]]:
+        _, block, sizes = np.unique(blocks, return_inverse=True, return_counts=True)
+        # Blocks take turns in the order of their mean outcome, so that no fold lacks a class or a range.
+        means = np.bincount(block, 2 ** np.arange(len(self.outcome)) @ self.outcome) / sizes
+        turn = np.argsort(np.lexsort((np.random.default_rng(0).random(len(sizes)), means.round(6))))
+        return [(turn[block] % _FOLDS != fold, turn[block] % _FOLDS == fold) for fold in range(_FOLDS)]
+
+    def _against_shuffled(self, splits: list[tuple[Array, Array]]) -> Optimism:
+        scored = np.any([test for _, test in splits], axis=0)
+        mixed = self._folds(np.arange(len(self.rows)))
+        error, flattered = ((self._errors(each)[:, scored] ** 2).mean(axis=0) for each in (splits, mixed))
+        gain = error - flattered
         z_score = gain.mean() / max(gain.std(), 1e-12) * np.sqrt(len(gain))
-        return Optimism(gain.mean() / max(error.mean(), 1e-12), gain.mean(), z_score, np.nan_to_num(left))
+        return Optimism(gain.mean() / max(error.mean(), 1e-12), gain.mean(), z_score)
 
     @cached_property
-    def _random_folds(self) -> list[tuple[Array, Array]]:
-        fold = np.random.default_rng(0).permutation(len(self.sample.rows)) % _FOLDS
-        return [(fold != each, fold == each) for each in range(_FOLDS)]
+    def _nearness(self) -> Array:
+        """Inverse-distance weights, so steep that the nearest rows in any training set prevail."""
+        points = self.features.T.astype(np.float32) / np.float32(np.sqrt(max(len(self.features), 1)))
+        weights = np.reciprocal(squared_distances(points, points) + np.float32(0.01))
+        return np.square(np.square(weights, out=weights), out=weights)
 
-    @cached_property
-    def _shuffled(self) -> Array:
-        return self._held_out(self.features(), self._random_folds)
-
-    def _held_out(self, features: Array, splits: list[tuple[Array, Array]]) -> Array:
-        """Residuals of the rows that the splits score; NaN elsewhere."""
-        left = np.full(self.outcome.shape, np.nan)
-        x = np.ascontiguousarray(features.T if len(features) else np.zeros((len(self.sample.rows), 1)), np.float32)
-        trees = int(np.clip(_ROWS_IN_TREES // left.size, 7, 30))
-        params = {"kind": "extra", "trees": trees, "min_leaf": 1, "column_share": min(0.7, 7 / x.shape[1])}
-        forest = family_named("forest")
+    def _errors(self, splits: list[tuple[Array, Array]]) -> Array:
+        """The residuals of the rows that the splits score; 0 elsewhere."""
+        x, (left, near) = self.features.T, np.zeros((2, *self.outcome.T.shape))
         for train, test in splits:
-            if train.sum() < 2 or not test.any():
-                continue
-            # Held to the training range, since the models that usually win cannot extrapolate either.
-            centred = x.clip(x[train].min(axis=0), x[train].max(axis=0)) - x[train].mean(axis=0)
-            gram = centred[train].T @ centred[train] + (x.shape[1] + 0.01 * train.sum()) * np.eye(x.shape[1])
-            for signal, out in zip(self.outcome, left, strict=True):
-                rest = signal - centred @ np.linalg.solve(gram, centred[train].T @ signal[train])
-                fitted = forest.fit(TrainingSet(x[train], rest[train], 0), params)
-                out[test] = rest[test] - forest.predict(fitted, x[test])
-        return left
+            if train.any():
+                # Held to the training range, since the models that usually win cannot extrapolate either.
+                centred = x.clip(x[train].min(axis=0), x[train].max(axis=0)) - x[train].mean(axis=0)
+                gram = centred[train].T @ centred[train] + (x.shape[1] + 0.01 * train.sum()) * np.eye(x.shape[1])
+                rest = self.outcome.T - centred @ np.linalg.solve(gram, centred[train].T @ self.outcome.T[train])
+                rest -= rest[train].mean(axis=0)
+                sums = self._nearness[test] @ np.column_stack([rest * train[:, None], train]).astype(np.float32)
+                left[test], near[test] = rest[test], sums[:, :-1] / sums[:, -1:]
+        # The neighbours count for as much as they help.
+        return (left - near * np.clip((left * near).sum() / max((near * near).sum(), 1e-12), 0, 1)).T
 
 
 @dataclass(frozen=True)
 class ProbeData:
-    """The part of a table that decisions may rest on."""
+    """The part of a table that a decision may rest on."""
 
     table: Table
     target: Target | None
-    candidates: list[str]  # every column but the target and the constant ones
     columns: list[str]  # those that describe a row: no identifiers and no leaks
     inputs: Collection[str]
-    leaks: Collection[str]
-    rows: Rows  # in file order: one of each set of copies, and none that is sealed
-    subsets: Array | None  # of --by
+    rows: Rows  # in file order: one of each set of copies
 
-    def is_date(self, name: str) -> bool:
-        return self.table.columns[name].kind == "date"
-
-    def divides_subsets(self, values: Array) -> bool:
-        """False for values that only repeat the subsets of --by, which each have a model of their own."""
-        if self.subsets is None:
-            return True
-        pairs = np.unique(self.subsets * len(values) + np.unique(values, return_inverse=True)[1])
-        return bool(np.median(np.bincount(pairs // len(values))) >= 3)
+    def without(self, names: Collection[str]) -> "ProbeData":
+        return replace(self, columns=[name for name in self.columns if name not in names])
 
     @cached_property
-    def probe(self) -> Probe:
-        """The probe on a random sample."""
-        return self.probe_on(np.sort(shuffled(self.rows, _MOST_ROWS)))
+    def sample(self) -> Sample:
+        return self._sample_of(np.sort(shuffled(self.rows, _MOST_ROWS)))
 
-    def probe_by(self, blocks: Array) -> Probe:
-        """The probe on a sample of whole blocks, since a sample of rows would seldom meet a small block twice."""
-        if len(self.rows) <= _MOST_ROWS or blocks.max() < _FEWEST_LEVELS_KEPT:
-            return self.probe
-        own = blocks[self.rows]
-        place = np.random.default_rng(0).permutation(own.max() + 1)[own]
-        sizes = np.bincount(place)
-        enough = max(
-            np.searchsorted(sizes.cumsum(), _MOST_ROWS), np.searchsorted((sizes > 0).cumsum(), _FEWEST_LEVELS_KEPT)
-        )
-        return self.probe_on(np.sort(shuffled(self.rows[place < enough], _MOST_ROWS)))
+    def sample_by(self, blocks: Array) -> Sample:
+        """A sample of whole blocks, since a sample of rows would seldom meet a small block twice."""
+        if len(self.rows) <= _MOST_ROWS or blocks.max() < _FEWEST_BLOCKS_KEPT:
+            return self.sample
+        place = np.random.default_rng(0).permutation(blocks.max() + 1)[blocks[self.rows]]
+        enough = max(np.searchsorted(np.bincount(place).cumsum(), _MOST_ROWS), place.min() + _FEWEST_BLOCKS_KEPT)
+        return self._sample_of(np.sort(shuffled(self.rows[place < enough], _MOST_ROWS)))
 
-    def probe_along(self, times: Array) -> Probe:
-        """The probe on rows in time order. Of a long table it takes stretches from all over, to keep neighbours."""
-        rows = self.rows[~np.isnan(times[self.rows])]
-        rows = shuffled(rows, len(rows))  # ties in no order, as the file may be sorted by the target
-        rows = rows[np.argsort(times[rows], kind="stable")]
+    def sample_along(self, times: Array) -> Sample:
+        """A sample in time order. Of a long table it takes stretches from all over, to keep neighbours."""
+        rows = shuffled(self.rows[~np.isnan(times[self.rows])], len(self.rows))  # the file may be sorted by the target
+        rows, length = rows[np.argsort(times[rows], kind="stable")], _MOST_ROWS // 20
         if len(rows) > _MOST_ROWS:
-            length = _MOST_ROWS // 20
             rows = rows[(np.linspace(0, len(rows) - length, 20).astype(int)[:, None] + np.arange(length)).ravel()]
-        return self.probe_on(rows)
+        return self._sample_of(rows)
 
-    def probe_on(self, rows: Rows) -> Probe:
-        sample = Sample.of(self.table, spread(self.columns, _MOST_COLUMNS), rows)
-        is_input = np.array([name in self.inputs for name in sample.names], bool)
+    def _sample_of(self, rows: Rows) -> Sample:
+        return Sample(self.table, spread(self.columns, _MOST_COLUMNS), rows)
+
+    def probe(self, sample: Sample, hidden: Collection[str] = ()) -> Probe:
+        used = np.array([name in self.inputs and name not in hidden for name in sample.names], bool)
         if self.target is not None:
-            return Probe(sample, target_signals(self.target, rows), is_input)
+            return Probe(sample.rows, sample.ranks[used], target_signals(self.target, sample.rows))
         # With no target, the last measurements stand in for one.
         stand_ins = np.argsort(2 * sample.continuous + sample.numeric, kind="stable")[-2:]
-        is_input[stand_ins] = False
-        return Probe(sample, sample.ranks[stand_ins] if len(stand_ins) else np.zeros((1, len(rows))), is_input)
+        used[stand_ins] = False
+        outcome = sample.ranks[stand_ins] if len(stand_ins) else np.zeros((1, len(sample.rows)))
+        return Probe(sample.rows, sample.ranks[used], outcome)

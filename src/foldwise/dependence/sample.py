@@ -1,7 +1,6 @@
 """A bounded sample of a table as one matrix, so that tests stay cheap and run on all columns at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,68 +10,41 @@ from foldwise.arrays import Array, Rows
 from foldwise.tables.table import Table
 from foldwise.target import Target
 
-_MOST_CELLS = 2_000_000
-_FEWEST_ROWS = 300
-_FEW_VALUES = 12
+_MOST_CELLS, _FEWEST_ROWS, _FEW_VALUES = 1_000_000, 300, 12
+_QUERIES, _SEARCHED = 200, 10_000  # rows whose neighbours are looked for, and among which
 
 
-@dataclass(frozen=True)
 class Sample:
-    names: list[str]
-    rows: Rows
-    matrix: Array  # (columns, rows): numbers as they are, dates as days, text as codes; NaN where blank
-    numeric: Array  # for each column, whether it holds numbers
+    """Some rows of the named columns. Each summary has an entry for each column."""
 
-    @classmethod
-    def of(cls, table: Table, names: list[str], rows: Rows) -> "Sample":
-        numeric = np.array([table.columns[name].kind == "number" for name in names], bool)
-        matrix = np.empty((len(names), len(rows)))
-        if numeric.any():
-            matrix[numeric] = table.values[[names[at] for at in np.flatnonzero(numeric)]][rows].to_numpy().T
-        if not numeric.all():
-            others = table.values[[names[at] for at in np.flatnonzero(~numeric)]][rows]
-            coded = others.with_columns(pl.col(pl.String).rank("dense"), pl.col(pl.Datetime).dt.epoch("s") / 86_400)
-            matrix[~numeric] = coded.to_numpy().T
-        return cls(list(names), rows, matrix, numeric)
+    def __init__(self, table: Table, names: list[str], rows: Rows) -> None:
+        self.names, self.rows, self.matrix = names, rows, matrix_of(table, names, rows)
+        self.numeric = np.array([table.columns[name].kind == "number" for name in names], bool)
+        self.blank, ordered = np.isnan(self.matrix), np.sort(self.matrix, axis=1)
+        self.filled = len(rows) - self.blank.sum(axis=1)
+        self.whole = self.numeric & ((self.matrix == np.rint(self.matrix)) | self.blank).all(axis=1)
+        self.distinct = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1) + (self.filled > 0)
+        self.commonest = (np.arange(len(rows)) - _run_starts(ordered)).max(axis=1, initial=0) + 1  # a count of rows
+        self.continuous = self.numeric & (self.distinct > _FEW_VALUES) & (self.commonest < 0.5 * self.filled)
 
-    def only(self, columns: Array) -> "Sample":
-        """`columns` are positions or a mask."""
-        at = np.arange(len(self.names))[columns]
-        return Sample([self.names[position] for position in at], self.rows, self.matrix[at], self.numeric[at])
-
-    @cached_property
-    def blank(self) -> Array:
-        return np.isnan(self.matrix)
-
-    @cached_property
-    def filled(self) -> Array:
-        return len(self.rows) - self.blank.sum(axis=1)
-
-    @cached_property
-    def whole(self) -> Array:
-        return self.numeric & ((self.matrix == np.rint(self.matrix)) | self.blank).all(axis=1)
-
-    @cached_property
-    def _ordered(self) -> Array:
-        return np.sort(self.matrix, axis=1)
-
-    @cached_property
-    def distinct(self) -> Array:
-        return (self._ordered[:, 1:] > self._ordered[:, :-1]).sum(axis=1) + (self.filled > 0)
-
-    @cached_property
-    def commonest(self) -> Array:
-        """How many rows hold each column's commonest value."""
-        return (np.arange(len(self.rows)) - _run_starts(self._ordered)).max(axis=1, initial=0) + 1
-
-    @cached_property
-    def continuous(self) -> Array:
-        """For each column, whether it holds numbers with too many values to be a set of levels."""
-        return self.numeric & (self.distinct > _FEW_VALUES) & (self.commonest < 0.5 * self.filled)
+    def named(self, wanted: Array) -> list[str]:
+        return [self.names[at] for at in np.flatnonzero(wanted)]
 
     @cached_property
     def ranks(self) -> Array:
         return standard_ranks(self.matrix)
+
+
+def matrix_of(table: Table, names: list[str], rows: Rows) -> Array:
+    """(columns, rows): numbers as they are, dates as days, text as codes; NaN where blank."""
+    frame = table.values[names][rows] if names else pl.DataFrame()
+    if any(table.columns[name].kind != "number" for name in names):
+        frame = frame.with_columns(pl.col(pl.String).rank("dense"), pl.col(pl.Datetime).dt.epoch("s") / 86_400)
+    return frame.to_numpy().T.astype(float).reshape(len(names), len(rows))
+
+
+def random_sample(table: Table, names: list[str], rows: Rows, most: int) -> Sample:
+    return Sample(table, names, shuffled(rows, row_budget(len(names), most)))
 
 
 def row_budget(columns: int, most: int) -> int:
@@ -101,15 +73,11 @@ def _run_starts(ordered: Array) -> Array:
 
 def standard_ranks(matrix: Array) -> Array:
     """Each row's mid-ranks with mean 0 and variance 1, which no outlier or unit can sway. Blanks become 0."""
-    blank = np.isnan(matrix)
-    values = np.where(blank, np.inf, matrix)
-    order = np.argsort(values, axis=1)
-    ordered = np.take_along_axis(values, order, axis=1)
-    below_less_above = _run_starts(ordered) - _run_starts(ordered[:, ::-1])[:, ::-1]
-    ranks = np.empty(matrix.shape)
-    np.put_along_axis(ranks, order, below_less_above + blank.sum(axis=1, keepdims=True), axis=1)
-    ranks[blank] = 0
-    return standardised(ranks)
+    blank, ranks = np.isnan(matrix), np.empty(matrix.shape)
+    order = np.argsort(np.where(blank, np.inf, matrix), axis=1)
+    ordered = np.take_along_axis(matrix, order, axis=1)
+    np.put_along_axis(ranks, order, _run_starts(ordered) - _run_starts(ordered[:, ::-1])[:, ::-1], axis=1)
+    return standardised(np.where(blank, 0, ranks + blank.sum(axis=1, keepdims=True)))
 
 
 def standardised(signals: Array) -> Array:
@@ -132,3 +100,21 @@ def residuals(signals: Array, causes: Array, penalty: float = 1e-6) -> Array:
     """What a linear fit on `causes` leaves of each signal."""
     gram = causes @ causes.T + penalty * causes.shape[1] * np.eye(len(causes))
     return signals - np.linalg.solve(gram, causes @ signals.T).T @ causes
+
+
+def autocorrelation(signals: Array, lag: int = 1) -> Array:
+    signals = standardised(signals)
+    return (1 - ((signals[:, lag:] - signals[:, :-lag]) ** 2).mean(axis=1) / 2) * signals.any(axis=1)
+
+
+def squared_distances(first: Array, second: Array) -> Array:
+    squares = first @ (-2 * second.T) + (first * first).sum(axis=1)[:, None]
+    return np.maximum(np.add(squares, (second * second).sum(axis=1), out=squares), 0, out=squares)
+
+
+def nearest(points: Array, count: int) -> Array:
+    """For each of a few random points, the steps to its nearest others, shortest first."""
+    # A long table is searched in one range of the first column, which keeps close neighbours together.
+    points = points[shuffled(np.argsort(np.abs(points[:, 0]))[:_SEARCHED], _SEARCHED)]
+    near = np.argsort(squared_distances(points[:_QUERIES], points).astype(np.float32), axis=1)[:, 1 : count + 1]
+    return points[near] - points[:_QUERIES, None]

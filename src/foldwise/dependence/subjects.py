@@ -1,236 +1,150 @@
 """Telling repeated subjects, whose new values will be strangers, from inputs whose new values will be like the old.
 
 A key matters only if a model that has not seen a level errs alike on all its rows. Any useful category does that, so
-the key must also show that its rows were not drawn one by one: they were collected to a plan, other columns
-recognise them, or the levels are so many and so small that the table cannot hold them all.
+the inputs must also show signs that its rows were not drawn one by one.
 """
 
-from dataclasses import dataclass
-from enum import IntEnum
-from functools import cached_property
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.dependence.correlation import IntraclassCorrelation, evenly_filled, intraclass_correlation, level_sums
-from foldwise.dependence.keys import FEWEST_LEVELS, Key, effective_count
-from foldwise.dependence.probe import Optimism, Probe, ProbeData
-from foldwise.dependence.sample import residuals, standard_ranks
+from foldwise.dependence.correlation import effective_count, evenly_filled, intraclass_correlation
+from foldwise.dependence.keys import FEWEST_LEVELS, Key
+from foldwise.dependence.probe import Probe, ProbeData
+from foldwise.dependence.sample import Sample, first_rows, standard_ranks
+from foldwise.splits.layout import Dependence
 from foldwise.tables.names import role as named_as
 
-_SOME, _MANY = 15, 50  # levels
+_SOME, _MANY, _MOST_IN_PANEL = 15, 50, 100  # levels
 _ROUGH = 0.4  # below this, neighbouring numbers have like effects, as those of a quantity do
-_ALIKE = 0.2  # intraclass correlation
-_MOST_MEASURED = 4
 _RANGE = r"^\D?[\d.]+ ?(-|–|,|to) ?[1-9][\d.]*\D*$"  # 25-34, (25,34] or 5 to 9 years
 
-
-class KeyRole(IntEnum):
-    INPUT = 0
-    RECURRING = 1  # its values will come again, as shops do: an input, with the score for new values beside
-    DOUBTFUL = 2  # governs the split, and stays an input
-    SUBJECT = 3  # governs the split, and is no input
+# A subject governs the split and is no input. A doubtful key does both. A recurring one is only an input, as shops are.
+KeyRole = Literal["subject", "doubtful", "recurring", "input"]
 
 
 @dataclass(frozen=True)
-class KeyStatistics:
-    """What the data says about one key. Each part is measured when it is first needed."""
+class KeyProfile:
+    """What the inputs show of one key."""
 
     key: Key
-    data: ProbeData
+    role: KeyRole  # if it matters to the target
+    sizes: Array  # of its levels
+    labels: list[str]  # its column, and any other spelling of it
+    occasions: int = 0  # how many values a column has that each level goes through once, as visits are
+    planned: bool = False  # there are occasions, or as many rows for each level
+    coded: bool = False  # the values look handed out
+    alike: bool = False  # a level's rows resemble each other or share an attribute
 
-    @cached_property
-    def sizes(self) -> Array:
-        named = self.data.rows[self.key.values.is_not_null().to_numpy()[self.data.rows]]
-        return np.unique(self.key.codes[named], return_counts=True)[1]
+    def probe(self, data: ProbeData) -> Probe:
+        return data.probe(data.sample_by(self.key.codes), self.labels)
 
-    @cached_property
-    def probe(self) -> Probe:
-        return self.data.probe_by(self.key.codes)
-
-    @cached_property
-    def levels(self) -> Array:
-        return self.key.codes[self.probe.sample.rows]
-
-    @cached_property
-    def labels(self) -> list[str]:
-        """The key's column, and any other spelling of it."""
-        return [self.key.column, *self.key.other_labels(self.data.table, self.probe.sample)]
-
-    @cached_property
-    def optimism(self) -> Optimism:
-        """What the other columns let a model recall of a level."""
-        return self.probe.blocked(self.key.codes, self.labels)
-
-    @cached_property
-    def _others(self) -> IntraclassCorrelation:
-        """Of the other columns, less what the target explains of them."""
-        ranks = self.probe.sample.ranks[~np.isin(self.probe.sample.names, self.labels)]
-        plain = intraclass_correlation(ranks, self.levels)
-        beside = intraclass_correlation(residuals(ranks, self.probe.outcome), self.levels)
-        share = np.where(plain.share > 0.99, 1, np.minimum(plain.share, beside.share))
-        return IntraclassCorrelation(share, plain.z_score, plain.roughness)
-
-    @property
-    def resemblance(self) -> float:
-        """The mean intraclass correlation of the columns that vary within a level."""
-        shares = (self._others.share * (self._others.z_score >= 3))[self._others.share < 1]
-        return float(shares.sum() / max(len(shares), 2))
-
-    @property
-    def recognisable(self) -> bool:
-        """Whether a model recalls the levels from their rows' resemblance, with no need of the key."""
-        return self.resemblance >= _ALIKE and self.optimism.exceeds(0.05)
-
-    @cached_property
-    def occasions(self) -> int:
-        """The number of values of a column that each level goes through once, as visits are; 0 if none does."""
-        sample, sizes = self.probe.sample, np.bincount(self.levels)
-        for at in np.flatnonzero((sample.distinct > 1) & (sample.distinct < len(sample.rows) / 2)):
-            _, codes, counts = np.unique(sample.matrix[at], return_inverse=True, return_counts=True)
-            values = effective_count(counts)
-            by_chance = (sizes - values * (1 - (1 - 1 / values) ** sizes)).sum()
-            cells = np.unique(self.levels * len(counts) + codes, return_counts=True)[1]
-            twice = self.coded and len(cells) >= 30 and (cells == 2).mean() >= 0.9  # as of the left and right side
-            if twice or (by_chance >= 8 and len(codes) - len(cells) <= 0.1 * by_chance):
-                return len(counts)
-        return 0
-
-    @cached_property
-    def planned(self) -> bool:
-        """Whether the rows were collected to a plan: as many for each level, or one for each occasion."""
-        return evenly_filled(self.sizes) or self.occasions > 0
-
-    @cached_property
-    def _numbers(self) -> Array:
-        values = self.key.values.drop_nulls()
-        return values.unique().sort().to_numpy() if values.dtype.is_numeric() else np.empty(0)
-
-    @cached_property
-    def coded(self) -> bool:
-        """Whether the values look handed out: text with digits but no range, numbers counted from 1, or long ones."""
-        if not len(numbers := self._numbers):
-            texts = self.key.values.drop_nulls().head(500)
-            return (texts.str.contains(r"\d") & ~texts.str.contains(_RANGE)).sum() >= 0.8 * len(texts)
-        if np.median(np.diff(numbers)) <= 2:
-            return bool(numbers[0] in (0, 1) or numbers[0] >= 100)
-        return bool(numbers[-1] >= 1_000 and (numbers % 5 == 0).mean() < 0.4)
-
-    @property
-    def scattered(self) -> bool:
-        """Whether the values are numbers with wide gaps between them."""
-        return len(self._numbers) > 0 and np.ptp(self._numbers) > 20 * len(self._numbers)
-
-    def _is_quantity(self, effect: IntraclassCorrelation) -> bool:
-        """Whether the key's numbers say something by their size, so that a new one can be interpolated."""
-        if not len(self._numbers):
+    def matters(self, data: ProbeData) -> bool:
+        """Whether a model that has not seen a level errs alike on its rows, and a neighbouring number is no guide."""
+        count, mean = len(self.sizes), self.sizes.mean()
+        if data.target is not None and count <= data.target.n_classes:
             return False
-        # Labels are often handed out in the order of treatment or outcome, which makes them look smooth.
-        units = self.planned and self.coded and len(self.sizes) >= max(_MANY / 2, 2 * self.sizes.mean())
-        if units or (named_as(self.key.column) in ("subject", "id") and (self.planned or len(self.sizes) >= _SOME)):
-            return False
+        if self.planned and self.alike and (self.coded or evenly_filled(self.sizes)) and count >= max(10, mean):
+            return True  # keeping many small sets whole costs nothing
+        # Labels are often handed out in the order of treatment or outcome, which makes their effects look smooth.
+        units = self.planned and self.coded and count >= max(_MANY / 2, 2 * mean)
         # The shorter side of a grid is more often the visits, which have to be rougher to pass for subjects.
-        least = (
-            2 * _ROUGH
-            if len(self.sizes) < min(self.occasions, self.sizes.mean()) and self.occasions >= _SOME
-            else _ROUGH
-        )
-        if effect.z_score.max() >= 2 and effect.roughness[effect.z_score.argmax()] < least - 1 / len(self.sizes):
-            return True
-        if self.planned:
+        rough = _ROUGH * (2 if count < min(self.occasions, mean) and self.occasions >= _SOME else 1) - 1 / count
+        lost = self.probe(data).recall(self.key.codes)
+        smooth = self.key.values.dtype.is_numeric() and lost.z_score >= 2 and lost.roughness < rough
+        least = 0.03 if self.role == "subject" else 0.1 if count >= _MANY else 0.2
+        if lost.exceeds(least, 0, 2.5 if self.planned else 4):
+            return units or not smooth
+        # A speaker shifts the inputs of every vowel, which misleads a model but leaves no common error.
+        return self.planned and self.alike and self.probe(data).blocked(self.key.codes).exceeds(0.2)
+
+    def is_panel(self, timed: Dependence) -> bool:
+        """Whether the levels are states or shops, which go on into the future, and not people, whom others follow."""
+        named, codes = named_as(self.key.column), self.key.codes
+        people = self.coded and (len(self.sizes) >= _MOST_IN_PANEL or (timed.dated and self.alike))
+        if timed.times is None or (people and self.role == "subject") or named == "subject" or self.key.pattern:
             return False
-        # Neighbouring values of a quantity are about as common as each other.
-        counts = standard_ranks(self.sizes[None, :].astype(float))[0]
-        if counts[1:] @ counts[:-1] > max(2.5 * np.sqrt(len(counts)), 0.25 * len(counts)):
-            return True
-        if self.coded and np.median(np.diff(self._numbers)) <= 2 and np.ptp(self._numbers) < 2 * len(counts):
-            return False
-        sums, sizes = level_sums(np.vstack([self.probe.outcome, self.probe.features(self.labels)]), self.levels)
-        halves = intraclass_correlation(sums / sizes, np.arange(len(sizes)) * 2 // len(sizes))
-        return bool(halves.clear(0.15).any()) or (effect.share.max() < 0.15 and not self._alike)
-
-    @cached_property
-    def plausible(self) -> bool:
-        """Whether the key is worth measuring, by tests that fit no trees."""
-        target, sizes = self.data.target, self.sizes
-        if effective_count(sizes) < FEWEST_LEVELS - 0.5 or len(sizes) > 0.9 * sizes.sum():
-            return False
-        if target is not None and len(sizes) <= target.n_classes:
-            return False
-        effect = intraclass_correlation(self.probe.unexplained(self.labels), self.levels)
-        plain = intraclass_correlation(self.probe.outcome, self.levels)
-        matters = effect.clear(0.02, 2 if self.planned else 3).any() or plain.clear(0.1, 3).any()
-        matters |= self.resemblance >= _ALIKE and (self.planned or self.coded)  # a speaker shifts inputs, not vowels
-        return (matters or self._evident or (self.coded and self.occasions > 0)) and not self._is_quantity(
-            effect if effect.z_score.max() >= 2 else plain
-        )
-
-    @property
-    def _alike(self) -> bool:
-        """Whether a level's rows resemble each other, or share an attribute that is no mere transform of the key."""
-        arbitrary = (self._others.roughness > _ROUGH / 4) | (not len(self._numbers))
-        return self.resemblance >= _ALIKE or bool((self._others.clear(0.99) & arbitrary).any())
-
-    @property
-    def _evident(self) -> bool:
-        """Whether there are many small planned sets of like rows, so that keeping them whole costs nothing."""
-        many = len(self.sizes) >= max(2 * FEWEST_LEVELS, self.sizes.mean())
-        return many and self.planned and self._alike and not self.scattered
-
-    @cached_property
-    def role(self) -> KeyRole:
-        count, named = effective_count(self.sizes), named_as(self.key.column)
-        effect = intraclass_correlation(self.optimism.residuals, self.levels)
-        recognised = self.optimism.exceeds(0.05)
-        matters = effect.clear(0.03, 2.5 if self.planned else 4).any() or self.recognisable
-        if not (matters or self._evident) or (self.planned and self._is_quantity(effect)):
-            return KeyRole.INPUT
-        alike, strong = self.resemblance >= _ALIKE, effect.share.max() >= 0.2
-        if self.key.partial:  # it is no input, so keeping its rows together costs nothing
-            return KeyRole.SUBJECT if count >= _SOME or alike else KeyRole.INPUT
-        if self.occasions or (self.planned and count >= _SOME and (self.coded or alike)):
-            found = KeyRole.SUBJECT if self.coded or count >= _SOME or alike else KeyRole.DOUBTFUL
-        elif count >= _SOME and ((recognised and self.coded) or (alike and (recognised or self.coded or strong))):
-            found = KeyRole.SUBJECT if self.coded or not len(self._numbers) else KeyRole.DOUBTFUL
-        elif count >= _MANY and effect.share.max() >= 0.1:
-            found = KeyRole.DOUBTFUL
-        else:  # a few large batches, or an ordinary category
-            labelled = self.coded or (not len(self._numbers) and (self.planned or count >= 10))
-            batches = labelled and alike and self.optimism.exceeds(0.2)
-            batches |= self.coded and self.planned and count > FEWEST_LEVELS and strong
-            found = KeyRole.DOUBTFUL if batches or (recognised and count >= 2 * _SOME) else KeyRole.INPUT
-        # What the values leave open, the name settles.
-        if (named == "subject" and (found or self.planned or count >= _SOME)) or (named == "id" and found):
-            return KeyRole.SUBJECT
-        if named in ("category", "time") and found:
-            return KeyRole.DOUBTFUL if found == KeyRole.SUBJECT and self.planned else KeyRole.RECURRING
-        return found
+        early, late = np.nanquantile(timed.times, [0.25, 0.75])
+        return bool(np.isin(codes[timed.times >= late], codes[timed.times <= early]).mean() >= 0.9)
 
 
-def likeliest_subjects(keys: list[Key], data: ProbeData) -> KeyStatistics | None:
-    """The finest key with the strongest role, or a coarser one that it nests in, as sessions do in people."""
-    measured = [each for key in keys if (each := KeyStatistics(key, data)).plausible]
-    measured.sort(
-        key=lambda each: (not each.planned, -len(each.sizes), not each.coded, each.scattered, each.key.partial)
-    )
-    best = None
-    for each in measured[:_MOST_MEASURED]:
-        if best is not None and best.role == KeyRole.SUBJECT:
-            best = each if _encloses(each, best) and each.role == KeyRole.SUBJECT else best
-        elif each.role > (best.role if best else KeyRole.INPUT):
-            best = each
+def profile(key: Key, data: ProbeData) -> KeyProfile:
+    sizes = np.unique(key.codes[data.rows[key.values.is_not_null().to_numpy()[data.rows]]], return_counts=True)[1]
+    count, named, numeric = effective_count(sizes), named_as(key.column), key.values.dtype.is_numeric()
+    if count < FEWEST_LEVELS - 0.5 or len(sizes) > 0.9 * sizes.sum():
+        return KeyProfile(key, "input", sizes, [key.column])
+    sample, (coded, dense) = data.sample_by(key.codes), _spelling(key)
+    levels = key.codes[sample.rows]
+    others = intraclass_correlation(sample.ranks, levels)
+    # Text and running numbers that pair off with the key spell it too, as a name does a customer number.
+    paired = sample.named((others.share > 0.9999) & (sample.distinct == len(np.unique(levels))) & (len(sizes) >= 10))
+    labels = [key.column, *(name for name in paired if name != key.column and _spelling(Key.of(data.table, name))[1])]
+    shares = others.share * others.clear(0.05, 3) * ~np.isin(sample.names, labels)
+    resemblance, attribute = shares[shares < 0.99].sum() / max((shares < 0.99).sum() - 1, 2), (shares >= 0.99).any()
+    alike = bool(resemblance >= 0.2 or (attribute and (coded or numeric)))
+    alike = alike and bool(not numeric or shares @ others.roughness > 0.45 * shares.sum())  # not as a curve in it
+    occasions = _occasions(sample, levels)
+    planned = evenly_filled(sizes) or occasions > 0
+    # Neighbouring values of a quantity are about as common as each other.
+    counts = standard_ranks(sizes[None, :].astype(float))[0]
+    smooth = counts[1:] @ counts[:-1] > max(2.5 * np.sqrt(len(sizes)), (0.6 if alike else 0.25) * len(sizes))
+    signs = sum([planned, occasions > 0, alike, coded, count >= _SOME, key.pattern is not None])  # each is weak alone
+    label = not numeric or planned or (not smooth and (alike or (coded and dense)))
+    batches = not key.pattern and ((planned and signs >= 2) or (alike and (coded or (not numeric and count >= 10))))
+    role: KeyRole = "doubtful" if label and (count >= _MANY or batches) else "input"
+    # Scattered numbers could be an amount that each subject has, so without a plan they stay an input.
+    if label and signs >= 3 and (planned or dense) and (count >= _SOME or occasions or (key.pattern and alike)):
+        role = "subject"
+    # Whether new rows will have new values is what the data cannot say, so a name may.
+    if (named == "subject" and (planned or count >= _SOME)) or (named in ("subject", "id") and role != "input"):
+        role = "subject"
+    elif named in ("category", "time") and role != "input" and not key.pattern:
+        role = "doubtful" if role == "subject" and planned else "recurring"
+    return KeyProfile(key, role, sizes, labels, occasions, planned, coded, alike)
+
+
+def _spelling(key: Key) -> tuple[bool, bool]:
+    """Whether the values look handed out, as codes or as numbers from 1 or long ones; and whether few are skipped."""
+    values = key.values.drop_nulls()
+    if not values.dtype.is_numeric():
+        texts = values.head(500).cast(str)
+        return (texts.str.contains(r"\d") & ~texts.str.contains(_RANGE)).sum() >= 0.8 * len(texts), True
+    numbers = values.unique().sort().to_numpy()
+    counted, long = numbers[0] in (0, 1) or numbers[0] >= 100, numbers[-1] >= 1_000 and (numbers % 5 == 0).mean() < 0.4
+    return bool(counted if np.median(np.diff(numbers)) <= 2 else long), 0.5 < np.ptp(numbers) / len(numbers) < 2
+
+
+def _occasions(sample: Sample, levels: Array) -> int:
+    sizes = np.unique(levels, return_counts=True)[1]
+    for column in sample.matrix[(sample.distinct > 1) & (sample.distinct < len(levels) / 2)]:
+        _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
+        values = effective_count(counts)
+        by_chance = (sizes - values * (1 - (1 - 1 / values) ** sizes)).sum()  # rows that would repeat a cell
+        if by_chance >= 8 and np.count_nonzero(np.diff(np.sort(levels * len(counts) + codes)) == 0) <= 0.1 * by_chance:
+            return len(counts)
+    return 0
+
+
+def ranked_keys(keys: list[Key], data: ProbeData) -> list[KeyProfile]:
+    """The keys that could mark subjects, the likeliest first."""
+    found = [each for key in keys if (each := profile(key, data)).role != "input"]
+    order = ["subject", "doubtful", "recurring"].index
+    return sorted(found, key=lambda one: (order(one.role), -one.planned, -len(one.sizes), len(one.labels), -one.coded))
+
+
+def likeliest_subjects(listed: list[KeyProfile], data: ProbeData, leaks: Collection[str]) -> KeyProfile | None:
+    """The first key that matters, or a coarser one that it nests in, as sessions do in people."""
+    best, classes = None, data.target is not None and data.target.classes
+    for each in listed:
+        if best is None:
+            # A class that each subject keeps makes their key look like a leak.
+            usable = each.key.column not in leaks or (classes and each.alike and len(each.sizes) >= _SOME)
+            best = each if usable and each.matters(data) else None
+        elif each.coded and each.role == "subject" and _SOME <= len(each.sizes) < len(best.sizes):
+            rows = data.rows[first_rows(best.key.codes[data.rows])]
+            nested = len(np.unique((best.key.codes * len(data.table) + each.key.codes)[data.rows])) <= 1.02 * len(rows)
+            best = each if nested and each.probe(replace(data, rows=rows)).recall(each.key.codes).exceeds(0.2) else best
     return best
-
-
-def _encloses(coarse: KeyStatistics, fine: KeyStatistics) -> bool:
-    """Whether the fine levels nest in the coarse ones, and those of one coarse level are alike too."""
-    outer, levels = coarse.key.codes[fine.probe.sample.rows], fine.levels
-    first = np.unique(levels, return_index=True)[1]
-    if (
-        not coarse.coded
-        or len(coarse.sizes) < _SOME
-        or len(np.unique(levels * (outer.max() + 1) + outer)) > 1.02 * len(first)
-    ):
-        return False
-    sums, sizes = level_sums(fine.probe.unexplained([*fine.labels, *coarse.labels]), levels)
-    return bool(intraclass_correlation(sums / sizes, outer[first]).clear(0.2).any())

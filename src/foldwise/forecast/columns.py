@@ -16,7 +16,7 @@ def time_column(table: Table, given: str | None = None) -> str:
             raise InputError("--horizon forecasts forward in time, so it cannot be combined with --time none.")
         return table.require(given)
     names = [name for name, column in table.columns.items() if not column.unusable]
-    if clocks := candidate_clocks(table, names, None):
+    if clocks := candidate_clocks(table, names):
         return clocks[0].column
     dates = [name for name in names if table.columns[name].kind == "date" and not names_an_attribute_date(name)]
     numbers = [name for name in names if table.columns[name].kind == "number" and time_unit(name)]

@@ -35,7 +35,7 @@ def find_series(table: Table, times: Array, names: list[str]) -> tuple[str, ...]
     latest = np.unique(times[known])[-3:][0]
     budget = row_budget(len(names), 10_000)
     rows = known[times[known] >= min(latest, np.sort(times[known])[-budget:][0])]
-    sample = Sample.of(table, names, rows)
+    sample = Sample(table, names, rows)
     usable = (sample.whole | ~sample.numeric) & (sample.distinct > 1) & (sample.distinct <= len(rows) / 2)
 
     def promise(at: int) -> tuple[bool, bool]:

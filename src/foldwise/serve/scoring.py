@@ -6,7 +6,9 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.assess.rowhash import copy_numbers, row_hashes
-from foldwise.dependence.detect import group_codes
+from foldwise.dependence.blocks import candidate_blocks
+from foldwise.dependence.keys import Key
+from foldwise.dependence.probe import ProbeData
 from foldwise.errors import InputError
 from foldwise.metrics.base import Metric
 from foldwise.metrics.heldout import HeldOut
@@ -14,11 +16,13 @@ from foldwise.metrics.intervals import estimate
 from foldwise.metrics.registry import DescribedMetric, applicable, choose_metric
 from foldwise.results import Scores
 from foldwise.serve.model import Model
-from foldwise.splits.layout import ROW_ORDER, STRETCH, Dependence
+from foldwise.splits.layout import ROW_ORDER, STRETCH, UNNAMED, Dependence
 from foldwise.tables.table import Table
 from foldwise.tables.typing.clock import clock_of
 from foldwise.tables.typing.labels import encode_labels
 from foldwise.target import Target, usable_weights
+
+_FEWEST_IN_BLOCKS = 25  # rows
 
 
 @dataclass(frozen=True)
@@ -95,9 +99,14 @@ def _dependence(model: Model, table: Table) -> Dependence:
     split = model.result.split
     if split.time == ROW_ORDER or split.group == STRETCH:  # neighbouring rows are no independent evidence
         return Dependence(times=table.row_numbers.astype(float), time=ROW_ORDER)
+    if split.group in UNNAMED and len(table) >= _FEWEST_IN_BLOCKS:  # nor are like rows, which are found afresh
+        inputs = [name for name in model.inputs if name in table.columns]
+        listed = candidate_blocks(ProbeData(table, None, inputs, inputs, np.arange(len(table))))
+        if codes := [each.codes for each in listed if each.name == split.group]:
+            return Dependence(codes[0], group=split.group)
     group, time = (name if name in table.columns else None for name in (split.group, split.time))
     groups, clock = (
-        None if group is None else group_codes(table, group),
+        None if group is None else Key.of(table, group).codes,
         None if time is None else clock_of(table, time),
     )
     if clock is None:

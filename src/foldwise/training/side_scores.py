@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from foldwise.dependence.detect import group_codes
+from foldwise.dependence.keys import Key
 from foldwise.ensemble.training_data import TrainingData
 from foldwise.errors import InputError, some
 from foldwise.findings import Finding
@@ -50,7 +50,7 @@ def _alternatives(task: LearningTask) -> Iterator[AlternativeValidation]:
         condition = "if new rows will fall among the known ones and not after them (train with --time none)"
         yield from _resplit(task, "with the rows shuffled", "time_order", unordered, condition)
     if name:
-        new = replace(dependence, groups=group_codes(task.table, name), group=name)
+        new = replace(dependence, groups=Key.of(task.table, name).codes, group=name)
         yield from _resplit(task, f"for new values of {name!r}", "groups", new)
     if task.suspicious and (rest := [name for name in task.inputs if name not in task.suspicious]):
         names, verb = some(task.suspicious), "is" if len(task.suspicious) == 1 else "are"

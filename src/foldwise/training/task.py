@@ -115,9 +115,9 @@ def _task(
 def structure_of(table: Table, target: Target, options: TrainOptions, first_sealed: int | None = None) -> Structure:
     """The dependence and the columns to leave out. A censored target is refused."""
     inputs = _remaining(*allowed_inputs(table, target.name, options), target.name)
-    known = np.flatnonzero(table.row_numbers < (first_sealed or np.inf))
-    refuse_censored(table, target, options.keep, known)
-    return examine(table, target, inputs, options, first_sealed)
+    structure = examine(table, target, inputs, options, first_sealed)
+    refuse_censored(table, target, options.keep, structure.judged)
+    return structure
 
 
 def target_of(table: Table, name: str, options: TrainOptions, first_sealed: int | None = None) -> Target:

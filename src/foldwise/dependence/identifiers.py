@@ -9,6 +9,8 @@ from foldwise.tables.names import names_an_id, role, time_unit
 from foldwise.tables.table import Table
 from foldwise.target import Target
 
+_WORD = r"\b[\p{L}\p{M}]{2,}\b"  # the vowels of Indian scripts are marks
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 IDENTIFIER, ROW_NUMBER = "identifier", "row number"
 _NEARLY_ALL, _FEWEST_ROWS = 0.9, 8
 _MOST_UNNAMED = 4  # more columns than this that never repeat a number are ranks or counts
@@ -36,7 +38,7 @@ def find_identifiers(table: Table, target: Target | None, names: list[str], rows
 def _is_label(texts: pl.Series) -> bool:
     """Whether the text hardly repeats and is not prose, whose words can be learned from."""
     some = texts.gather_every(max(1, len(texts) // 1_000))
-    wordy = some.str.contains(r"\b\p{L}{2,}\b.*\s.*\b\p{L}{2,}\b|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{4}")
+    wordy = some.str.contains(rf"{_WORD}.*\s.*{_WORD}|{_UNSPACED}{{4}}")
     numbered = some.str.replace_all(r"\d+", "").n_unique() == 1  # "Sample number 17"
     return (numbered or wordy.sum() < 0.25 * len(some)) and texts.n_unique() >= _NEARLY_ALL * len(texts)
 

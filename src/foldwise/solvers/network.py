@@ -4,7 +4,13 @@ All parameters lie in one vector: each layer's (inputs, outputs) weights and the
 input. A gate multiplies its input's row of the first weights, which lets the net drop a useless input in few steps.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from foldwise.arrays import Array
 from foldwise.solvers.jit import kernel, subroutine
@@ -14,6 +20,8 @@ MOMENTUM, SQUARES_MOMENTUM = 0.9, 0.95
 WARM_UP = 20  # steps
 GATE_SPEED = 2.0  # times the learning rate
 RECENCY = 5.0  # the average weighs step t by about t ** (RECENCY - 1), whenever training stops
+TILE_ROWS, TILE_COLUMNS = 4, 16  # their sums fit the registers of any processor with SIMD
+MOST_TILED_CELLS = 2**15  # of the right factor; a larger one leaves the cache, and BLAS is quicker
 
 F = np.float32
 FAST = {"contract", "reassoc", "arcp", "nsz", "afn"}
@@ -50,7 +58,7 @@ def train_steps(
     values, slopes, errors = np.empty(places[-1], F), np.empty(places[-1], F), np.empty(places[-1], F)
     gates, gate_gradient = parameters[starts[-1] :], gradient[starts[-1] :]
     first, first_gradient = _block(parameters, 0, sizes[0], sizes[1]), _block(gradient, 0, sizes[0], sizes[1])
-    gated = np.empty_like(first)
+    gated, spare = np.empty_like(first), np.empty(starts[-1], F)
     for number in range((len(order) + batch - 1) // batch):
         rows = order[number * batch : (number + 1) * batch]
         size = len(rows)
@@ -67,7 +75,7 @@ def train_steps(
         for layer in range(n_layers):
             n_in, n_out, place = sizes[layer], sizes[layer + 1], places[layer + 1]
             above = _block(values, place, size, n_out)
-            np.dot(below, _block(parameters, starts[layer], n_in, n_out) if layer else gated, above)
+            _product(below, _block(parameters, starts[layer], n_in, n_out) if layer else gated, above)
             biases = parameters[starts[layer + 1] - n_out : starts[layer + 1]]
             for i in range(size):
                 for j in range(n_out):
@@ -80,7 +88,7 @@ def train_steps(
         _output_error(below, targets, weights, rows, loss, F(1 / batch), error)
         for layer in range(n_layers - 1, -1, -1):
             n_in, n_out, place = sizes[layer], sizes[layer + 1], places[layer]
-            np.dot(_block(values, place, size, n_in).T, error, _block(gradient, starts[layer], n_in, n_out))
+            _product(_block(values, place, size, n_in).T, error, _block(gradient, starts[layer], n_in, n_out))
             biases = gradient[starts[layer + 1] - n_out : starts[layer + 1]]
             biases[:] = 0
             for i in range(size):
@@ -88,7 +96,11 @@ def train_steps(
                     biases[j] += error[i, j]
             if layer:
                 lower = _block(errors, place, size, n_in)
-                np.dot(error, _block(parameters, starts[layer], n_in, n_out).T, lower)
+                matrix, turned = _block(parameters, starts[layer], n_in, n_out), _block(spare, 0, n_out, n_in)
+                for j in range(n_out):
+                    for i in range(n_in):
+                        turned[j, i] = matrix[i, j]
+                _product(error, turned, lower)
                 flat, slope = errors[place : place + size * n_in], slopes[place:]
                 for i in range(len(flat)):
                     flat[i] *= slope[i]
@@ -112,6 +124,47 @@ def train_steps(
 @subroutine()
 def _block(vector: Array, start: int, rows: int, columns: int) -> Array:
     return vector[start : start + rows * columns].reshape(rows, columns)
+
+
+@subroutine(error_model="numpy")
+def _product(left: Array, right: Array, out: Array) -> None:
+    """out = left @ right. BLAS first copies both factors, which for small ones takes as long as the arithmetic."""
+    rows, columns = out.shape
+    if rows < TILE_ROWS or columns < TILE_COLUMNS or right.size > MOST_TILED_CELLS:
+        np.dot(left, right, out)
+        return
+    for j in range(0, columns, TILE_COLUMNS):
+        for i in range(0, rows, TILE_ROWS):
+            # A last tile that would stick out overlaps the one before.
+            _tile(left, right, out, min(i, rows - TILE_ROWS), min(j, columns - TILE_COLUMNS))  # type: ignore[call-arg]
+
+
+@intrinsic
+def _tile(typing: Any, left: Any, right: Any, out: Any, row: Any, column: Any) -> Any:
+    """Write the tile of left @ right that starts at this row and column."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        vector, index = ir.VectorType(ir.FloatType(), TILE_COLUMNS), ir.IntType(32)
+        arrays = [context.make_array(signature.args[at])(context, builder, values[at]) for at in range(3)]
+        rows, first = [builder.add(values[3], values[3].type(step)) for step in range(TILE_ROWS)], values[4]
+
+        def address(at: int, i: Any, j: Any, kind: Any) -> Any:
+            cell = cgutils.get_item_pointer(context, builder, signature.args[at], arrays[at], [i, j])
+            return builder.bitcast(cell, kind.as_pointer())
+
+        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in rows]
+        with cgutils.for_range(builder, builder.extract_value(arrays[1].shape, 0)) as loop:
+            across = builder.load(address(1, loop.index, first, vector), align=4)
+            for i, total in zip(rows, sums, strict=True):
+                factor = builder.load(address(0, i, loop.index, ir.FloatType()))
+                factors = builder.insert_element(vector(ir.Undefined), factor, index(0))
+                factors = builder.shuffle_vector(factors, factors, ir.VectorType(index, TILE_COLUMNS)(None))
+                term = builder.fmul(factors, across, flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+        for i, total in zip(rows, sums, strict=True):
+            builder.store(builder.load(total), address(2, i, first, vector), align=4)
+
+    return types.void(left, right, out, types.intp, types.intp), emit
 
 
 @subroutine(fastmath=FAST, error_model="numpy")

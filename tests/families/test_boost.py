@@ -40,7 +40,7 @@ def test_the_unit_of_the_weights_does_not_matter():
 
 def test_the_grid_widens_only_past_the_longest_run():
     tried = [{"rounds": rounds, "leaves": 4} for rounds in (50, 100)] + [{"rounds": 400}]
-    assert FAMILY.beyond(tried[1], tried) == [{"rounds": 150, "leaves": 4}, {"rounds": 200, "leaves": 4}]
+    assert FAMILY.beyond(tried[1], tried) == [{"rounds": 170, "leaves": 4}, {"rounds": 300, "leaves": 4}]
     assert FAMILY.beyond(tried[0], tried) == FAMILY.beyond(tried[2], tried) == []
 
 

@@ -25,7 +25,7 @@ tasks = pytest.mark.parametrize("n_classes", [0, 2, 3], ids=["regression", "bina
 
 # The largest difference in raw output between a grid and each candidate fitted alone. Iterative solvers stop at a
 # tolerance from wherever they started, and a net predicts a grid in float32.
-ALONE = {"linear": 1e-4, "knn": 1e-12, "svm": 2e-2, "forest": 0, "boost": 0, "mlp": 1e-4}
+ALONE = {"linear": 1e-4, "knn": 1e-12, "svm": 2e-2, "kernel": 1e-4, "forest": 0, "boost": 0, "mlp": 1e-4}
 # The largest difference from the reference. Forests and nets draw other random numbers: see their own tests below.
 REFERENCE = {"linear": 1e-3, "knn": 1e-9, "svm": 2e-2, "boost": 1e-5}
 
@@ -40,6 +40,7 @@ def candidates(name, n_classes):
         "linear": crossed(C=[3.0, 0.1]) if n_classes else crossed(alpha=[0.2, 0.01], l1_ratio=[0.0, 0.5]),
         "knn": crossed(k=[9, 1, 4], weights=["uniform", "distance"]),
         "svm": crossed(C=[4.0, 0.5], gamma=[0.05, 0.3]),
+        "kernel": crossed(rounds=[2, 0], alpha=[0.3, 0.03], metric=["diagonal", "full"], cell=[100]),
         "forest": crossed(kind=["random", "extra"], trees=[30, 7], depth=[None, 3]),
         "boost": [path | {"rounds": rounds} for rounds in (30, 7) for path in ({"leaves": 6, "bins": 63}, sampled)],
         "mlp": crossed(epochs=[20, 7], width=[24], dropout=[0.0, 0.1], nets=[2], batch=[32]),

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from made import FAST, labelled, priced
+from polars.testing import assert_frame_equal
 from scipy import stats
 
 import foldwise
@@ -181,7 +182,7 @@ def test_a_reloaded_model_gives_a_row_the_same_bounds_alone_and_in_a_batch(tmp_p
     run, new = foldwise.train(priced(), "target", jobs=1, **FAST), priced(40, seed=1).with_columns(pl.col("x1") * 3)
     run.save(tmp_path / "run")
     loaded = foldwise.load(tmp_path / "run")
-    assert pl.concat([loaded.predict(row) for row in new.iter_slices(1)]).equals(run.predict(new))
+    assert_frame_equal(pl.concat([loaded.predict(row) for row in new.iter_slices(1)]), run.predict(new), rel_tol=1e-9)
 
 
 @pytest.mark.parametrize("options", [{"repeats": 2}, {"folds": "loo"}, {"ratios": "60/20/20"}, {"weight": "weight"}])

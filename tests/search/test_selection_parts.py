@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 
 from foldwise import InputError
 from foldwise.ensemble.calibration import calibrated, fit_calibrations
 from foldwise.ensemble.conformal import fit_bands
-from foldwise.metrics.registry import RMSE
+from foldwise.metrics.registry import METRICS, RMSE
 from foldwise.resources import cores_allowed, memory_allowed, seconds_allowed
 from foldwise.search.blend import BlendLoss, blend_weights
 from foldwise.search.space import search_space
@@ -49,7 +49,40 @@ def test_blend_weights_approach_inverse_variance():
     predictions = [rng.normal(0, spread, 20_000) for spread in (1, 3**0.5, 50)]
     weights = blend_weights(BlendLoss.of(predictions, Target("y", np.zeros(20_000)), RMSE))
     np.testing.assert_allclose(weights, [0.75, 0.25, 0], atol=0.06)
-    assert blend_weights(BlendLoss.of(predictions[::2], Target("y", np.zeros(20_000)), RMSE)) is None
+    assert blend_weights(BlendLoss.of(predictions[::2], Target("y", np.zeros(20_000)), RMSE)).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("metric", ["rmse", "mae", "mape", "rmsle", "log_loss"])
+def test_blend_weights_reach_the_least_loss_that_scipy_finds(metric):
+    rng, metric = np.random.default_rng(0), METRICS[metric]
+    if metric.name == "log_loss":
+        logits = rng.normal(0, 2, (6_000, 3))
+        target = Target("y", (logits + rng.gumbel(size=logits.shape)).argmax(axis=1), tuple("abc"))
+        values = [softmax(logits + rng.normal(0, spread, logits.shape), axis=1) for spread in (1, 1.5, 2, 9)]
+    else:
+        target = Target("y", rng.lognormal(2, 0.5, 6_000))
+        values = [target.values * rng.lognormal(0, spread, 6_000) for spread in (0.2, 0.3, 0.4, 1.5)]
+
+    def loss(weights):
+        blend = np.tensordot(weights, np.log(values) if target.classes else values, 1)
+        return metric.score_many(target, (softmax(blend, axis=1) if target.classes else blend)[None])[0]
+
+    least = minimize(lambda free: loss(softmax(free)), np.zeros(4), method="Nelder-Mead").fun
+    assert loss(blend_weights(BlendLoss.of(values, target, metric))) == pytest.approx(least, rel=0.005)
+
+
+def test_on_few_rows_blend_weights_stay_nearer_equal():
+    errors = np.array([[1.0, 1, -1, -1], [2, -2, 2, -2]])
+    few, many = (
+        blend_weights(BlendLoss.of(list(np.tile(errors, times)), Target("y", np.zeros(4 * times)), RMSE))[0]
+        for times in (1, 1_000)
+    )
+    assert 0.5 < few < 0.7 and many == pytest.approx(0.8, abs=0.001)
+
+
+def test_an_exact_candidate_is_blended_with_no_other():
+    actual = np.arange(30.0)
+    assert blend_weights(BlendLoss.of([actual + 1, actual + 1e-9], Target("y", actual), RMSE)).tolist() == [0, 1]
 
 
 def test_a_band_reaches_halfway_to_that_of_the_hardest_period():

@@ -17,11 +17,10 @@ from foldwise.families.registry import NAMES
 from foldwise.store.archive import FORMAT
 
 RELEASED = Path(__file__).parent / "released"
-KINDS = (*NAMES, "subsets", "forecast")
+MODELS = sorted((int(file.parent.name), file.stem) for file in RELEASED.glob("*/*.foldwise"))
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("version", sorted(int(folder.name) for folder in RELEASED.iterdir()))
+@pytest.mark.parametrize(("version", "kind"), MODELS)
 def test_a_released_model_predicts_as_it_did(version, kind):
     folder = RELEASED / str(version)
     rows = pl.read_csv(folder / ("series.csv" if kind == "forecast" else "rows.csv"))
@@ -30,7 +29,7 @@ def test_a_released_model_predicts_as_it_did(version, kind):
     assert_frame_equal(predicted[expected.columns], expected, abs_tol=1e-4)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["linear", "knn", "svm", "forest", "boost", "mlp", "subsets", "forecast"])
 def test_a_format_1_result_opens_whole(kind):
     file = RELEASED / "1" / f"{kind}.foldwise"
     with zipfile.ZipFile(file) as archive:

@@ -114,7 +114,7 @@ def _model_words(model: ModelSummary) -> str:
     for member in model.members:
         shares[member.family] = shares.get(member.family, 0) + member.weight
     ordered = sorted(shares.items(), key=lambda item: -item[1])
-    return f"a blend of {len(model.members)}: " + ", ".join(f"{family} {percent(share)}" for family, share in ordered)
+    return "a blend of " + ", ".join(f"{family} {percent(share)}" for family, share in ordered)
 
 
 def _print_scores(result: RunResult) -> None:

@@ -70,6 +70,14 @@ class Family(ABC):
     def grid(self, shape: Shape, effort: Effort) -> list[Params]:
         """Default candidates, with the most promising path first: a time limit cuts from the end."""
 
+    def pool(self, shape: Shape) -> dict[str, list[Params]]:
+        """The paths, by name, that the default portfolio is chosen from. Only a built-in family needs them."""
+        return {}
+
+    def for_keeping(self, shape: Shape, params: Params) -> Params:
+        """What to change in a candidate of the pool for the one fit that is saved: only how many models it averages."""
+        return {}
+
     def check(self, params: Params, n_classes: int) -> None:  # noqa: B027
         """Raise InputError for a value that the family cannot use."""
 

@@ -39,6 +39,9 @@ class NearestNeighbours(Family):
         ks = [k for k in _KS[effort] if k <= max(1, shape.rows // 2)]
         return [{"k": k, "weights": weights} for weights in _WEIGHTINGS for k in ks]
 
+    def pool(self, shape: Shape) -> dict[str, list[Params]]:
+        return {"all": self.grid(shape, "normal")}
+
     def check(self, params: Params, n_classes: int) -> None:
         k, weights = self._settings(params)
         require("knn.k", k, isinstance(k, Integral) and not isinstance(k, bool) and k > 0, "a whole number from 1 up")

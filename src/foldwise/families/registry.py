@@ -10,6 +10,7 @@ _MODULES = {
     "linear": "linear",
     "knn": "knn",
     "svm": "svm.family",
+    "kernel": "kernel",
     "forest": "trees.forest",
     "boost": "trees.boost",
     "mlp": "mlp.family",

@@ -80,9 +80,9 @@ class StagedFamily(Family):
     def beyond(self, best: Params, tried: Sequence[Params]) -> list[Params]:
         path, length = self.path(best), self.length([best])
         lengths = {self.length([params]) for params in tried if self.path(params) == path}
-        if len(lengths) < 2 or length < max(lengths) or 2 * length > self.longest:
+        if len(lengths) < 2 or length < max(lengths) or 3 * length > self.longest:
             return []
-        return [best | {self.axes[0]: longer} for longer in sorted({(3 * length + 1) // 2, 2 * length})]
+        return [best | {self.axes[0]: longer} for longer in sorted({round(1.7 * length), 3 * length})]
 
 
 def stages(params: Params, axis: str, longest: float, count: int) -> list[Params]:

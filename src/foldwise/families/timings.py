@@ -1,4 +1,4 @@
-"""One core's seconds for a unit of each kind of work, by family. `benchmarks/portfolio.py timings` fits them."""
+"""One core's seconds for a unit of each kind of work, by family. `benchmarks/timings.py` fits them."""
 
 import json
 from pathlib import Path

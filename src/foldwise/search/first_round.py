@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from foldwise.search.blend import greedy_weights
+from foldwise.search.blend import blend_weights
 from foldwise.search.inner import InnerSearch
 from foldwise.search.plan import CandidatePath
 
@@ -43,5 +43,5 @@ def survivors(first_round: InnerSearch) -> set[CandidatePath]:
     errors = gaps.std(axis=1) / np.sqrt(len(front))
     alive = gaps.mean(axis=1) <= np.maximum(_STANDARD_ERRORS * errors, _LEAST_GAP * front.mean())
     if first_round.objective.blend:
-        alive |= greedy_weights(losses) > 0
+        alive |= blend_weights(losses) > 0
     return {leader[0]} | {path for (path, _), kept in zip(leaders, alive, strict=True) if kept}

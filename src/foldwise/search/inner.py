@@ -13,10 +13,11 @@ from foldwise.ensemble.target_range import TargetRange
 from foldwise.ensemble.target_transform import POWERS, TARGET_FORM, allows
 from foldwise.metrics.base import Metric
 from foldwise.metrics.cutoff import Cutoff
+from foldwise.metrics.registry import LOG_LOSS
 from foldwise.search.blend import BlendLoss, blend_weights
 from foldwise.search.costs import SCORED_AT_ONCE
 from foldwise.search.fit_cache import FitCache, FitKey
-from foldwise.search.plan import CandidatePath, simplicity
+from foldwise.search.plan import CandidatePath, shared_fit, simplicity
 from foldwise.search.target_forms import suited_forms
 from foldwise.solvers.linear.design import slices
 from foldwise.splits.layout import Split
@@ -53,6 +54,7 @@ class Selection:
 class PathScores:
     scores: Array  # (candidates, splits)
     utilities: Array  # higher is better; -inf for a candidate that failed
+    blend_losses: Array  # what a blend's members are picked by: for classes the log loss, which is less noisy
 
 
 class InnerSearch:
@@ -68,6 +70,7 @@ class InnerSearch:
         if self.target.n_classes and not objective.own_boundary:
             self.prior = log_shares(self.target)
         self._calibrations: dict[CandidateRef, Array] = {}
+        self._blends: dict[tuple[CandidateRef, ...], Array] = {}
         self._parts = [(rows, self.target.take(rows)) for rows in np.split(np.arange(self.ends[-1]), self.ends[:-1])]
 
     @cached_property
@@ -115,12 +118,13 @@ class InnerSearch:
             return
         count = len(path.candidates)
         scores, utilities = np.full((count, len(self.splits)), np.nan), np.full(count, -np.inf)
+        losses = np.full(count, np.inf)
         for part in slices(count, max(1, SCORED_AT_ONCE // (len(self._rows) * max(self.target.n_classes, 1)))):
             outputs = self._outputs(path, part)
             sound = np.isfinite(outputs).reshape(len(outputs), -1).all(axis=1)
             if len(at := part.start + np.flatnonzero(sound)):
-                scores[at], utilities[at] = self._evaluate(self._scorable(path, outputs[sound], at))
-        self.path_scores[path] = PathScores(scores, utilities)
+                scores[at], utilities[at], losses[at] = self._judge(path, outputs[sound], at)
+        self.path_scores[path] = PathScores(scores, utilities, losses)
 
     def rule_out(self, pick: CandidateRef) -> None:
         self.path_scores[pick[0]].utilities[pick[1]] = -np.inf
@@ -144,8 +148,14 @@ class InnerSearch:
         return min(tied, key=complexity)
 
     def leaders(self) -> list[CandidateRef]:
-        """The best candidate of each path."""
-        return [pick for path in self.path_scores if (pick := self.best([path]))]
+        """The best candidate of each path, where a path and its widenings count as one."""
+        found: dict[str, tuple[float, CandidateRef]] = {}
+        for path, scored in self.path_scores.items():
+            losses = np.where(scored.utilities > -np.inf, scored.blend_losses, np.inf)
+            fit, at = shared_fit(self.cache.plan.families[path.family], path.candidates[0]), int(losses.argmin())
+            if losses[at] < found.get(fit, (np.inf,))[0]:
+                found[fit] = losses[at], (path, at)
+        return [pick for _, pick in found.values()]
 
     def losses(self, picks: list[CandidateRef]) -> BlendLoss:
         values, metric = [self._values(pick) for pick in picks], self.objective.metric
@@ -153,24 +163,32 @@ class InnerSearch:
             return BlendLoss.of([self.target.restored(each) for each in values], self.target, metric)
         return BlendLoss.of(values, self._as_learned(), metric)
 
-    def select(self) -> Selection | None:
+    def members(self) -> dict[CandidateRef, float]:
+        """The candidates to use, heaviest first, with their weights; none if all have failed."""
         best = self.best(list(self.path_scores))
         if best is None:
-            return None
+            return {}
         if self.objective.one_se and len(self.splits) > 1:
             scores = self.path_scores[best[0]].scores[best[1]]
             size = np.abs(scores).max() or 1.0  # keeps the squares finite
             error = np.nan_to_num(size * (scores / size).std(ddof=1) / np.sqrt(len(scores)))
-            return self.alone(self.best(list(self.path_scores), float(error)) or best)
-        leaders, groups = self.leaders(), self.cache.data.dependence.groups
+            return {self.best(list(self.path_scores), float(error)) or best: 1.0}
+        leaders = tuple(self.leaders())
         if not self.objective.blend or len(leaders) < 2:
-            return self.alone(best)
-        weights = blend_weights(self.losses(leaders), None if groups is None else groups[self._rows])
-        if weights is None:
-            return self.alone(best)
+            return {best: 1.0}
+        if leaders not in self._blends:
+            self._blends[leaders] = blend_weights(self.losses(list(leaders)))
+        weights = self._blends[leaders]
         order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-        picks = [leaders[position] for position in order]
-        return Selection(picks, best, self._postprocessor(picks, weights[order]))
+        return {leaders[at]: float(weights[at]) for at in order} if len(order) > 1 else {best: 1.0}
+
+    def select(self) -> Selection | None:
+        members, best = self.members(), self.best(list(self.path_scores))
+        if best is None:
+            return None
+        if len(members) == 1:
+            return self.alone(*members)
+        return Selection(list(members), best, self._postprocessor(list(members), np.array(list(members.values()))))
 
     def alone(self, pick: CandidateRef) -> Selection:
         return Selection([pick], pick, self._postprocessor([pick], np.ones(1)))
@@ -235,16 +253,22 @@ class InnerSearch:
         factor = metric.best_factor(self.target.take(positive), outputs[positive]) if len(positive) else 1.0
         return factor if 0 < factor < np.inf else 1.0
 
-    def _scorable(self, path: CandidatePath, outputs: Array, positions: Array) -> Array:
+    def _judge(self, path: CandidatePath, outputs: Array, positions: Array) -> tuple[Array, Array, Array]:
+        """The fields of `PathScores`, for the candidates at these positions."""
+        is_ranked = self.target.n_classes == 2 and self.objective.metric.response == "ranking"
+        losses = None
         if not self.target.n_classes:
-            return self.target.restored(self._quantities(path, outputs))
-        if self.target.n_classes == 2 and self.objective.metric.response == "ranking":
-            # Only the order of the rows matters, so any rising curve serves.
+            values = self.target.restored(self._quantities(path, outputs))
+        elif self.objective.blend or not is_ranked:
+            calibrations = fit_calibrations(outputs, self.target, self.prior)
+            self._calibrations |= {(path, int(at)): each for at, each in zip(positions, calibrations, strict=True)}
+            values = calibrated(outputs, calibrations, self.prior)
+            losses = LOG_LOSS.score_many(self.target, values)
+        if is_ranked:  # only the order of the rows matters, and a gentle curve ties none of them
             slopes = 1 / np.maximum(np.abs(outputs).max(axis=1).astype(np.float64), 1e-9)
-            return calibrated(outputs, np.column_stack([slopes, np.zeros(len(slopes))]), self.prior)
-        calibrations = fit_calibrations(outputs, self.target, self.prior)
-        self._calibrations |= {(path, int(at)): each for at, each in zip(positions, calibrations, strict=True)}
-        return calibrated(outputs, calibrations, self.prior)
+            values = calibrated(outputs, np.column_stack([slopes, np.zeros(len(slopes))]), self.prior)
+        scores, utilities = self._evaluate(values)
+        return scores, utilities, -utilities if losses is None else losses
 
     def _thresholds(self, probabilities: Array) -> Array:
         """One for each candidate: by the user's rule, or tuned where the metric scores two classes' labels, or 0.5."""

@@ -158,7 +158,7 @@ def _refit(race: RacingSearch, search: InnerSearch, pick: CandidateRef) -> tuple
     """The fit that holds this pick on the search's whole training set, and the pick's position in it."""
     path, at = pick
     if search is race.final:
-        return (CandidatePath(path.family, (path.candidates[at],)), race.cache.whole), 0
+        return (race.cache.plan.for_keeping(path, at), race.cache.whole), 0
     return (path, race.refit_set[search]), at
 
 
@@ -223,8 +223,12 @@ def _saved_model(race: RacingSearch, layout: Layout, picks: list[CandidateRef], 
     cache, split, position = race.cache, layout.outer[-1], race.refit_set[race.searches[len(layout.outer) - 1]]
     fitting = predicting = 0.0
     for path, at in picks:
-        seconds = cache.guess((CandidatePath(path.family, (path.candidates[at],)), position))
-        fitting += seconds / len(split.train)
+        fitting += cache.guess((CandidatePath(path.family, (path.candidates[at],)), position)) / len(split.train)
+        seconds = cache.guess((cache.plan.for_keeping(path, at), position))
         predicting += cache.plan.families[path.family].prediction_cost * seconds / len(split.test)
-    data = cache.data
-    return ModelForCharts(ensemble.values, lambda rows: refitted(ensemble, data, rows).values, fitting, predicting)
+    # Refits are of the candidates as they were validated.
+    members = [
+        replace(each, params=path.candidates[at]) for each, (path, at) in zip(ensemble.members, picks, strict=True)
+    ]
+    data, tuned = cache.data, replace(ensemble, members=members)
+    return ModelForCharts(ensemble.values, lambda rows: refitted(tuned, data, rows).values, fitting, predicting)

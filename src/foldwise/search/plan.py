@@ -14,12 +14,13 @@ from foldwise.errors import InputError
 from foldwise.families.base import Effort, Family, Params, Shape
 from foldwise.options import SearchOptions
 from foldwise.recipe.fit import likely_matrix
+from foldwise.search.portfolio import PRICES, portfolio_for, worth_their_time
 from foldwise.search.space import SearchSpace, canonical, crossed, require_few
 from foldwise.solvers.linear.design import slices
 from foldwise.splits.layout import Layout
 
 # Guessed core-seconds that each effort may spend on five nested folds, and how often it may widen a grid.
-BUDGET: dict[Effort, float] = {"quick": 12.0, "normal": 45.0, "thorough": 240.0}
+BUDGET: dict[Effort, float] = {"quick": 18.0, "normal": 70.0, "thorough": 300.0}
 # On a large table the budget is instead this many times the cost of the dearest guaranteed path.
 _GUARANTEED_PATHS: dict[Effort, float] = {"quick": 1.0, "normal": 2.5, "thorough": 6.0}
 WIDENINGS: dict[Effort, int] = {"quick": 0, "normal": 2, "thorough": 3}
@@ -38,6 +39,7 @@ class CandidatePath:
     final_only: bool = False  # chosen with knowledge of these rows, so kept out of the estimate
     needs: str | None = None  # it is tried only by the inner searches whose target this form suits
     unless: str | None = None  # and this by all the others
+    lean: bool = False  # it averages few trees or nets, and the saved model has more
 
     @property
     def key(self) -> str:
@@ -68,6 +70,12 @@ class SearchPlan:
         shape = self.shapes[path.family]
         return fitting + 1e-3 + rows * shape.columns * (2e-9 + 1.8e-8 * min(2 * shape.filled, 1))
 
+    def for_keeping(self, path: CandidatePath, at: int) -> CandidatePath:
+        """The path of the one fit that saves this candidate."""
+        params = path.candidates[at]
+        more = self.families[path.family].for_keeping(self.shapes[path.family], params) if path.lean else {}
+        return CandidatePath(path.family, (params | more,))
+
     def guaranteed_paths(self) -> list[CandidatePath]:
         """The first path of each family that is guaranteed a place on some tables."""
         first = {path.family: path for path in reversed(self.paths)}
@@ -77,10 +85,15 @@ class SearchPlan:
         return _FITS_IN_FIVE_FOLDS * self.seconds(path, self.shapes[path.family].rows)
 
 
+def shared_fit(family: Family, params: Params) -> str:
+    """What the candidates of one path have in common with each other, and with those that widen it."""
+    return canonical([family.name, family.path(family_part(params)), preparation_part(params)])
+
+
 def paths_of(name: str, family: Family, candidates: Iterable[Params]) -> list[CandidatePath]:
     groups = defaultdict(list)
     for params in candidates:
-        groups[canonical([family.path(family_part(params)), preparation_part(params)])].append(params)
+        groups[shared_fit(family, params)].append(params)
     return [
         CandidatePath(name, tuple(sorted(group, key=lambda params: simplicity(family, params))))
         for group in groups.values()
@@ -112,17 +125,45 @@ def make_plan(
     """`measured` is what `shapes_of` gave, where several plans are made."""
     rows = data.rows_fitted(int(np.median([len(split.train) for split in layout.inner[-1]])))
     shapes = {name: replace(shape, rows=rows) for name, shape in (measured or shapes_of(data, layout, space)).items()}
+    plan = SearchPlan([], shapes, space.families, effort)
+    from_portfolio = not (space.named or layout.dependence.horizon) and effort in PRICES
+    grids = _portfolio_grids(plan) if from_portfolio else {}
     queue = []
-    for name in space.families:
-        start, step = space.families[name].queue
-        paths = _family_paths(data, space, name, shapes[name], options, effort)
-        queue += [(start + step * rank, path) for rank, path in enumerate(paths)]
+    for name, family in space.families.items():
+        asked = bool(space.axes[name]) or family.user_grid
+        if from_portfolio and name not in grids and not asked:
+            continue
+        paths = _family_paths(data, space, name, grids.get(name) or family.grid(shapes[name], effort), options, effort)
+        # A portfolio is too short for a race to pay.
+        raced = options.search == "race" or not (options.search or from_portfolio or asked)
+        (start, step), lean = family.queue, from_portfolio and not asked
+        queue += [(start + step * rank, replace(path, raced=raced, lean=lean)) for rank, path in enumerate(paths)]
     ordered = [path for _, path in sorted(queue, key=lambda item: item[0])]
     if not ordered:
         raise InputError(f"Only ridge and boosting take a {TARGET_FORM} of {' or '.join(POWERS)}. Add one to --models.")
     require_few(sum(len(path.candidates) for path in ordered))
-    plan = SearchPlan(ordered, shapes, space.families, effort)
-    return plan if space.named else _within_budget(plan, space)
+    plan = replace(plan, paths=ordered)
+    return plan if space.named or from_portfolio else _within_budget(plan, space)
+
+
+def _portfolio_grids(plan: SearchPlan) -> dict[str, list[Params]]:
+    """By family, the candidates of the portfolio's paths that are worth their time on a table of this shape."""
+    pools = {name: family.pool(plan.shapes[name]) for name, family in plan.families.items()}
+    rows = next(iter(plan.shapes.values())).rows
+    entries = portfolio_for(plan.effort, rows)
+    paths = {each: CandidatePath(each.family, tuple(pools[each.family][each.path])) for each in entries}
+    seconds = {each: plan.nested_seconds(path) for each, path in paths.items() if path.candidates}
+    first = {each.family: each for each in reversed(seconds)}
+    guaranteed = [each for name, each in first.items() if _is_guaranteed(plan, name)]
+    grids: dict[str, list[Params]] = defaultdict(list)
+    for each in worth_their_time(seconds, guaranteed, plan.effort, rows):
+        grids[each.family] += paths[each].candidates
+    return grids
+
+
+def _is_guaranteed(plan: SearchPlan, name: str) -> bool:
+    guaranteed, shape = plan.families[name].guaranteed, plan.shapes[name]
+    return guaranteed == "always" or (guaranteed == "tall" and shape.rows >= shape.columns)
 
 
 def _shape(data: TrainingData, development: Rows, form: str) -> Shape:
@@ -141,26 +182,24 @@ def _shape(data: TrainingData, development: Rows, form: str) -> Shape:
 
 
 def _family_paths(
-    data: TrainingData, space: SearchSpace, name: str, shape: Shape, options: SearchOptions, effort: Effort
+    data: TrainingData, space: SearchSpace, name: str, grid: list[Params], options: SearchOptions, effort: Effort
 ) -> list[CandidatePath]:
     family, axes = space.families[name], space.axes[name]
     balanced = {"class_weight": ["balanced"]} if space.balanced and "class_weight" in family.defaults else {}
-    candidates = crossed(family.grid(shape, effort), ({} if family.user_grid else balanced) | axes | space.preparation)
+    candidates = crossed(grid, ({} if family.user_grid else balanced) | axes | space.preparation)
     if TARGET_FORM in space.preparation:
-        candidates = _able_to_take_their_form(family, candidates, shape)
+        candidates = _able_to_take_their_form(family, candidates, data.target.n_classes)
     for params in candidates:
-        family.check(family_part(params), shape.n_classes)
+        family.check(family_part(params), data.target.n_classes)
     if options.search == "random" and len(candidates) > RANDOM_CANDIDATES[effort]:
         drawn = np.random.default_rng(data.seed).choice(len(candidates), RANDOM_CANDIDATES[effort], replace=False)
         candidates = [candidates[position] for position in np.sort(drawn)]
-    asked = bool(axes) or family.user_grid
-    raced = options.search == "race" or (options.search is None and not asked)
     fixed = frozenset(family.defaults if family.user_grid else axes)
-    return [replace(path, raced=raced, fixed=fixed) for path in paths_of(name, family, candidates)]
+    return [replace(path, fixed=fixed) for path in paths_of(name, family, candidates)]
 
 
-def _able_to_take_their_form(family: Family, candidates: list[Params], shape: Shape) -> list[Params]:
-    if shape.n_classes:
+def _able_to_take_their_form(family: Family, candidates: list[Params], n_classes: int) -> list[Params]:
+    if n_classes:
         raise InputError(f"--grid {TARGET_FORM} is for quantities, but the target holds classes. Leave it out.")
     return [
         params

@@ -1,10 +1,12 @@
 """Running a plan: a first round, all splits for its survivors, and wider grids where the best is on an edge."""
 
+import functools
 import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import TypeVar
 
 from foldwise.ensemble.training_data import family_part, preparation_part
@@ -12,14 +14,15 @@ from foldwise.search.budget import START_SECONDS, Budget, Needs, Overrun
 from foldwise.search.first_round import first_rounds_of, survivors
 from foldwise.search.fit_cache import FitCache
 from foldwise.search.inner import CandidateRef, InnerSearch
-from foldwise.search.plan import BUDGET, WIDENINGS, CandidatePath, paths_of
+from foldwise.search.plan import BUDGET, WIDENINGS, CandidatePath, SearchPlan, paths_of
 
 Result = TypeVar("Result")
 
 _PILOT_PATHS = 2  # paths that are raced before a family can be dropped whole
 _WAVE = 0.25  # of the time left: small waves let measured times correct the guesses
 _FIRST_WAIT, _LONGEST_WAIT = 0.3, 0.5  # of the time left, for the very first fits, before the search is made smaller
-_WIDENING_SHARE = 0.2  # of the effort's budget, for one new path
+WIDENED_WEIGHT = 0.2  # the least weight in a blend for which a path is widened
+_WIDENING_SHARE = 0.12  # of the effort's budget, for one new path
 
 
 class RacingSearch:
@@ -32,6 +35,7 @@ class RacingSearch:
         self.budget = Budget(cache)
         self.secured: list[CandidatePath] = []  # fitted first and never cut, so that there is a model
         self.cut: list[CandidatePath] = []
+        self._kept = functools.cache(cache.plan.for_keeping)
         self._widened: dict[str, CandidatePath] = {}
 
     def for_each_search(self, work: Callable[[InnerSearch], Result]) -> list[Result]:
@@ -110,7 +114,8 @@ class RacingSearch:
         needed = {}
         for path, searches in entries.items():
             tuning = dict.fromkeys(key for search in searches for key in search.keys(path))
-            refits = [(path, self.refit_set[search]) for search in searches]
+            kept = self._kept(path, len(path.candidates) - 1) if path.lean else path
+            refits = [(kept if search is self.final else path, self.refit_set[search]) for search in searches]
             needed[path] = list(tuning), [key for key in refits if key not in tuning]
         return needed
 
@@ -173,14 +178,14 @@ class RacingSearch:
     def _wider(self) -> dict[CandidatePath, list[InnerSearch]]:
         plan = self.cache.plan
         entries: dict[CandidatePath, list[InnerSearch]] = {}
-        for search in self.searches:
-            best = search.best(list(search.path_scores))
-            if best is None or best[0].fixed or best[0].final_only:
-                continue
-            for path in paths_of(best[0].family, plan.families[best[0].family], self.beyond(search, best)):
-                if plan.nested_seconds(path) <= _WIDENING_SHARE * BUDGET[plan.effort]:
-                    shared = self._widened.setdefault(path.key, path)
-                    entries.setdefault(shared, []).append(search)
+        for search, members in zip(self.searches, self.for_each_search(InnerSearch.members), strict=True):
+            for (path, at), weight in members.items():
+                if weight < min(WIDENED_WEIGHT, max(members.values())) or path.fixed or path.final_only:
+                    continue
+                for wider in paths_of(path.family, plan.families[path.family], self.beyond(search, (path, at))):
+                    if can_afford_widening(plan, wider):
+                        shared = self._widened.setdefault(wider.key, replace(wider, lean=path.lean))
+                        entries.setdefault(shared, []).append(search)
         return entries
 
     def beyond(self, search: InnerSearch, pick: CandidateRef) -> list[dict[str, object]]:
@@ -191,6 +196,10 @@ class RacingSearch:
         tried = [family_part(params) for other in seen for params in other.candidates]
         further = self.cache.plan.families[path.family].beyond(family_part(path.candidates[at]), tried)
         return [params | preparation for params in further if params not in tried]
+
+
+def can_afford_widening(plan: SearchPlan, path: CandidatePath) -> bool:
+    return plan.nested_seconds(path) <= _WIDENING_SHARE * BUDGET[plan.effort]
 
 
 def _after_pilots(paths: list[CandidatePath]) -> list[CandidatePath]:

@@ -7,6 +7,7 @@ import polars as pl
 
 from foldwise.arrays import Rows
 from foldwise.ensemble.conformal import LEVEL
+from foldwise.ensemble.ensemble import Ensemble
 from foldwise.findings import Finding, noticed, passed
 from foldwise.results import (
     Assessment,
@@ -64,7 +65,7 @@ def result_of(
             sealed=_sealed(task),
             scored_rows=_count(task, searched.outcome.held_out.rows),
         ),
-        model=_model(searched.outcome),
+        model=_model(searched.ensemble),
         threshold=searched.ensemble.postprocessor.threshold,
         prediction_interval=None if coverage is None else IntervalCoverage(LEVEL, coverage),
         side_scores=side_scores,
@@ -89,10 +90,10 @@ def _sealed(task: LearningTask) -> SealedRows | None:
     return SealedRows(_count(task, task.layout.sealed), fingerprint(task.source.take(rows)))
 
 
-def _model(outcome: SearchOutcome) -> ModelSummary:
+def _model(ensemble: Ensemble) -> ModelSummary:
     members = [
-        MemberSummary(outcome.candidates[at].family, outcome.candidates[at].params, round(weight, 6))
-        for at, weight in outcome.final.members.items()
+        MemberSummary(member.name, member.params, round(float(weight), 6))
+        for member, weight in zip(ensemble.members, ensemble.postprocessor.weights, strict=True)
     ]
     if len(members) > 1:
         return ModelSummary("blend", {}, members)

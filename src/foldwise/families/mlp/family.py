@@ -27,6 +27,7 @@ PARAMETERS = {
 }
 _T = TIMINGS["mlp"]
 PRODUCTS_PER_CALL = 1_000_000_000  # rows times weights between checkpoints
+ROWS_PER_CALL = 50_000
 CELLS_PER_BLOCK = 100_000  # of a forward pass, to stay in the processor's cache
 DROPOUT_OFFSETS = 16_384
 
@@ -44,13 +45,25 @@ class Mlp(staged.StagedFamily):
         count, pace = {"quick": (1, 0.3), "normal": (2, 1.0), "thorough": (4, 1.0)}[effort]
         allowance = 0.5 * pace * max(1.0, shape.rows / 5_000) ** 0.6  # seconds for a path
         candidates = []
-        for share, path in _portfolio(shape)[:count]:
-            wanted = share * min(100.0, max(2_800 / shape.rows**0.5, 10))
+        for share, path in _kinds(shape)[:count]:
+            wanted = share * _usual_epochs(shape)
             affordable = allowance / _epoch_seconds(shape, self.defaults | path)
             nets = min(max(round(affordable / wanted), 1), 6)
             epochs = min(wanted, max(affordable, 4, 40 * path["batch"] / shape.rows))
             candidates += staged.stages(path | {"nets": nets}, "epochs", epochs, 8 if share == 1 else 6)
         return candidates
+
+    def pool(self, shape: Shape) -> dict[str, list[Params]]:
+        nets = {
+            "narrow": _net(shape, 32, 3, 5, 0.3),
+            "stepped": _net(shape, 32, 3, 10, 0.1),
+            "flat": _net(shape, 48, 2, 5, 0.3),
+            "wide": _net(shape, 64, 3, 5, 0.4),
+        }
+        return {name: staged.stages(net, "epochs", _usual_epochs(shape) / 3, 7) for name, net in nets.items()}
+
+    def for_keeping(self, shape: Shape, params: Params) -> Params:
+        return {"nets": 3 if shape.rows < 10_000 else 1}  # with more rows, one net is steady enough
 
     def simplicity(self, params: Params) -> tuple[float, ...]:
         full = self.defaults | params
@@ -90,26 +103,30 @@ class Mlp(staged.StagedFamily):
         return staged.margin_logits(raw)
 
 
-def _portfolio(shape: Shape) -> list[tuple[float, Params]]:
+def _kinds(shape: Shape) -> list[tuple[float, Params]]:
     """Each path, after its share of the usual epochs. Noisy targets peak early, and gain most from averaging nets."""
-    batch = 2 ** min(max(round(math.log2(shape.rows) / 2), 4), 9)
-
-    def net(width: int, layers: int, steps: int, decay: float, dropout: float = 0.0) -> Params:
-        return {
-            "width": width,
-            "layers": layers,
-            "steps": min(steps, 600 // shape.columns),  # they multiply the inputs, and a wide table has enough
-            "weight_decay": float(f"{decay * min(batch / shape.rows, 1):.1g}"),  # the same shrinkage in each epoch
-            "dropout": dropout,
-            "batch": batch,
-        }
-
     return [
-        (1, net(64 if shape.rows < 50_000 else 128, 3, steps=5, decay=0.4)),
-        (1, net(32, 3, steps=10, decay=0.1)),
-        (0.25, net(64, 2, steps=3, decay=3.0)),
-        (1, net(128, 2, steps=0, decay=0.3, dropout=0.1)),
+        (1, _net(shape, 64 if shape.rows < 50_000 else 128, 3, steps=5, decay=0.4)),
+        (1, _net(shape, 32, 3, steps=10, decay=0.1)),
+        (0.25, _net(shape, 64, 2, steps=3, decay=3.0)),
+        (1, _net(shape, 128, 2, steps=0, decay=0.3, dropout=0.1)),
     ]
+
+
+def _net(shape: Shape, width: int, layers: int, steps: int, decay: float, dropout: float = 0.0) -> Params:
+    batch = 2 ** min(max(round(math.log2(shape.rows) / 2), 4), 9)
+    return {
+        "width": width,
+        "layers": layers,
+        "steps": min(steps, 600 // shape.columns),  # they multiply the inputs, and a wide table has enough
+        "weight_decay": float(f"{decay * min(batch / shape.rows, 1):.1g}"),  # the same shrinkage in each epoch
+        "dropout": dropout,
+        "batch": batch,
+    }
+
+
+def _usual_epochs(shape: Shape) -> float:
+    return min(100.0, max(2_800 / shape.rows**0.5, 10))
 
 
 def _epoch_seconds(shape: Shape, params: Params) -> float:
@@ -137,6 +154,7 @@ class _Run:
         self.spread = 1.0 if train.n_classes else float(train.y.std())
         self.targets = ((train.y - self.mean) / (self.spread or 1)).astype(np.float32)
         self.vectors, self.steps_taken = self._first_vectors(), [0] * params["nets"]
+        self.streams = [self.rng.spawn(2) for _ in range(params["nets"])]  # for the order, and for dropout
         kept = self.rng.random(self.batch * params["width"] + DROPOUT_OFFSETS) >= params["dropout"]
         self.keep = (kept / (1 - params["dropout"])).astype(np.float32)
         # Where they would not fit, the inputs are made again for each few batches.
@@ -148,8 +166,12 @@ class _Run:
     def advance(self, epochs: int) -> None:
         products = max(self.vectors.shape[-1], 256 * self.sizes[0]) * max(self.batch, 32)
         rows_per_call = self.batch * max(1, PRODUCTS_PER_CALL // products)
-        for _, net in product(range(epochs), range(len(self.vectors))):
-            order = self.rng.permutation(len(self.targets))
+        # Short epochs share a call, since each call may have to wait for the GIL.
+        rows = math.ceil(len(self.targets) / self.batch) * self.batch
+        at_once = max(1, min(rows_per_call, ROWS_PER_CALL) // rows)
+        for (net, (shuffling, _)), done in product(enumerate(self.streams), range(0, epochs, at_once)):
+            orders = [shuffling.permutation(len(self.targets)) for _ in range(min(at_once, epochs - done))]
+            order = np.array(orders).take(np.arange(rows), axis=1, mode="wrap").ravel()  # in whole batches
             for start in range(0, len(order), rows_per_call):
                 self.train.checkpoint()
                 self._learn(net, order[start : start + rows_per_call])
@@ -185,7 +207,9 @@ class _Run:
         else:
             data = self.inputs, self.targets, self.weights, rows
         loss = {0: SQUARED, 2: LOGISTIC}.get(self.train.n_classes, SOFTMAX)
-        offsets = self.rng.integers(DROPOUT_OFFSETS, size=(math.ceil(len(rows) / self.batch), self.params["layers"]))
+        offsets = self.streams[net][1].integers(
+            DROPOUT_OFFSETS, size=(math.ceil(len(rows) / self.batch), self.params["layers"])
+        )
         self.steps_taken[net] = train_steps(
             *data,
             *(self.batch, loss, self.sizes, self.vectors[net], self.steps_taken[net]),

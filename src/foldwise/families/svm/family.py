@@ -30,6 +30,11 @@ class SupportVectorMachine(Family):
     def grid(self, shape: Shape, effort: Effort) -> list[Params]:
         return svm_grid.default_grid(shape, effort)
 
+    def pool(self, shape: Shape) -> dict[str, list[Params]]:
+        grid = self.grid(shape, "normal")
+        gammas = zip(("widest", "wide", "middle", "narrow"), sorted({each["gamma"] for each in grid}), strict=True)
+        return {name: [each for each in grid if each["gamma"] == gamma] for name, gamma in gammas}
+
     def check(self, params: Params, n_classes: int) -> None:
         check_params(params, n_classes)
 

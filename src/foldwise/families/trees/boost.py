@@ -73,15 +73,26 @@ class Boost(staged.StagedFamily):
             "normal": (3, 1.0),
             "thorough": (6, 1.0),
         }[effort]
-        allowance = pace * max(0.6, 0.6 * (shape.rows / 5_000) ** 0.8, _binning_seconds(shape))  # for a path
-        candidates = []
-        for path in _portfolio(shape)[:count]:
-            wanted = min(max(8 * shape.rows**0.5, 250), 1_200)
-            rounds = max(30, min(wanted * pace, allowance / _round_seconds(shape, self.defaults | path)))
-            # Where rounds are dear, longer steps make up for having fewer.
-            rate = min(0.3, round(path["learning_rate"] * (wanted / rounds) ** 0.6, 2))
-            candidates += staged.stages(path | {"learning_rate": rate}, "rounds", rounds, 7 if rounds < 500 else 8)
-        return candidates
+        kinds = _kinds(shape)
+        order = dict.fromkeys(["smooth" if shape.rows < SMALL_TABLE else "plain", *kinds])
+        return [params for name in list(order)[:count] for params in self._sized(shape, kinds[name], pace)]
+
+    def pool(self, shape: Shape) -> dict[str, list[Params]]:
+        kinds = _kinds(shape)
+        return {
+            f"{length} {name}": self._sized(shape, kinds[name], pace)
+            for name in ("plain", "smooth", "shallow")
+            for length, pace in (("short", 0.25), ("long", 1.0))
+        }
+
+    def _sized(self, shape: Shape, path: Params, pace: float) -> list[Params]:
+        """The path with as many rounds as the pace allows time for."""
+        allowance = pace * max(1.0, (shape.rows / 5_000) ** 0.75, _binning_seconds(shape))
+        wanted = min(max(8 * shape.rows**0.5, 250), 1_200)
+        rounds = max(30, min(wanted * pace, allowance / _round_seconds(shape, self.defaults | path)))
+        # Where rounds are dear, longer steps make up for having fewer.
+        rate = min(0.3, round(path["learning_rate"] * (wanted / rounds) ** 0.6, 2))
+        return staged.stages(path | {"learning_rate": rate}, "rounds", rounds, 7 if rounds < 500 else 8)
 
     def simplicity(self, params: Params) -> tuple[float, ...]:
         full = self.defaults | params
@@ -145,7 +156,7 @@ def _settings(params: Params, n_classes: int, seed: int) -> Params:
     )
 
 
-def _portfolio(shape: Shape) -> list[Params]:
+def _kinds(shape: Shape) -> dict[str, Params]:
     """Unlike kinds of trees, in the order that they add most to a blend."""
     leaves = min(max(round(shape.rows**0.5 / 3), 20), 127)
     least = min(max(shape.rows // 20, 1), max(8, shape.rows // 5_000))
@@ -157,15 +168,14 @@ def _portfolio(shape: Shape) -> list[Params]:
         usual = {"learning_rate": rate, "leaves": leaves, "min_leaf": min_leaf, "tree_column_share": share}
         return usual | {"bins": 63 if shape.rows < 8_000 else 255} | others
 
-    plain = trees(0.05, leaves, least, 0.85, column_share=0.6, row_share=0.8, l2=0.3)
-    smooth = trees(0.07, leaves * 3 // 4, few, 1.0, extra_trees=True, l2=0.1)
-    return [
-        *([smooth, plain] if shape.rows < SMALL_TABLE else [plain, smooth]),
-        trees(0.08, 5, least, 0.4, depth=3, row_share=0.7, bins=255),
-        trees(0.04, 2 * leaves, few, 0.9, depth=depth, column_share=0.7, bins=255),
-        trees(0.04, leaves, least, 0.3),
-        trees(0.15, 6, few, 1.0, extra_trees=True, row_share=0.7, bins=255),
-    ]
+    return {
+        "plain": trees(0.05, leaves, least, 0.85, column_share=0.6, row_share=0.8, l2=0.3),
+        "smooth": trees(0.07, leaves * 3 // 4, few, 1.0, extra_trees=True, l2=0.1),
+        "shallow": trees(0.08, 5, least, 0.4, depth=3, row_share=0.7, bins=255),
+        "deep": trees(0.04, 2 * leaves, few, 0.9, depth=depth, column_share=0.7, bins=255),
+        "few columns": trees(0.04, leaves, least, 0.3),
+        "smooth and shallow": trees(0.15, 6, few, 1.0, extra_trees=True, row_share=0.7, bins=255),
+    }
 
 
 def _binning_seconds(shape: Shape) -> float:

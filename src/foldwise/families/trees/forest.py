@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,17 +50,23 @@ class Forest(staged.StagedFamily):
 
     def grid(self, shape: Shape, effort: Effort) -> list[Params]:
         count, pace = {"quick": (1, 0.3), "normal": (2, 1.0), "thorough": (4, 1.0)}[effort]
-        allowance = 0.35 * pace * max(1.0, shape.rows / 5_000) ** 0.6  # seconds for a path
-        candidates = []
-        for path in _portfolio(shape)[:count]:
-            full = self.defaults | path
-            # A split takes 20 bytes, and a leaf 4 for each output unless it is of one class.
-            pure = shape.n_classes > 2 and full["min_leaf"] == 1
-            size = _leaves(shape, full) * (20 if pure else 20 + 4 * staged.n_outputs(shape.n_classes))
-            most = min(allowance / _tree_seconds(shape, full), SAVED_BYTES / size, 400)
-            trees = max(20, int(most) // 10 * 10)
-            candidates += [path | {"trees": trees, "depth": depth} for depth in (4, 7, 11, None)]
-        return candidates
+        return [params for path in _kinds(shape)[:count] for params in self._sized(shape, path, pace, 400)]
+
+    def pool(self, shape: Shape) -> dict[str, list[Params]]:
+        return {path["kind"]: self._sized(shape, path, 0.2, 40) for path in _kinds(shape)[:2]}
+
+    def for_keeping(self, shape: Shape, params: Params) -> Params:
+        whole = replace(shape, rows=shape.rows * 5 // 3)
+        return {"trees": max(params["trees"], self._sized(whole, params, 1.5, 3 * params["trees"])[0]["trees"])}
+
+    def _sized(self, shape: Shape, path: Params, pace: float, most: int) -> list[Params]:
+        """The path with as many trees as the pace allows time for."""
+        full, allowance = self.defaults | path, 0.7 * pace * max(1.0, shape.rows / 5_000) ** 0.6
+        # A split takes 20 bytes, and a leaf 4 for each output unless it is of one class.
+        pure = shape.n_classes > 2 and full["min_leaf"] == 1
+        size = _leaves(shape, full) * (20 if pure else 20 + 4 * staged.n_outputs(shape.n_classes))
+        trees = max(20, int(min(allowance / _tree_seconds(shape, full), SAVED_BYTES / size, most)) // 10 * 10)
+        return [path | {"trees": trees, "depth": depth} for depth in (4, 7, 11, None)]
 
     def simplicity(self, params: Params) -> tuple[float, ...]:
         full = self.defaults | params
@@ -157,7 +163,7 @@ class _Growth:
         return Trees(splits, renumbered[self.roots], self.means.take(outer, axis=0))
 
 
-def _portfolio(shape: Shape) -> list[Params]:
+def _kinds(shape: Shape) -> list[Params]:
     drawn = min(shape.rows, ROWS_PER_TREE)
     compact = 1 + drawn * (5 + staged.n_outputs(shape.n_classes)) // 60_000
     least = 1 if shape.n_classes > 2 and drawn <= 30_000 else compact

@@ -107,7 +107,7 @@ def _choice(result: RunResult, chart_data: Json) -> Iterator[str]:
         if given.get("one_se") and result.split.inner_folds > 1:
             yield "The simplest candidate within one standard error of the best was taken."
         elif given.get("blend", True):
-            yield "A weighted blend of candidates was allowed where it did better on those splits."
+            yield "Candidates were blended, with weights fitted to their predictions on those splits."
     yield from (each.message for each in result.findings if each.code == "time_limit")
     if result.classes:
         yield "Probabilities were calibrated on the inner splits' predictions."

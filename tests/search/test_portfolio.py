@@ -1,0 +1,42 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import foldwise
+from foldwise.families.base import Shape
+from foldwise.families.registry import family_named
+from foldwise.search.portfolio import PRICES, Entry, portfolio_for, worth_their_time
+
+RIDGE, NET, FOREST = Entry("linear", "ridge", 1.0), Entry("mlp", "narrow", 0.03), Entry("forest", "extra", 0.02)
+
+
+@pytest.mark.parametrize("effort", PRICES)
+@pytest.mark.parametrize("rows", [1, 699, 700, 3_000, 10**7])
+def test_every_entry_is_in_its_familys_pool(effort, rows):
+    entries = portfolio_for(effort, rows)
+    assert entries[0] == RIDGE and len(entries) > 1
+    for entry in entries:
+        assert entry.path in family_named(entry.family).pool(Shape(rows, 10, 2))
+
+
+def test_a_path_that_is_too_dear_for_its_gain_is_skipped_unless_guaranteed():
+    seconds = {RIDGE: 0.1, NET: 10**6, FOREST: 1.0}
+    assert worth_their_time(seconds, [RIDGE], "normal", 500) == [RIDGE, FOREST]
+    assert NET in worth_their_time(seconds, [RIDGE, NET], "normal", 500)
+
+
+def test_a_quick_run_has_one_further_path_and_more_only_as_its_rows_allow():
+    seconds = {RIDGE: 0.1, NET: 1.2, FOREST: 0.5}
+    assert worth_their_time(seconds, [RIDGE], "quick", 500) == [RIDGE, NET]
+    assert worth_their_time(seconds, [RIDGE], "quick", 5_000) == [RIDGE, NET, FOREST]
+
+
+def test_a_net_that_is_still_learning_is_lengthened_and_saved_as_several():
+    x = np.random.default_rng(0).uniform(-2, 2, (300, 3))
+    table = pl.DataFrame(x, ["a", "b", "c"]).with_columns(target=pl.col("a") * pl.col("b") + pl.col("c").abs())
+    run = foldwise.train(table, "target", folds=3)
+    [net] = [member for member in run.model.ensemble.members if member.name == "mlp"]
+    planned = max(each["epochs"] for path in family_named("mlp").pool(Shape(200, 3, 0)).values() for each in path)
+    assert net.params["epochs"] > planned
+    assert len(net.state["weights_0"]) == net.params["nets"] == 3
+    assert [each["params"] for each in run.result["model"]["members"] if each["family"] == "mlp"] == [net.params]

@@ -40,6 +40,14 @@ def test_speakers_and_batches_are_found_as_clusters(rng, count):
     assert adjusted_rand_score(level, seen.dependence.groups) > 0.8
 
 
+def test_batches_that_touch_are_found_too(rng):
+    level = rng.permutation(np.arange(640) % 16)
+    assert (
+        look(with_levels(rng, level, likeness=2.2, effect=2, columns=6) | {"z": rng.normal(size=640)}).split[0]
+        == CLUSTER
+    )
+
+
 def test_clusters_that_are_the_classes_are_left_alone(rng):
     level = rng.integers(0, 10, 500)
     columns = with_levels(rng, level, likeness=2, columns=8) | {"y": [f"kind {each}" for each in level]}

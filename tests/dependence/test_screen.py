@@ -75,6 +75,11 @@ def test_unique_measurements_and_prose_stay(rng):
     assert look(columns).unused == {}
 
 
+def test_prose_with_vowel_marks_is_no_identifier(rng):
+    words = ["किताब", "पानी", "मेरी", "कहानी", "सितारा", "दुनिया", "बारिश", "रोटी"]
+    assert look(plain(rng, ROWS) | {"note": [" ".join(rng.choice(words, 6)) for _ in range(ROWS)]}).unused == {}
+
+
 RESTATEMENTS = {
     "copy": lambda y: y,
     "copy with slips": lambda y: np.where(np.arange(ROWS) % 50, y, 0),

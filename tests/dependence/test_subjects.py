@@ -119,6 +119,12 @@ def test_subjects_hidden_in_an_identifier(form, options):
     assert seen.unused == {"file": "identifier"}
 
 
+def test_a_key_that_is_the_only_input_stays_one():
+    level = np.arange(400) // 5
+    seen = look({"c1": coded(level), "y": np.random.default_rng(8).normal(size=80)[level] + np.arange(400) % 5 / 9})
+    assert (seen.doubtful, seen.unused) == ("c1", {})
+
+
 def test_sessions_nest_in_people():
     rng = np.random.default_rng(8)
     person, session = np.arange(480) // 12, np.arange(480) // 3

@@ -152,7 +152,7 @@ def _clusters(points: Array) -> Array | None:
     halved = (scatter[counts // 2 - 1] + scatter[(counts - 1) // 2]) / 2
     knees, covariance = halved - 2 * scatter[counts - 1] + scatter[2 * counts - 1], some.T @ some
     dimensions = max(np.trace(covariance) ** 2 / max((covariance**2).sum(), 1e-12), 2)  # effectively
-    if knees.max(initial=0) < 0.04 + 0.4 / dimensions + 2 / dimensions**2 + 10 / len(some):  # what chance reaches
+    if knees.max(initial=0) < 0.02 + 5.5 / dimensions**3 + 4 / len(some):  # what chance reaches
         return None
     cluster = np.arange(len(some))
     for kept, merged in pairs[: len(some) - counts[knees.argmax()]]:

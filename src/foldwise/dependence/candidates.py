@@ -137,5 +137,6 @@ def list_candidates(
     sets = dict.fromkeys([(*same,), (*same, *dates), (*same, *dates, *([target] if target and not sealing else []))])
     copies = next((codes for each in sets if same and (codes := find_copies(table.values[each])) is not None), None)
     # One of each set is looked at, or copies would pass for subjects, or for neighbours in time.
-    data = ProbeData(table, None, columns, set(inputs), rows if copies is None else first_rows(copies))
-    return Candidates(data, options, names, copies, sealing)
+    if copies is not None:
+        rows = first_rows(copies * len(table) + (Key.of(table, target).codes if target and not sealing else 0))
+    return Candidates(ProbeData(table, None, columns, set(inputs), rows), options, names, copies, sealing)

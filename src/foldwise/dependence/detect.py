@@ -47,7 +47,7 @@ def find_dependence(listed: Candidates, target: Target | None, rows: Rows, leaks
     if not (listed.options.time or tied.time or "leak" in found.unused.values()):
         said = f"Nothing depends on {' or '.join(map(repr, idle))}" if idle else "No column says when rows happened"
         findings.append(Finding("time_order", "passed", f"{said}, so the folds ignore time.", tuple(idle)))
-    if not (repeats := len(data.table) - len(listed.data.rows)):
+    if not (repeats := 0 if listed.copies is None else len(listed.copies) - listed.copies.max() - 1):
         findings.append(Finding("duplicates", "passed", "No rows repeat each other more often than chance explains."))
     elif tied.groups is not None and tied.times is None:
         said = "1 row repeats" if repeats == 1 else f"{repeats:,} rows repeat"

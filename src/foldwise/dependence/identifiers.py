@@ -13,6 +13,7 @@ _WORD = r"\b[\p{L}\p{M}]{2,}\b"  # the vowels of Indian scripts are marks
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 IDENTIFIER, ROW_NUMBER = "identifier", "row number"
 _NEARLY_ALL, _FEWEST_ROWS = 0.9, 8
+_WORD, _UNSPACED = r"\b[\p{L}\p{M}]{2,}\b", r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _MOST_UNNAMED = 4  # more columns than this that never repeat a number are ranks or counts
 
 

@@ -55,7 +55,8 @@ class KeyProfile:
         rough = _ROUGH * (2 if count < min(self.occasions, mean) and self.occasions >= _SOME else 1) - 1 / count
         lost = self.probe(data).recall(self.key.codes)
         smooth = self.key.values.dtype.is_numeric() and lost.z_score >= 2 and lost.roughness < rough
-        least = 0.03 if self.role == "subject" else 0.1 if count >= _MANY else 0.2
+        sure = self.role == "subject" or (self.coded and self.alike and count >= _MANY)
+        least = 0.03 if sure else 0.1 if count >= _MANY else 0.2
         if lost.exceeds(least, 0, 2.5 if self.planned else 4):
             return units or not smooth
         # A speaker shifts the inputs of every vowel, which misleads a model but leaves no common error.
@@ -84,7 +85,7 @@ def profile(key: Key, data: ProbeData) -> KeyProfile:
     labels = [key.column, *(name for name in paired if name != key.column and _spelling(Key.of(data.table, name))[1])]
     shares = others.share * others.clear(0.05, 3) * ~np.isin(sample.names, labels)
     resemblance, attribute = shares[shares < 0.99].sum() / max((shares < 0.99).sum() - 1, 2), (shares >= 0.99).any()
-    alike = bool(resemblance >= 0.2 or (attribute and (coded or numeric)))
+    alike = bool(resemblance >= 0.2 or (attribute and len(sizes) >= 10 and (coded or numeric or evenly_filled(sizes))))
     alike = alike and bool(not numeric or shares @ others.roughness > 0.45 * shares.sum())  # not as a curve in it
     occasions = _occasions(sample, levels)
     planned = evenly_filled(sizes) or occasions > 0
@@ -103,6 +104,7 @@ def profile(key: Key, data: ProbeData) -> KeyProfile:
         role = "subject"
     elif named in ("category", "time") and role != "input" and not key.pattern:
         role = "doubtful" if role == "subject" and planned else "recurring"
+    role = "doubtful" if role == "subject" and {*data.inputs} <= {*labels} else role  # or no input would remain
     return KeyProfile(key, role, sizes, labels, occasions, planned, coded, alike)
 
 

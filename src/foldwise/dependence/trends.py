@@ -83,10 +83,11 @@ def measure_order(data: ProbeData, blocks: Array) -> tuple[Optimism, bool] | Non
     forward = learnable and not _sorts(probe.outcome).any()
     # No sort would put several measurements in order at once, but time does.
     lost, smooth = probe.blocked(blocks), len(measured) > 1 and autocorrelation(measured).min() >= 0.9
-    if learnable and smooth and lost.exceeds(0.7, 0.15, 2.5):
+    if learnable and smooth and lost.exceeds(0.7, 0.15 * (errors < 0.8), 2.5):
         return lost, True
     chance, inputs = 2.5 / np.sqrt(count), np.sort(serial)[len(serial) // 2 :].sum() / max((len(serial) + 1) // 2, 1)
-    if errors < max(0.25, chance) or inputs < max(_SERIAL if forward else 0.65, chance):
+    alike = errors >= max(0.25, chance) or (forward and lost.exceeds(0.4, 0.1))
+    if not alike or inputs < max(_SERIAL if forward else 0.65, chance):
         return None
     least = max(0.4 - 0.7 * errors, 0.03)  # the more alike the errors, the more a better model would gain than this one
     if lost.exceeds(least) or errors * inputs >= 0.5 or (forward and probe.forward(times).exceeds(2 * least)):

@@ -158,7 +158,7 @@ def _is_cut(fine: Array, bands: Array) -> bool:
         return False
     ordered, cuts, distinct = np.sort(fine), np.cumsum(sizes)[:-1], np.unique(fine)
     if not slips and len(sizes) < len(distinct) <= len(fine) / 5:  # counts or grades, with many rows at each
-        return bool(np.median(ordered[cuts] - ordered[cuts - 1]) <= 1.5 * np.median(np.diff(distinct)))
+        return bool(np.median(ordered[cuts] - ordered[cuts - 1]) <= 2 * np.median(np.diff(distinct)))
     reach = np.maximum(np.minimum(sizes[1:], sizes[:-1]) // 4, 1)
     marks = np.array([cuts - 3 * reach, cuts - reach, cuts + reach - 1, cuts + 3 * reach - 1])
     below, across, above = np.diff(ordered[marks.clip(0, len(fine) - 1)], axis=0)

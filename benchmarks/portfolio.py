@@ -36,6 +36,8 @@ from foldwise.tables.read import read_table
 from foldwise.threads import single_threaded_libraries
 from foldwise.training.task import build_task
 
+PRICES = {"quick": 0.1, "normal": 0.01}  # the fall in the logarithm of the error that pays for a run e times as long
+FIXED_SECONDS, PATH_SECONDS = 2.5, 0.06  # of one core, that a run and each path take beside their fits
 LEAST_ROWS = (0, 700, 3_000)  # of an inner training set, in each class of sizes
 HELD_OUT_ROWS = 3_500  # about; a large table needs fewer than five folds for that
 FITS = 14.5  # of a nested search, in fits of one outer training set
@@ -171,11 +173,10 @@ class Recorded:
             errors.append(self._error(self._members(paths, part), part))
         # Two of the searches share each training set, so a path that some of them want takes more than their share.
         seconds = sum(
-            (1 - (1 - count / 5) ** 2) * (FITS * self.recorded(path)[1] + portfolio.PATH_SECONDS)
-            for path, count in uses.items()
+            (1 - (1 - count / 5) ** 2) * (FITS * self.recorded(path)[1] + PATH_SECONDS) for path, count in uses.items()
         )
         error = np.mean(errors) if self.target.n_classes else np.sqrt(np.mean(np.square(errors)))
-        return np.log([error + 1e-3 * bool(self.target.n_classes), portfolio.FIXED_SECONDS + seconds])
+        return np.log([error + 1e-3 * bool(self.target.n_classes), FIXED_SECONDS + seconds])
 
     def _error(self, members, part):
         choosing, rows = self.parts[part]
@@ -190,7 +191,7 @@ class Recorded:
 
 def pick(tables, effort, least_rows):
     """Entries with their gains. The best for its time is added while it pays, then those that no longer pay leave."""
-    price = portfolio.PRICES[effort]
+    price = PRICES[effort]
 
     def worth(entry, others):
         """The mean fall in log error and rise in log time that the entry brings to the others."""
@@ -239,7 +240,7 @@ def main():
     for least, most in zip(LEAST_ROWS, [*LEAST_ROWS[1:], np.inf], strict=True):
         sized = [table for table in tables if least / OVERLAP <= table.rows < most * OVERLAP]
         print(f"From {least:,} rows, {len(sized)} tables")
-        classes.append({"least_rows": least} | {effort: pick(sized, effort, least) for effort in portfolio.PRICES})
+        classes.append({"least_rows": least} | {effort: pick(sized, effort, least) for effort in PRICES})
     if arguments.write:
         portfolio.FILE.write_text(json.dumps(classes, indent=1) + "\n")
 

@@ -5,12 +5,12 @@ import pytest
 import foldwise
 from foldwise.families.base import Shape
 from foldwise.families.registry import family_named
-from foldwise.search.portfolio import PRICES, Entry, portfolio_for, worth_their_time
+from foldwise.search.portfolio import ALLOWANCES, Entry, portfolio_for, worth_their_time
 
 RIDGE, NET, FOREST = Entry("linear", "ridge", 1.0), Entry("mlp", "narrow", 0.03), Entry("forest", "extra", 0.02)
 
 
-@pytest.mark.parametrize("effort", PRICES)
+@pytest.mark.parametrize("effort", ALLOWANCES)
 @pytest.mark.parametrize("rows", [1, 699, 700, 3_000, 10**7])
 def test_every_entry_is_in_its_familys_pool(effort, rows):
     entries = portfolio_for(effort, rows)
@@ -26,7 +26,7 @@ def test_a_path_that_is_too_dear_for_its_gain_is_skipped_unless_guaranteed():
 
 
 def test_a_quick_run_has_one_further_path_and_more_only_as_its_rows_allow():
-    seconds = {RIDGE: 0.1, NET: 1.2, FOREST: 0.5}
+    seconds = {RIDGE: 0.1, NET: 1.2, FOREST: 1.0}
     assert worth_their_time(seconds, [RIDGE], "quick", 500) == [RIDGE, NET]
     assert worth_their_time(seconds, [RIDGE], "quick", 5_000) == [RIDGE, NET, FOREST]
 

@@ -14,7 +14,7 @@ from foldwise.errors import InputError
 from foldwise.families.base import Effort, Family, Params, Shape
 from foldwise.options import SearchOptions
 from foldwise.recipe.fit import likely_matrix
-from foldwise.search.portfolio import PRICES, portfolio_for, worth_their_time
+from foldwise.search.portfolio import ALLOWANCES, portfolio_for, worth_their_time
 from foldwise.search.space import SearchSpace, canonical, crossed, require_few
 from foldwise.solvers.linear.design import slices
 from foldwise.splits.layout import Layout
@@ -126,7 +126,7 @@ def make_plan(
     rows = data.rows_fitted(int(np.median([len(split.train) for split in layout.inner[-1]])))
     shapes = {name: replace(shape, rows=rows) for name, shape in (measured or shapes_of(data, layout, space)).items()}
     plan = SearchPlan([], shapes, space.families, effort)
-    from_portfolio = not (space.named or layout.dependence.horizon) and effort in PRICES
+    from_portfolio = not (space.named or layout.dependence.horizon) and effort in ALLOWANCES
     grids = _portfolio_grids(plan) if from_portfolio else {}
     queue = []
     for name, family in space.families.items():

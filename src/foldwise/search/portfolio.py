@@ -1,7 +1,6 @@
 """The paths that a default run tries, by the table's size. `benchmarks/portfolio.py` chooses them on real tables."""
 
 import json
-import math
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
@@ -10,12 +9,10 @@ from typing import NamedTuple
 from foldwise.families.base import Effort
 
 FILE = Path(__file__).with_suffix(".json")
-# The fall in the logarithm of the error that pays for a run e times as long. A thorough run has no portfolio.
-PRICES: dict[Effort, float] = {"quick": 0.1, "normal": 0.01}
-FIXED_SECONDS = 2.5  # of one core, that a run takes beside its paths
-PATH_SECONDS = 0.06  # that a path takes beside its fits
-_QUICK_SECONDS, _QUICK_ROWS = 1.0, 1_200  # a quick run's paths get so long, and more in step with further rows
-_MARGIN = 2.0  # a gain is an average, so a path may be this many times too dear for it
+# An effort's guessed core-seconds on a small table, the power of the rows by which they grow, and the least that they
+# are as a multiple of the guaranteed paths' seconds. A thorough run has no portfolio.
+ALLOWANCES: dict[Effort, tuple[float, float, float]] = {"quick": (1.0, 0.9, 1.0), "normal": (7.0, 0.6, 1.6)}
+_SMALL_TABLE = 1_200  # rows of an inner training set
 
 
 class Entry(NamedTuple):
@@ -39,12 +36,15 @@ def portfolio_for(effort: Effort, rows: int) -> list[Entry]:
 def worth_their_time(
     seconds: dict[Entry, float], guaranteed: Collection[Entry], effort: Effort, rows: int
 ) -> list[Entry]:
-    """The guaranteed entries and the others that still pay at these costs, which width and many classes raise."""
-    most = _QUICK_SECONDS * max(1, rows / _QUICK_ROWS) if effort == "quick" else math.inf
+    """The guaranteed entries, at least one more, and as many as the effort allows, by their gain for each second.
+
+    The seconds are those of this table, so its width and classes decide too.
+    """
+    least, power, multiple = ALLOWANCES[effort]
     kept, spent = set(guaranteed), sum(seconds[entry] for entry in guaranteed)
-    for entry, cost in seconds.items():
-        pays = _MARGIN * entry.gain >= PRICES[effort] * math.log1p(cost / (FIXED_SECONDS + spent))
-        if entry not in kept and pays and (spent + cost <= most or len(kept) < 2):
+    allowed = max(least * max(1, rows / _SMALL_TABLE) ** power, multiple * spent)
+    for entry in sorted(seconds, key=lambda entry: seconds[entry] / max(entry.gain, 1e-4)):
+        if entry not in kept and (spent + seconds[entry] <= allowed or len(kept) < 2):
             kept.add(entry)
-            spent += cost
+            spent += seconds[entry]
     return [entry for entry in seconds if entry in kept]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from foldwise.families.svm.landmarks import LandmarkSolver
 
 _Paths = dict[tuple, tuple[Params, dict[float, list[int]]]]  # that share a solver, each with its positions by C
+_MOST_POOL_ROWS = 3_000
 
 
 class SupportVectorMachine(Family):
@@ -32,8 +33,9 @@ class SupportVectorMachine(Family):
 
     def pool(self, shape: Shape) -> dict[str, list[Params]]:
         grid = self.grid(shape, "normal")
+        small = shape.rows < _MOST_POOL_ROWS  # with more, a noisy target can take many times as long as was guessed
         gammas = zip(("widest", "wide", "middle", "narrow"), sorted({each["gamma"] for each in grid}), strict=True)
-        return {name: [each for each in grid if each["gamma"] == gamma] for name, gamma in gammas}
+        return {name: [each for each in grid if each["gamma"] == gamma and small] for name, gamma in gammas}
 
     def check(self, params: Params, n_classes: int) -> None:
         check_params(params, n_classes)

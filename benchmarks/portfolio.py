@@ -223,7 +223,7 @@ def pick(tables, effort, least_rows):
         chosen.remove(worst)
     found = {entry: worth(entry, chosen - {entry}) for entry in sorted(chosen - {FIRST})}
     entries = [[*FIRST, 1.0]]
-    for entry, (gain, rise) in sorted(found.items(), key=lambda item: -np.divide(*item[1])):
+    for entry, (gain, rise) in sorted(found.items(), key=lambda item: (item[0] != SUREST, -np.divide(*item[1]))):
         print(f"  {effort}: {' '.join(entry)}: error {-gain:+.2%}, time {rise:+.0%}", flush=True)
         entries.append([*entry, round(float(gain), 4)])
     return entries

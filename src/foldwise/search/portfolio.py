@@ -28,7 +28,7 @@ def _size_classes() -> list[dict]:
 
 
 def portfolio_for(effort: Effort, rows: int) -> list[Entry]:
-    """The entries for training sets of so many rows, the best for its time first."""
+    """The entries for training sets of so many rows, with each family's surest first."""
     sized = [each for each in _size_classes() if each["least_rows"] <= rows][-1]
     return [Entry(*entry) for entry in sized[effort]]
 
@@ -36,14 +36,15 @@ def portfolio_for(effort: Effort, rows: int) -> list[Entry]:
 def worth_their_time(
     seconds: dict[Entry, float], guaranteed: Collection[Entry], effort: Effort, rows: int
 ) -> list[Entry]:
-    """The guaranteed entries, at least one more, and as many as the effort allows, by their gain for each second.
+    """The guaranteed entries and, as far as the effort allows, the one of most gain and then the best for their time.
 
-    The seconds are those of this table, so its width and classes decide too.
+    There are at least two. The seconds are those of this table, so its width and classes decide too.
     """
     least, power, multiple = ALLOWANCES[effort]
     kept, spent = set(guaranteed), sum(seconds[entry] for entry in guaranteed)
     allowed = max(least * max(1, rows / _SMALL_TABLE) ** power, multiple * spent)
-    for entry in sorted(seconds, key=lambda entry: seconds[entry] / max(entry.gain, 1e-4)):
+    greatest = sorted(seconds.keys() - kept, key=lambda entry: (-entry.gain, entry))[:1]
+    for entry in [*greatest, *sorted(seconds, key=lambda entry: seconds[entry] / max(entry.gain, 1e-4))]:
         if entry not in kept and (spent + seconds[entry] <= allowed or len(kept) < 2):
             kept.add(entry)
             spent += seconds[entry]

@@ -115,10 +115,11 @@ def _kinds(shape: Shape) -> list[tuple[float, Params]]:
 
 def _net(shape: Shape, width: int, layers: int, steps: int, decay: float, dropout: float = 0.0) -> Params:
     batch = 2 ** min(max(round(math.log2(shape.rows) / 2), 4), 9)
+    inputs = 600 if shape.rows < 100_000 else 250  # steps multiply the inputs, and a wide table has enough
     return {
         "width": width,
         "layers": layers,
-        "steps": min(steps, 600 // shape.columns),  # they multiply the inputs, and a wide table has enough
+        "steps": min(steps, inputs // shape.columns),
         "weight_decay": float(f"{decay * min(batch / shape.rows, 1):.1g}"),  # the same shrinkage in each epoch
         "dropout": dropout,
         "batch": batch,

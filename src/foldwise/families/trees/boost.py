@@ -44,6 +44,7 @@ LIGHTGBM_NAMES = {
 }
 _T = TIMINGS["boost"]
 SMALL_TABLE = 4_000  # rows, below which random thresholds tend to beat the best ones
+ONE_SPLIT_ROWS = 65_000  # a table this large gets three fits in place of sixteen, so each can be longer
 BINNING_SAMPLE = 50_000  # rows
 CELLS_PER_CALL = 5_000_000  # of work between checkpoints
 FIXED = {
@@ -82,7 +83,7 @@ class Boost(staged.StagedFamily):
         return {
             f"{length} {name}": self._sized(shape, kinds[name], pace)
             for name in ("plain", "smooth", "shallow")
-            for length, pace in (("short", 0.25), ("long", 1.0))
+            for length, pace in (("short", 0.25 if shape.rows < ONE_SPLIT_ROWS else 0.4), ("long", 1.0))
         }
 
     def _sized(self, shape: Shape, path: Params, pace: float) -> list[Params]:

@@ -34,6 +34,7 @@ PARAMETERS = {
 _T = TIMINGS["forest"]
 UNLIMITED = 2**30
 ROWS_PER_TREE = 100_000  # in a default grid
+POOL_ROWS = 50_000  # with more, so few trees of such large leaves add nothing to boosting
 SAVED_BYTES = 16_000_000  # about the most that a default forest takes
 BINNING_SAMPLE = 50_000  # rows
 CELLS_PER_CALL = 1_000_000  # of work between checkpoints
@@ -53,7 +54,8 @@ class Forest(staged.StagedFamily):
         return [params for path in _kinds(shape)[:count] for params in self._sized(shape, path, pace, 400)]
 
     def pool(self, shape: Shape) -> dict[str, list[Params]]:
-        return {path["kind"]: self._sized(shape, path, 0.2, 40) for path in _kinds(shape)[:2]}
+        small = shape.rows <= POOL_ROWS
+        return {path["kind"]: self._sized(shape, path, 0.2, 40) if small else [] for path in _kinds(shape)[:2]}
 
     def for_keeping(self, shape: Shape, params: Params) -> Params:
         whole = replace(shape, rows=shape.rows * 5 // 3)

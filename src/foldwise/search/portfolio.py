@@ -43,7 +43,8 @@ def worth_their_time(
     least, power, multiple = ALLOWANCES[effort]
     kept, spent = set(guaranteed), sum(seconds[entry] for entry in guaranteed)
     allowed = max(least * max(1, rows / _SMALL_TABLE) ** power, multiple * spent)
-    greatest = sorted(seconds.keys() - kept, key=lambda entry: (-entry.gain, entry))[:1]
+    within_reach = [entry for entry in seconds.keys() - kept if seconds[entry] <= 2 * allowed]
+    greatest = sorted(within_reach, key=lambda entry: (-entry.gain, entry))[:1]
     for entry in [*greatest, *sorted(seconds, key=lambda entry: seconds[entry] / max(entry.gain, 1e-4))]:
         if entry not in kept and (spent + seconds[entry] <= allowed or len(kept) < 2):
             kept.add(entry)

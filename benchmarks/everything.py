@@ -1,4 +1,4 @@
-"""Run every benchmark but automl.py, forecasting.py and quantities.py, which keep their peers' results: 45 minutes."""
+"""Run the benchmarks that keep no results between runs and write nothing into the package: 45 minutes."""
 
 import subprocess
 import sys

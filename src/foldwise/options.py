@@ -117,11 +117,11 @@ class GoalOptions:
 @dataclass(kw_only=True)
 class SearchOptions:
     models: Any = None
-    """Families to try, from linear,knn,svm,kernel,forest,boost,mlp. All that suit the table by default."""
+    """Families to try, from linear,knn,svm,kernel,forest,boost,mlp. By default, a short portfolio of them."""
     grid: Any = None
     """Values to try for a parameter, as in svm.C=1,10,100. Repeatable."""
     search: Literal["grid", "random", "race"] | None = None
-    """Try every candidate, a random sample, or drop hopeless ones early (the default for --models or thorough)."""
+    """Try every candidate, a random sample, or drop hopeless ones early (the default with --models)."""
     effort: Literal["quick", "normal", "thorough"] | None = None
     """How much to try: normal by default, or what fits the time limit."""
     blend: bool = True

@@ -6,6 +6,7 @@ import pytest
 from foldwise.errors import InputError
 from foldwise.families.base import Shape, TrainingSet
 from foldwise.families.trees.boost import FAMILY
+from foldwise.solvers.trees import lightgbm_library
 
 
 def test_categories_and_gaps_are_native():
@@ -56,3 +57,12 @@ def test_dear_rounds_are_fewer_and_longer():
 def test_unusable_values_are_named(params):
     with pytest.raises(InputError, match=f"boost.{next(iter(params))}"):
         FAMILY.check(params, 0)
+
+
+def test_a_library_that_cannot_load_says_what_to_install(monkeypatch):
+    def fail(path):
+        raise OSError("Library not loaded: @rpath/libomp.dylib")
+
+    monkeypatch.setattr("ctypes.cdll.LoadLibrary", fail)
+    with pytest.raises(InputError, match=r"brew install libomp.*libomp\.dylib"):
+        lightgbm_library.library.__wrapped__()

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -40,3 +42,11 @@ def test_a_net_that_is_still_learning_is_lengthened_and_saved_as_several():
     assert net.params["epochs"] > planned
     assert len(net.state["weights_0"]) == net.params["nets"] == 3
     assert [each["params"] for each in run.result["model"]["members"] if each["family"] == "mlp"] == [net.params]
+
+
+def test_a_family_with_a_grid_gets_its_own_full_paths():
+    x = np.random.default_rng(0).normal(size=(80, 2))
+    table = pl.DataFrame(x, ["a", "b"]).with_columns(target=pl.col("a") * pl.col("b"))
+    trials = foldwise.train(table, "target", grid="forest.depth=3", effort="quick", folds=3).trials
+    [tried] = map(json.loads, trials.filter(family="forest")["params"].unique())
+    assert tried["depth"] == 3 and tried["trees"] > 100

@@ -59,11 +59,11 @@ class _Split(SplitOptions):
 @dataclass(kw_only=True)
 class _SearchArguments(SearchOptions):
     models: str | None = None
-    """Families to try, from linear,knn,svm,forest,boost,mlp. All that suit the table by default."""
+    """Families to try, from linear,knn,svm,kernel,forest,boost,mlp. By default, a short portfolio of them."""
     grid: list[str] = field(default_factory=list)
     """Values to try for a parameter, as in svm.C=1,10,100. Repeatable."""
     blend: bool | None = None  # type: ignore[assignment]
-    """Blend candidates where that beats the best one, which is the default."""
+    """Blend the candidates, in place of taking the best one, which is the default."""
     one_se: bool | None = None  # type: ignore[assignment]
     """Choose the simplest candidate within one standard error of the best."""
 

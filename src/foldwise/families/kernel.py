@@ -56,7 +56,7 @@ class KernelRidge(staged.StagedFamily):
             "full": path(2, metric="full"),
             "full and smooth": path(1, metric="full", smooth=True, width=1.0),
         }
-        return paths | ({"large": path(0, 2, cell=2_400)} if shape.rows > self.defaults["cell"] else {})
+        return paths | {"large": path(0, 2, cell=2_400) if shape.rows > self.defaults["cell"] else []}
 
     def simplicity(self, params: Params) -> tuple[float, ...]:
         full = self.defaults | params

@@ -13,7 +13,7 @@ from foldwise.ensemble.target_range import TargetRange
 from foldwise.ensemble.target_transform import POWERS, TARGET_FORM, allows
 from foldwise.metrics.base import Metric
 from foldwise.metrics.cutoff import Cutoff
-from foldwise.metrics.registry import LOG_LOSS
+from foldwise.metrics.registry import LOG_LOSS, ROC_AUC
 from foldwise.search.blend import BlendLoss, blend_weights
 from foldwise.search.costs import SCORED_AT_ONCE
 from foldwise.search.fit_cache import FitCache, FitKey
@@ -54,7 +54,7 @@ class Selection:
 class PathScores:
     scores: Array  # (candidates, splits)
     utilities: Array  # higher is better; -inf for a candidate that failed
-    blend_losses: Array  # what a blend's members are picked by: for classes the log loss, which is less noisy
+    blend_losses: Array  # what a blend's members are picked by: the metric, but log loss in place of the noisy AUC
 
 
 class InnerSearch:
@@ -256,14 +256,14 @@ class InnerSearch:
     def _judge(self, path: CandidatePath, outputs: Array, positions: Array) -> tuple[Array, Array, Array]:
         """The fields of `PathScores`, for the candidates at these positions."""
         is_ranked = self.target.n_classes == 2 and self.objective.metric.response == "ranking"
-        losses = None
+        by_log_loss, losses = self.objective.blend and self.objective.metric.name == ROC_AUC.name, None
         if not self.target.n_classes:
             values = self.target.restored(self._quantities(path, outputs))
-        elif self.objective.blend or not is_ranked:
+        elif by_log_loss or not is_ranked:
             calibrations = fit_calibrations(outputs, self.target, self.prior)
             self._calibrations |= {(path, int(at)): each for at, each in zip(positions, calibrations, strict=True)}
             values = calibrated(outputs, calibrations, self.prior)
-            losses = LOG_LOSS.score_many(self.target, values)
+            losses = LOG_LOSS.score_many(self.target, values) if by_log_loss else None
         if is_ranked:  # only the order of the rows matters, and a gentle curve ties none of them
             slopes = 1 / np.maximum(np.abs(outputs).max(axis=1).astype(np.float64), 1e-9)
             values = calibrated(outputs, np.column_stack([slopes, np.zeros(len(slopes))]), self.prior)

@@ -25,6 +25,7 @@ BUDGET: dict[Effort, float] = {"quick": 18.0, "normal": 70.0, "thorough": 300.0}
 _GUARANTEED_PATHS: dict[Effort, float] = {"quick": 1.0, "normal": 2.5, "thorough": 6.0}
 WIDENINGS: dict[Effort, int] = {"quick": 0, "normal": 2, "thorough": 3}
 RANDOM_CANDIDATES: dict[Effort, int] = {"quick": 5, "normal": 15, "thorough": 60}
+_WIDTHS = ("select", "pca")  # the axes that set how many columns are kept
 _FITS_IN_FIVE_FOLDS = 18  # in training sets of three folds
 
 
@@ -101,7 +102,7 @@ def paths_of(name: str, family: Family, candidates: Iterable[Params]) -> list[Ca
 
 
 def simplicity(family: Family, params: Params) -> tuple[object, ...]:
-    kept = [params.get(axis) or np.inf for axis in ("select", "pca")]
+    kept = [params.get(axis) or np.inf for axis in _WIDTHS]
     return *kept, params.get("cluster_features") or 0, family.simplicity(family_part(params)), canonical(params)
 
 
@@ -127,38 +128,47 @@ def make_plan(
     shapes = {name: replace(shape, rows=rows) for name, shape in (measured or shapes_of(data, layout, space)).items()}
     plan = SearchPlan([], shapes, space.families, effort)
     from_portfolio = not (space.named or layout.dependence.horizon) and effort in ALLOWANCES
-    grids = _portfolio_grids(plan) if from_portfolio else {}
+    grids, left_out = _portfolio_grids(plan, space) if from_portfolio else ({}, [])
     queue = []
     for name, family in space.families.items():
         asked = bool(space.axes[name]) or family.user_grid
-        if from_portfolio and name not in grids and not asked:
+        lean = from_portfolio and not asked
+        if lean and name not in grids:
             continue
-        paths = _family_paths(data, space, name, grids.get(name) or family.grid(shapes[name], effort), options, effort)
+        grid = grids[name] if lean else family.grid(shapes[name], effort)
+        paths = _family_paths(data, space, name, grid, options, effort)
         # A portfolio is too short for a race to pay.
         raced = options.search == "race" or not (options.search or from_portfolio or asked)
-        (start, step), lean = family.queue, from_portfolio and not asked
+        start, step = family.queue
         queue += [(start + step * rank, replace(path, raced=raced, lean=lean)) for rank, path in enumerate(paths)]
     ordered = [path for _, path in sorted(queue, key=lambda item: item[0])]
     if not ordered:
         raise InputError(f"Only ridge and boosting take a {TARGET_FORM} of {' or '.join(POWERS)}. Add one to --models.")
     require_few(sum(len(path.candidates) for path in ordered))
-    plan = replace(plan, paths=ordered)
+    plan = replace(plan, paths=ordered, left_out=left_out)
     return plan if space.named or from_portfolio else _within_budget(plan, space)
 
 
-def _portfolio_grids(plan: SearchPlan) -> dict[str, list[Params]]:
-    """By family, the candidates of the portfolio's paths that are worth their time on a table of this shape."""
+def _portfolio_grids(plan: SearchPlan, space: SearchSpace) -> tuple[dict[str, list[Params]], list[str]]:
+    """By family, the candidates of the portfolio's paths that are worth their time here; and the families left out."""
     pools = {name: family.pool(plan.shapes[name]) for name, family in plan.families.items()}
     rows = next(iter(plan.shapes.values())).rows
     entries = portfolio_for(plan.effort, rows)
-    paths = {each: CandidatePath(each.family, tuple(pools[each.family][each.path])) for each in entries}
-    seconds = {each: plan.nested_seconds(path) for each, path in paths.items() if path.candidates}
+    paths = {each: pools[each.family][each.path] for each in entries}
+    widths = {axis: max(values) for axis, values in space.preparation.items() if axis in _WIDTHS and None not in values}
+    seconds = {
+        each: plan.nested_seconds(CandidatePath(each.family, tuple(params | widths for params in path)))
+        for each, path in paths.items()
+        if path
+    }
     first = {each.family: each for each in reversed(seconds)}
     guaranteed = [each for name, each in first.items() if _is_guaranteed(plan, name)]
     grids: dict[str, list[Params]] = defaultdict(list)
     for each in worth_their_time(seconds, guaranteed, plan.effort, rows):
-        grids[each.family] += paths[each].candidates
-    return grids
+        grids[each.family] += paths[each]
+    # That a quick run tries few families needs no telling.
+    too_slow = [name for name in first if name not in grids and not space.axes[name] and plan.effort != "quick"]
+    return grids, too_slow
 
 
 def _is_guaranteed(plan: SearchPlan, name: str) -> bool:
@@ -210,9 +220,12 @@ def _able_to_take_their_form(family: Family, candidates: list[Params], n_classes
 
 def _within_budget(plan: SearchPlan, space: SearchSpace) -> SearchPlan:
     """The plan with only the paths that the effort can pay for, and those that are guaranteed."""
-    tall = {name for name, shape in plan.shapes.items() if shape.rows >= shape.columns}
     always = [path for path in plan.guaranteed_paths() if plan.families[path.family].guaranteed == "always"]
-    favoured = {path.family: path for path in plan.guaranteed_paths() if path.family in tall and path not in always}
+    favoured = {
+        path.family: path
+        for path in plan.guaranteed_paths()
+        if _is_guaranteed(plan, path.family) and path not in always
+    }
     variants = math.prod(map(len, space.preparation.values()))
     dearest = max(map(plan.nested_seconds, favoured.values()), default=0.0)
     left = max(BUDGET[plan.effort] * variants, _GUARANTEED_PATHS[plan.effort] * dearest)

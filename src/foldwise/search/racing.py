@@ -192,7 +192,8 @@ class RacingSearch:
         """Untried candidates just past the edge on which this search's pick lies."""
         path, at = pick
         preparation = preparation_part(path.candidates[at])
-        seen = [other for other in [*self.cache.plan.paths, *search.path_scores] if other.family == path.family]
+        planned = [other for other in self.cache.plan.paths if search is self.final or not other.final_only]
+        seen = [other for other in [*planned, *search.path_scores] if other.family == path.family]
         tried = [family_part(params) for other in seen for params in other.candidates]
         further = self.cache.plan.families[path.family].beyond(family_part(path.candidates[at]), tried)
         return [params | preparation for params in further if params not in tried]

@@ -100,13 +100,14 @@ def _choice(result: RunResult, chart_data: Json) -> Iterator[str]:
         yield "The model's settings were fixed in advance."
     elif tried:
         families = listed([names.family_name(view["family"]) for view in views], len(views))
-        label = metric_of(result).label
+        blended = len(result.model.members) > 1
+        label = "log loss" if blended and result.metric == "roc_auc" else metric_of(result).label
         yield f"The choice among {tried:,} candidates ({families}) was made by {label} on the inner splits only."
         if any(view["dropped"] for view in views):
             yield "Not all were scored on every split."
         if given.get("one_se") and result.split.inner_folds > 1:
             yield "The simplest candidate within one standard error of the best was taken."
-        elif given.get("blend", True):
+        elif blended:
             yield "Candidates were blended, with weights fitted to their predictions on those splits."
     yield from (each.message for each in result.findings if each.code == "time_limit")
     if result.classes:

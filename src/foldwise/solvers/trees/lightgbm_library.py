@@ -1,11 +1,10 @@
 """LightGBM through its C interface. Its Python package imports scikit-learn and pandas, which takes over a second."""
 
 import ctypes
-import runpy
 import weakref
 from ctypes import byref, c_int, c_int64, c_void_p
 from functools import cache
-from importlib.util import find_spec
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +22,17 @@ _BYTES_A_LEAF, _BYTES_A_TREE = 200, 500  # of a model's text, to guess the size 
 def library() -> Any:
     """The shared library, found by the one module of the package that imports nothing else."""
     package = find_spec("lightgbm")
+    finder = package and spec_from_file_location("libpath", Path(package.origin or "").with_name("libpath.py"))
     try:
-        if package is None or package.origin is None:
+        if finder is None or finder.loader is None:
             raise OSError("it is not installed")
-        loaded = runpy.run_path(str(Path(package.origin).with_name("libpath.py")))["_LIB"]
+        finder.loader.exec_module(module := module_from_spec(finder))
     except OSError as error:
         raise InputError(
             "LightGBM cannot be loaded. It needs OpenMP: on macOS run `brew install libomp`, and on Debian or Ubuntu "
             f"`apt install libgomp1`. The cause: {error}"
         ) from error
+    loaded = module._LIB
     loaded.LGBM_GetLastError.restype = ctypes.c_char_p
     loaded.LGBM_BoosterUpdateOneIter.argtypes = [ctypes.c_size_t, c_void_p]
     return loaded

@@ -248,6 +248,12 @@ def test_follow_up_time_is_left_out_under_any_name(rng):
     }
 
 
+def test_a_distance_that_is_short_for_one_class_is_no_follow_up_time(rng):
+    near = rng.random(3_000) < 0.1
+    metres = np.ceil(np.where(near, 400, 1_000) * rng.triangular(0, 0.05, 1, 3_000))
+    assert look(plain(rng, 3_000) | {"c1": metres, "y": labels(near)}).unused == {}
+
+
 def test_two_blank_rows_of_a_rare_class_prove_no_leak(rng):
     columns = plain(rng, 200, classes=True)
     rare = np.arange(200) < 2

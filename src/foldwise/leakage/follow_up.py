@@ -32,13 +32,10 @@ def is_follow_up(times: Array, flag: Array, names: int) -> bool:
     first, middle = np.quantile(ended, [0.03, 0.5])
     early, usual, late, last = np.quantile(others, [0.1, 0.5, 0.9, 0.995])
     marked = 0 < first < 0.13 * usual < early and middle < 0.5 * usual and last - late < 0.75 * (late - usual)
-    days = (
-        _DAYS[0] < last < _DAYS[1]
-        and (times % 1 == 0).mean() > 0.9
-        and abs(lead) > 5
-        and len(ended) < 0.75 * len(times)
-    )
-    return bool((marked and (days or names > 0)) or (names > 1 and abs(lead) > 2 and times.min() < 0.2 * usual))
+    days = _DAYS[0] < last < _DAYS[1] and (times % 1 == 0).mean() > 0.9 and abs(lead) > 5
+    tapers = late - usual > 1.4 * (usual - early)  # as distances and amounts do
+    settled = days and not tapers and len(ended) < 0.75 * len(times)
+    return bool((marked and (settled or names > 0)) or (names > 1 and abs(lead) > 2 and times.min() < 0.2 * usual))
 
 
 def refuse_censored(table: Table, target: Target, keep: Collection[str], rows: Rows) -> None:

@@ -3,7 +3,7 @@
     python benchmarks/automl.py split FOLDER
     python benchmarks/automl.py run FOLDER earlier quick normal thorough --earlier CHECKOUT
     PEERS/bin/python benchmarks/automl.py run FOLDER autogluon autogluon-best
-    python benchmarks/automl.py show FOLDER --against earlier
+    python benchmarks/automl.py show FOLDER --against earlier.2
 
 Foldwise is timed as a whole command. AutoGluon pins older libraries, so it runs from its own environment.
 """
@@ -92,12 +92,12 @@ def error(task, actual, predicted):
     return np.sqrt(np.mean((actual - predicted.ravel()) ** 2))
 
 
-def compared(table, against, cores):
+def compared(table, against):
     """For each contestant, its error and time over those of `against`, and the low end of the error's ratio."""
     task, actual = (table / "task").read_text(), pd.read_csv(table / "test.csv").y.to_numpy()
     actual = actual if task == "regression" else np.unique(actual, return_inverse=True)[1]
     resamples = np.random.default_rng(0).integers(len(actual), size=(RESAMPLES, len(actual)))
-    runs = {path.name.split(".")[0]: dict(np.load(path)) for path in sorted(table.glob(f"*.{cores}.npz"))}
+    runs = {path.stem: dict(np.load(path)) for path in sorted(table.glob("*.npz"))}
     errors = {
         name: np.array([error(task, actual[rows], each["predicted"][rows]) for rows in (slice(None), *resamples)])
         for name, each in runs.items()
@@ -110,7 +110,7 @@ def compared(table, against, cores):
 
 def show(arguments):
     tables = sorted(arguments.folder.iterdir())
-    found = pd.DataFrame([row for table in tables for row in compared(table, arguments.against, arguments.cores)])
+    found = pd.DataFrame([row for table in tables for row in compared(table, arguments.against)])
     print(found.pivot(index="table", columns="contestant", values=["error", "seconds"]).round(3).to_string())
     groups = found.groupby("contestant")
     means = groups[["error", "time", "seconds"]].agg(lambda values: np.exp(np.log(values).mean()))
@@ -128,7 +128,7 @@ def main():
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0, help="of the split")
     parser.add_argument("--earlier", type=Path, help="a checkout of the release to compare with")
-    parser.add_argument("--against", default="normal")
+    parser.add_argument("--against", default="normal.2", help="a contestant and its cores")
     arguments = parser.parse_args()
     if arguments.action == "split":
         return split(arguments.folder, arguments.tables, arguments.seed)

@@ -40,7 +40,7 @@ def test_a_net_that_is_still_learning_is_lengthened_and_saved_as_several():
     [net] = [member for member in run.model.ensemble.members if member.name == "mlp"]
     planned = max(each["epochs"] for path in family_named("mlp").pool(Shape(200, 3, 0)).values() for each in path)
     assert net.params["epochs"] > planned
-    assert len(net.state["weights_0"]) == net.params["nets"] == 3
+    assert len(net.state["weights_0"]) == net.params["nets"] == 4
     assert [each["params"] for each in run.result["model"]["members"] if each["family"] == "mlp"] == [net.params]
 
 

@@ -21,7 +21,7 @@ from foldwise.solvers.linear.tweedie import tweedie_path
 
 _MOST_SPARSE_MULTICLASS = 150  # coefficients; past this an L1 penalty is too slow to try by default
 _MANY_CLASSES = 50
-_LARGE = 8_000  # rows times outputs
+_LARGE = 150_000  # cells times outputs
 _LBFGS_TOLERANCE, _LBFGS_STEPS = 1e-6, 1000
 _STEPS_PER_DECADE = {"quick": 1, "normal": 2, "thorough": 3}
 _NO_PENALTY = 1e-4  # alpha, or 1 / C
@@ -74,9 +74,10 @@ class Linear(Family):
     def pool(self, shape: Shape) -> dict[str, list[Params]]:
         grid = self.grid(shape, "normal")
         ridge = self.grid(shape, "quick") if shape.n_classes else [each for each in grid if "l1_ratio" not in each]
-        if shape.n_classes and shape.rows * _outputs(shape.n_classes) > _LARGE and shape.rows > 20 * shape.columns:
-            # With so many rows the penalty hardly matters, and each one is a fit of its own.
-            ridge = [each for each in ridge if 0.02 < each["C"] * shape.spread / shape.columns <= 2] or ridge
+        if shape.n_classes and shape.rows * shape.columns * _outputs(shape.n_classes) > _LARGE:
+            # Each penalty is a long fit, the weakest most of all, and with many rows a strong one never wins.
+            least = 0.02 if shape.rows > 20 * shape.columns else 0.0
+            ridge = [each for each in ridge if least < each["C"] * shape.spread / shape.columns <= 2] or ridge
         return {"ridge": ridge, "lasso": [each for each in grid if "l1_ratio" in each]}
 
     def check(self, params: Params, n_classes: int) -> None:

@@ -11,7 +11,7 @@ from foldwise.families.base import Effort
 FILE = Path(__file__).with_suffix(".json")
 # An effort's guessed core-seconds on a small table, the power of the rows by which they grow, and the least that they
 # are as a multiple of the guaranteed paths' seconds. A thorough run has no portfolio.
-ALLOWANCES: dict[Effort, tuple[float, float, float]] = {"quick": (1.0, 0.9, 1.0), "normal": (7.0, 0.6, 1.6)}
+ALLOWANCES: dict[Effort, tuple[float, float, float]] = {"quick": (1.0, 0.9, 1.0), "normal": (9.0, 0.5, 1.6)}
 _SMALL_TABLE = 1_200  # rows of an inner training set
 
 

@@ -63,7 +63,7 @@ class Mlp(staged.StagedFamily):
         return {name: staged.stages(net, "epochs", _usual_epochs(shape) / 3, 7) for name, net in nets.items()}
 
     def for_keeping(self, shape: Shape, params: Params) -> Params:
-        return {"nets": 3 if shape.rows < 10_000 else 1}  # with more rows, one net is steady enough
+        return {"nets": 4 if shape.rows < 10_000 else 1}  # with more rows, one net is steady enough
 
     def simplicity(self, params: Params) -> tuple[float, ...]:
         full = self.defaults | params

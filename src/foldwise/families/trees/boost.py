@@ -86,6 +86,11 @@ class Boost(staged.StagedFamily):
             for length, pace in (("short", 0.25 if shape.rows < ONE_SPLIT_ROWS else 0.4), ("long", 1.0))
         }
 
+    def for_keeping(self, shape: Shape, params: Params) -> Params:
+        """The same distance in shorter steps, which averages over more samples of the rows and columns."""
+        times = 3 if shape.rows < SMALL_TABLE else 2 if shape.rows < 20_000 else 1
+        return {"rounds": times * params["rounds"], "learning_rate": float(f"{params['learning_rate'] / times:.3g}")}
+
     def _sized(self, shape: Shape, path: Params, pace: float) -> list[Params]:
         """The path with as many rounds as the pace allows time for."""
         allowance = pace * max(1.0, (shape.rows / 5_000) ** 0.75, _binning_seconds(shape))

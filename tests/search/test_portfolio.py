@@ -50,3 +50,9 @@ def test_a_family_with_a_grid_gets_its_own_full_paths():
     trials = foldwise.train(table, "target", grid="forest.depth=3", effort="quick", folds=3).trials
     [tried] = map(json.loads, trials.filter(family="forest")["params"].unique())
     assert tried["depth"] == 3 and tried["trees"] > 100
+
+
+def test_a_wide_table_with_one_telling_column_is_learned():
+    x = np.random.default_rng(0).normal(size=(80, 600))
+    run = foldwise.train(pl.DataFrame(x).with_columns(target=x[:, 7] + x[:, 8] / 2), "target", effort="quick", folds=3)
+    assert run.result["estimate"]["r2"]["value"] > 0.8

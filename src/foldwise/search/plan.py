@@ -14,7 +14,7 @@ from foldwise.errors import InputError
 from foldwise.families.base import Effort, Family, Params, Shape
 from foldwise.options import SearchOptions
 from foldwise.recipe.fit import likely_matrix
-from foldwise.search.portfolio import ALLOWANCES, portfolio_for, worth_their_time
+from foldwise.search.portfolio import ALLOWANCES, FOR_WIDE_TABLES, portfolio_for, worth_their_time
 from foldwise.search.space import SearchSpace, canonical, crossed, require_few
 from foldwise.solvers.linear.design import slices
 from foldwise.splits.layout import Layout
@@ -152,8 +152,8 @@ def make_plan(
 def _portfolio_grids(plan: SearchPlan, space: SearchSpace) -> tuple[dict[str, list[Params]], list[str]]:
     """By family, the candidates of the portfolio's paths that are worth their time here; and the families left out."""
     pools = {name: family.pool(plan.shapes[name]) for name, family in plan.families.items()}
-    rows = next(iter(plan.shapes.values())).rows
-    entries = portfolio_for(plan.effort, rows)
+    rows, columns = plan.shapes[FOR_WIDE_TABLES.family].rows, plan.shapes[FOR_WIDE_TABLES.family].columns
+    entries = portfolio_for(plan.effort, rows) + [FOR_WIDE_TABLES] * (columns > rows)
     paths = {each: pools[each.family][each.path] for each in entries}
     widths = {axis: max(values) for axis, values in space.preparation.items() if axis in _WIDTHS and None not in values}
     seconds = {
@@ -163,6 +163,7 @@ def _portfolio_grids(plan: SearchPlan, space: SearchSpace) -> tuple[dict[str, li
     }
     first = {each.family: each for each in reversed(seconds)}
     guaranteed = [each for name, each in first.items() if _is_guaranteed(plan, name)]
+    guaranteed += [each for each in seconds if each == FOR_WIDE_TABLES]
     grids: dict[str, list[Params]] = defaultdict(list)
     for each in worth_their_time(seconds, guaranteed, plan.effort, rows):
         grids[each.family] += paths[each]

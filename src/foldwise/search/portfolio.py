@@ -21,6 +21,10 @@ class Entry(NamedTuple):
     gain: float  # the mean fall in the logarithm of the error, when it is added to the others
 
 
+# With more columns than rows, few are likely to matter. The portfolio was chosen on too few such tables to show it.
+FOR_WIDE_TABLES = Entry("linear", "lasso", 1.0)
+
+
 @cache
 def _size_classes() -> list[dict]:
     classes: list[dict] = json.loads(FILE.read_text())

@@ -137,7 +137,6 @@ def make_plan(
             continue
         grid = grids[name] if lean else family.grid(shapes[name], effort)
         paths = _family_paths(data, space, name, grid, options, effort)
-        # A portfolio is too short for a race to pay.
         raced = options.search == "race" or not (options.search or from_portfolio or asked)
         start, step = family.queue
         queue += [(start + step * rank, replace(path, raced=raced, lean=lean)) for rank, path in enumerate(paths)]

@@ -32,16 +32,19 @@ def test_rare_and_unseen_levels_share_an_output():
     assert recipe.transform(features_of(c=["new", "b", "once", None])).argmax(axis=1).tolist() == [3, 1, 3, 2]
 
 
-def test_boosting_gets_codes_with_nan_for_missing_and_unseen():
-    recipe, _ = fitted(features_of(x=np.arange(9), c=["b"] * 4 + ["a"] * 3 + [None] * 2), form="native")
+def test_boosting_among_many_classes_gets_codes_with_nan_for_missing_and_unseen():
+    features = features_of(x=np.arange(9), c=["b"] * 4 + ["a"] * 3 + [None] * 2)
+    recipe, _ = fitted(features, Target("y", np.arange(9) % 3, ("p", "q", "r")), "native")
     assert recipe.categorical == (1,)
     codes = recipe.transform(features_of(c=["a", "b", None, "new"], x=np.zeros(4)))[:, 1]
     np.testing.assert_array_equal(codes, [1, 0, np.nan, np.nan])
 
 
-def test_forests_get_levels_in_the_order_of_their_targets():
-    x = fitted(features_of(c=["a", "b", "c"] * 10), [5, 9, 1] * 10, "ordinal")[1]
-    assert x[:3, 0].tolist() == [1, 2, 0]
+@pytest.mark.parametrize("form", ["ordinal", "native"])
+def test_trees_get_levels_in_the_order_of_their_targets_with_an_unseen_one_at_the_mean(form):
+    recipe, _ = fitted(features_of(c=["a", "b", "c", None] * 10), [6, 9, 1, 2] * 10, form)
+    codes = recipe.transform(features_of(c=["c", None, "new", "a", "b"]))[:, 0]
+    assert (np.diff(codes) > 0).all() and not recipe.categorical
 
 
 def test_target_encoding_carries_the_signal_of_many_levels():

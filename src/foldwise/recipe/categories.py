@@ -210,13 +210,18 @@ def _most_levels(distinct: Array, rows: int) -> int:
 
 
 def _fit_codes(features: Features, columns: list[str], common: LevelCounts, setting: FitContext) -> OrdinalEncoder:
-    ordered = setting.form == "ordinal"
+    """Levels with like targets become neighbours, so that one cut can part them. Many classes have no such order."""
+    signal = setting.signal
+    ordered = setting.form == "ordinal" or (signal is not None and len(signal.responses) == 1)
     if not ordered:
         common = common.part(np.not_equal(features.levels.texts[common.codes], None))  # type: ignore[call-overload]
-    keys = -common.counts
-    if ordered and setting.signal:  # levels with like targets become neighbours, so that one cut can part them
-        keys = _mean_responses(features, columns, setting.signal)[common.codes]
-    return OrdinalEncoder.of(features, columns, common.codes, common.owners, common.ranks(keys).astype(float), ordered)
+    if ordered and signal:
+        means = _mean_responses(features, columns, signal)[common.codes]
+        # Other levels get -1, which this puts between the levels below the mean and those above it.
+        codes = common.ranks(means) - np.bincount(common.owners, means < 0)[common.owners] - 0.5
+    else:
+        codes = common.ranks(-common.counts).astype(float)
+    return OrdinalEncoder.of(features, columns, common.codes, common.owners, codes, ordered)
 
 
 def _mean_responses(features: Features, columns: list[str], signal: Signal) -> Array:

@@ -185,6 +185,7 @@ def test_rows_with_no_target_yet_are_not_origins():
         (walk(days(range(50))), {"horizon": -1}, "1 or more"),
         (walk(days(range(50))), {"time": "none"}, "--time none"),
         (walk(np.random.default_rng(7).normal(size=50)), {}, "Name the column with --time"),
+        (walk(np.random.default_rng(7).normal(size=50)), {"time": "row"}, "Add one that numbers the steps"),
     ],
 )
 def test_what_cannot_be_forecast_is_refused(columns, options, words):

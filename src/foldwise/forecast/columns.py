@@ -14,6 +14,8 @@ def time_column(table: Table, given: str | None = None) -> str:
     if given is not None:
         if _is_none(table, given):
             raise InputError("--horizon forecasts forward in time, so it cannot be combined with --time none.")
+        if given == "row" and given not in table.columns:
+            raise InputError("--horizon needs a column of times, not --time row. Add one that numbers the steps.")
         return table.require(given)
     names = [name for name, column in table.columns.items() if not column.unusable]
     if clocks := candidate_clocks(table, names):

@@ -14,7 +14,9 @@ from foldwise.arrays import Array
 from foldwise.errors import InputError
 from foldwise.families import staged
 from foldwise.families.base import Effort, Params, Shape, State, TrainingSet
+from foldwise.families.mlp.embedding import squash
 from foldwise.families.timings import TIMINGS
+from foldwise.families.trees.arrays import as_raw
 from foldwise.solvers import kernel_ridge
 from foldwise.solvers.linear.design import slices
 
@@ -99,7 +101,7 @@ class KernelRidge(staged.StagedFamily):
             for rounds, stretch in enumerate(islice(fit.stretches(), longest["rounds"] + 1)):
                 if wanted := {place: params["alpha"] for place, params in path.items() if params["rounds"] == rounds}:
                     raw = _predict(fit.state(stretch, list(wanted.values())), x, np.float32, train.checkpoint)
-                    yield from zip(wanted, map(_as_raw, raw), strict=True)
+                    yield from zip(wanted, map(as_raw, raw), strict=True)
 
     def fit(self, train: TrainingSet, params: Params) -> State:
         full = self.defaults | params
@@ -109,7 +111,7 @@ class KernelRidge(staged.StagedFamily):
     def predict(self, state: State, x: Array) -> Array:
         try:
             # In float32 a row's answer would depend visibly on its place in the batch.
-            return _as_raw(_predict(state, x, np.float64, lambda: None)[0])
+            return as_raw(_predict(state, x, np.float64, lambda: None)[0])
         except (AttributeError, LookupError, TypeError, ValueError, ZeroDivisionError) as error:
             raise InputError("The model's kernel is damaged. Copy the model file again, or train a new one.") from error
 
@@ -182,8 +184,7 @@ class _Fit:
 
 
 def _clipped(x: Array, centre: Array, limit: Array) -> Array:
-    z = ((x - centre) / limit).clip(-1e9, 1e9)
-    return limit / limit.max() * z / np.sqrt(1 + z * z)
+    return limit / limit.max() * squash(((x - centre) / limit).clip(-1e9, 1e9))
 
 
 def _placed(x: Array, stretch: Array) -> Array:
@@ -224,10 +225,6 @@ def _predict(state: State, x: Array, dtype: type, checkpoint: Callable[[], None]
             apart = kernel_ridge.distances(placed[rows[part]], centres, dtype)
             raw[rows[part]] = np.tensordot(kernel_ridge.similarities(apart, state["smooth"]), coefficients[own], 1)
     return (raw + state["mean"]).swapaxes(0, 1)
-
-
-def _as_raw(outputs: Array) -> Array:
-    return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
 
 FAMILY = KernelRidge(PARAMETERS)

@@ -173,8 +173,7 @@ class InnerSearch:
             size = np.abs(scores).max() or 1.0  # keeps the squares finite
             error = np.nan_to_num(size * (scores / size).std(ddof=1) / np.sqrt(len(scores)))
             return {self.best(list(self.path_scores), float(error)) or best: 1.0}
-        leaders = tuple(self.leaders())
-        if not self.objective.blend or len(leaders) < 2:
+        if not self.objective.blend or len(leaders := tuple(self.leaders())) < 2:
             return {best: 1.0}
         if leaders not in self._blends:
             self._blends[leaders] = blend_weights(self.losses(list(leaders)))

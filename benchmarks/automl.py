@@ -34,7 +34,7 @@ def split(folder, tables, seed):
         if task != "regression":
             y = pd.Series([f"class {code:02}" for code in np.unique(y, return_inverse=True)[1]], index=y.index)
         parts = train_test_split(
-            x.assign(y=y), test_size=0.25, random_state=seed, stratify=None if task == "regression" else y
+            x.copy().assign(y=y), test_size=0.25, random_state=seed, stratify=None if task == "regression" else y
         )
         (folder / table).mkdir(parents=True)
         (folder / table / "task").write_text(task)

@@ -3,9 +3,10 @@
     python benchmarks/portfolio.py CACHE [--write]
 
 Every path of the families' pools is fitted on each table that is not set aside, and its predictions and seconds are
-kept in CACHE. For each size of table, paths are then added greedily by how much they lower the error of the blend, for
-each rise in the run's time, and dropped again if later ones make them needless. `automl.py`
-checks the result on the tables set aside. Run `timings.py` first.
+kept in CACHE. For each shape of table, paths are then added greedily by how much they lower the error of the blend, for
+each rise in the run's time, and dropped again if later ones make them needless. A thorough run also has every other
+path that lowers the default's error, whatever its time. `automl.py` checks the result on the tables set
+aside. Run `timings.py` first.
 """
 
 import argparse
@@ -22,32 +23,30 @@ from real_tables import SET_ASIDE, TABLES, load
 
 from foldwise.ensemble.calibration import as_outputs, calibrated, fit_calibrations, log_shares
 from foldwise.ensemble.target_transform import LOGARITHMS, TARGET_FORM
-from foldwise.ensemble.training_data import TrainingData, digest, family_part, preparation_part
+from foldwise.ensemble.training_data import TrainingData, digest
 from foldwise.options import TrainOptions
 from foldwise.recipe.features import Features
 from foldwise.search import portfolio
 from foldwise.search.blend import BlendLoss, blend_weights
 from foldwise.search.jobs import Job, predict_paths
-from foldwise.search.plan import WIDENINGS, CandidatePath, SearchPlan, paths_of, shapes_of, shared_fit
-from foldwise.search.racing import WIDENED_WEIGHT, can_afford_widening
+from foldwise.search.plan import CandidatePath, SearchPlan, shapes_of, shared_fit
+from foldwise.search.portfolio import LEAST_ROWS
 from foldwise.search.space import search_space
 from foldwise.search.target_forms import suited_forms, with_target_forms
+from foldwise.search.widening import WIDENINGS, wider_paths
 from foldwise.tables.read import read_table
 from foldwise.threads import single_threaded_libraries
 from foldwise.training.task import build_task
 
-PRICES = {"quick": 0.1, "normal": 0.01}  # the fall in the logarithm of the error that pays for a run e times as long
+# The fall in the logarithm of the error that pays for a run e times as long.
+PRICES = {"quick": 0.1, "normal": 0.015}
 FIXED_SECONDS, PATH_SECONDS = 2.5, 0.06  # of one core, that a run and each path take beside their fits
-LEAST_ROWS = (0, 700, 3_000)  # of an inner training set, in each class of sizes
 HELD_OUT_ROWS = 3_500  # about; a large table needs fewer than five folds for that
 FITS = 14.5  # of a nested search, in fits of one outer training set
 LARGEST_CHANGE = 0.1  # in a table's log error for one path, so that no nearly solved table decides alone
 MOST_SECONDS = 1.0  # guessed, for one fit: a dearer path would not be worth its time
 OVERLAP = 2  # a class is chosen on the tables up to this factor outside it too
-FIRST = ("linear", "ridge")
-# It runs whatever it gains here, except in a quick run of a small table: it is the surest path with missing values,
-# categories and useless columns, of which these tables have fewer than users' do.
-SUREST = ("boost", "short plain")
+FIRST, BOOST, LASSO = ("linear", "ridge"), ("boost", "short plain"), ("linear", "lasso")
 
 
 class Recorded:
@@ -58,7 +57,7 @@ class Recorded:
         kind = "regression" if task == "regression" else "classification"
         options = TrainOptions(task=kind, group="none", time="none", keep=list(x.columns))
         task = build_task(
-            read_table(x.assign(y=y if kind == "regression" else y.astype(str) + "x"), options), "y", options
+            read_table(x.copy().assign(y=y if kind == "regression" else y.astype(str) + "x"), options), "y", options
         )
         layout, space = task.layout, search_space(None, None)
         self.name, self.folder, self.metric = name, folder, task.metric
@@ -139,26 +138,10 @@ class Recorded:
         picks = tuple(best[fit] for fit in sorted(best))
         return dict(zip(picks, self.weights(picks, part), strict=True))
 
-    def _wider(self, paths, members):
-        for (path, at), weight in members.items():
-            family, best = self.plan.families[path.family], path.candidates[at]
-            tried = [
-                family_part(params) for other in paths if other.family == path.family for params in other.candidates
-            ]
-            further = (
-                family.beyond(family_part(best), tried) if weight >= min(WIDENED_WEIGHT, max(members.values())) else []
-            )
-            further = [params | preparation_part(best) for params in further if params not in tried]
-            yield from (
-                self._shared(each)
-                for each in paths_of(path.family, family, further)
-                if can_afford_widening(self.plan, each)
-            )
-
-    def _result(self, entries, widenings):
+    def _result(self, entries, effort):
         """The logarithms of the error and of a nested run's seconds, with these entries of the pool."""
         pool = self.pool()
-        plan = replace(self.plan, paths=[pool[each] for each in entries if each in pool])
+        plan = replace(self.plan, effort=effort, paths=[path for each, path in pool.items() if each in entries])
         forms = () if self.target.n_classes else suited_forms(self.data.target.values, self.metric)
         planned = with_target_forms(plan, self.data.target, self.metric).paths
         planned = [
@@ -167,8 +150,8 @@ class Recorded:
         errors, uses = [], {}
         for part in range(len(self.parts)):
             paths = list(planned)
-            for _ in range(widenings):
-                paths += list(self._wider(paths, self._members(paths, part)))
+            for _ in range(WIDENINGS[effort]):
+                paths += list(map(self._shared, wider_paths(plan, self._members(paths, part), paths)))
             uses |= {path: uses.get(path, 0) + 1 for path in paths}
             errors.append(self._error(self._members(paths, part), part))
         # Two of the searches share each training set, so a path that some of them want takes more than their share.
@@ -189,44 +172,72 @@ class Recorded:
         return 1 - score if self.metric.higher_is_better else score
 
 
-def pick(tables, effort, least_rows):
+def guaranteed(effort, shape_class):
+    """The paths that run whatever they gain here. These tables have fewer useless columns than users' do."""
+    if shape_class == "wide":
+        return [FIRST, LASSO]
+    return [FIRST] if effort == "quick" and shape_class != "large" else [FIRST, BOOST]
+
+
+def tables_for(shape_class, tables):
+    is_wide = {table: table.plan.shapes["linear"].columns * OVERLAP > table.rows for table in tables}
+    if shape_class == "wide":
+        return list(filter(is_wide.get, tables))
+    least = LEAST_ROWS[shape_class]
+    most = min((rows for rows in LEAST_ROWS.values() if rows > least), default=np.inf)
+    return [table for table in tables if least / OVERLAP <= table.rows < most * OVERLAP and not is_wide[table]]
+
+
+def offered(tables):
+    counts = Counter(entry for table in tables for entry in table.pool())
+    return [entry for entry, count in counts.items() if count > len(tables) / 2]
+
+
+def worth(tables, effort, entry, others):
+    """The mean fall in log error and rise in log time that the entry brings to the others."""
+    before, after = (
+        np.array([table.result(frozenset(entries), effort) for table in tables])
+        for entries in (set(others) - {entry}, {entry, *others})
+    )
+    error, seconds = (after - before).T
+    return -error.clip(-LARGEST_CHANGE, LARGEST_CHANGE).mean(), max(seconds.mean(), 0.01)
+
+
+def pick(tables, effort, always):
     """Entries with their gains. The best for its time is added while it pays, then those that no longer pay leave."""
-    price = PRICES[effort]
-
-    def worth(entry, others):
-        """The mean fall in log error and rise in log time that the entry brings to the others."""
-        before, after = (
-            np.array(
-                [table.result(tuple(each for each in pool if each in entries), WIDENINGS[effort]) for table in tables]
-            )
-            for entries in (others, {entry, *others})
-        )
-        error, seconds = (after - before).T
-        return -error.clip(-LARGEST_CHANGE, LARGEST_CHANGE).mean(), max(seconds.mean(), 0.01)
-
-    offered = Counter(entry for table in tables for entry in table.pool())
-    pool = [entry for entry, count in offered.items() if count > len(tables) / 2]
-    always = {FIRST} if effort == "quick" and least_rows < LEAST_ROWS[-1] else {FIRST, SUREST}
-    chosen = set(always)
+    price, chosen = PRICES[effort], set(always)
 
     def ratio(entry):
-        return np.divide(*worth(entry, chosen - {entry}))
+        return np.divide(*worth(tables, effort, entry, chosen))
 
     # A path adds less to a larger blend, so only the one that led last time need be measured again.
-    ratios = {entry: ratio(entry) for entry in pool if entry not in chosen}
+    ratios = {entry: ratio(entry) for entry in offered(tables) if entry not in chosen}
     while ratios and ratios[best := max(ratios, key=ratios.get)] >= price:
         ratios[best] = ratio(best)
         if ratios[best] >= max(price, *ratios.values()):
             chosen.add(best)
             del ratios[best]
-    while (extra := sorted(chosen - always)) and ratio(worst := min(extra, key=ratio)) < price:
+    while (extra := sorted(chosen - set(always))) and ratio(worst := min(extra, key=ratio)) < price:
         chosen.remove(worst)
-    found = {entry: worth(entry, chosen - {entry}) for entry in sorted(chosen - {FIRST})}
-    entries = [[*FIRST, 1.0]]
-    for entry, (gain, rise) in sorted(found.items(), key=lambda item: (item[0] != SUREST, -np.divide(*item[1]))):
+    return [[*FIRST, 1.0, True], *ranked(tables, effort, chosen - {FIRST}, chosen, always)]
+
+
+def ranked(tables, effort, entries, others, always=()):
+    """The entries as they are saved: the guaranteed first, then the best for their time."""
+    found = {entry: worth(tables, effort, entry, others) for entry in sorted(entries)}
+    for entry, (gain, rise) in sorted(found.items(), key=lambda item: (item[0] not in always, -np.divide(*item[1]))):
         print(f"  {effort}: {' '.join(entry)}: error {-gain:+.2%}, time {rise:+.0%}", flush=True)
-        entries.append([*entry, round(float(gain), 4)])
-    return entries
+        yield [*entry, round(float(gain), 4), entry in always]
+
+
+def portfolios_for(shape_class, tables):
+    """The entries of each effort."""
+    tables = tables_for(shape_class, tables)
+    print(f"{shape_class}: {len(tables)} tables")
+    found = {effort: pick(tables, effort, guaranteed(effort, shape_class)) for effort in PRICES}
+    normal = {(family, path) for family, path, *_ in found["normal"]}
+    others = ranked(tables, "normal", set(offered(tables)) - normal, normal)
+    return found | {"thorough": found["normal"] + [entry for entry in others if entry[2] > 0]}
 
 
 def main():
@@ -236,13 +247,9 @@ def main():
     arguments = parser.parse_args()
     arguments.cache.mkdir(exist_ok=True)
     tables = [Recorded(name, arguments.cache) for name in TABLES if name not in SET_ASIDE]
-    classes = []
-    for least, most in zip(LEAST_ROWS, [*LEAST_ROWS[1:], np.inf], strict=True):
-        sized = [table for table in tables if least / OVERLAP <= table.rows < most * OVERLAP]
-        print(f"From {least:,} rows, {len(sized)} tables")
-        classes.append({"least_rows": least} | {effort: pick(sized, effort, least) for effort in PRICES})
+    portfolios = {name: portfolios_for(name, tables) for name in (*LEAST_ROWS, "wide")}
     if arguments.write:
-        portfolio.FILE.write_text(json.dumps(classes, indent=1) + "\n")
+        portfolio.FILE.write_text(json.dumps(portfolios, indent=1) + "\n")
 
 
 if __name__ == "__main__":

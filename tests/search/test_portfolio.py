@@ -9,28 +9,28 @@ from foldwise.families.base import Shape
 from foldwise.families.registry import family_named
 from foldwise.search.portfolio import ALLOWANCES, Entry, portfolio_for, worth_their_time
 
-RIDGE, NET, FOREST = Entry("linear", "ridge", 1.0), Entry("mlp", "narrow", 0.03), Entry("forest", "extra", 0.02)
+RIDGE, NET, FOREST = Entry("linear", "ridge", 1.0, True), Entry("mlp", "narrow", 0.03), Entry("forest", "extra", 0.02)
 
 
 @pytest.mark.parametrize("effort", ALLOWANCES)
-@pytest.mark.parametrize("rows", [1, 699, 700, 3_000, 10**7])
-def test_every_entry_is_in_its_familys_pool(effort, rows):
-    entries = portfolio_for(effort, rows)
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (699, 10), (700, 10), (3_000, 10), (10**7, 10), (50, 5_000)])
+def test_every_entry_is_in_its_familys_pool(effort, rows, columns):
+    entries = portfolio_for(effort, shape := Shape(rows, columns, 2))
     assert entries[0] == RIDGE and len(entries) > 1
     for entry in entries:
-        assert entry.path in family_named(entry.family).pool(Shape(rows, 10, 2))
+        assert entry.path in family_named(entry.family).pool(shape)
 
 
 def test_a_path_that_is_too_dear_for_its_gain_is_skipped_unless_guaranteed():
-    seconds = {RIDGE: 0.1, NET: 10**6, FOREST: 1.0}
-    assert worth_their_time(seconds, [RIDGE], "normal", 500) == [RIDGE, FOREST]
-    assert NET in worth_their_time(seconds, [RIDGE, NET], "normal", 500)
+    assert worth_their_time({RIDGE: 0.1, NET: 10**6, FOREST: 1.0}, "normal", 500) == [RIDGE, FOREST]
+    sure = NET._replace(guaranteed=True)
+    assert sure in worth_their_time({RIDGE: 0.1, sure: 10**6, FOREST: 1.0}, "normal", 500)
 
 
 def test_a_quick_run_has_one_further_path_and_more_only_as_its_rows_allow():
     seconds = {RIDGE: 0.1, NET: 1.2, FOREST: 1.0}
-    assert worth_their_time(seconds, [RIDGE], "quick", 500) == [RIDGE, NET]
-    assert worth_their_time(seconds, [RIDGE], "quick", 5_000) == [RIDGE, NET, FOREST]
+    assert worth_their_time(seconds, "quick", 500) == [RIDGE, NET]
+    assert worth_their_time(seconds, "quick", 5_000) == [RIDGE, NET, FOREST]
 
 
 def test_a_net_that_is_still_learning_is_lengthened_and_saved_as_several():

@@ -57,7 +57,7 @@ class Family(ABC):
     # Traits, which are all that the planner, the checks and the report know of a family.
     label = ""  # its name in words, if `name` will not do
     queue = (1.0, 1.0)  # its first path's place in the order of work, and the step to each further one
-    guaranteed: Literal["always", "tall", "never"] = "never"  # on which tables no budget cuts its first path
+    essential = False  # whether rows and folds are given up for its first path, under a limit
     memorises = False  # whether it recalls its training rows by design, so that a high training score is no warning
     prediction_cost = 0.3  # of predicting a split's test rows, as a share of `seconds`
     libraries: tuple[str, ...] = ("numba",)  # large ones that fitting imports
@@ -75,7 +75,7 @@ class Family(ABC):
         return {}
 
     def for_keeping(self, shape: Shape, params: Params) -> Params:
-        """What to change in a candidate of the pool for the one fit that is saved: only how many models it averages."""
+        """What to change in a candidate of the pool for the one fit that is saved, to make it steadier."""
         return {}
 
     def check(self, params: Params, n_classes: int) -> None:  # noqa: B027

@@ -23,7 +23,7 @@ class Classical(Family):
     label = "classical forecasts"
     defaults = {"method": "smoothing"}  # noqa: RUF012
     libraries = ()
-    queue, guaranteed = (-1.0, 0.0), "always"
+    queue, essential = (-1.0, 0.0), True
 
     def grid(self, shape: Shape, effort: Effort) -> list[Params]:
         return [{"method": method} for method in reversed(METHODS)]

@@ -35,7 +35,7 @@ class Linear(Family):
     name = "linear"
     form = "scaled"
     label = "linear model"
-    queue, guaranteed, prediction_cost = (0.0, 6.0), "always", 0.02
+    queue, essential, prediction_cost = (0.0, 6.0), True, 0.02
     skewed_forms, extra_forms = (None, "log"), ("log", "poisson")
 
     def __init__(self) -> None:
@@ -101,43 +101,21 @@ class Linear(Family):
 
     def seconds(self, shape: Shape, candidates: Sequence[Params]) -> float:
         rows, columns, count = shape.rows, shape.columns + 1, len(candidates)
-        rank, outputs = min(rows, columns), _outputs(shape.n_classes)
-        cells = rows * columns
+        rank, outputs, cells = min(rows, columns), _outputs(shape.n_classes), rows * columns
+        if self._solves_sparsely(shape, candidates):
+            return _T["compression"] * cells + count * _sparse_seconds(rows, columns, outputs, shape.filled)
         reading = _T["call"] + _T["cell"] * cells + _T["prediction"] * cells * count * outputs
         decomposing = _T["gram"] * cells * rank + _T["cube"] * rank**3 + _T["square"] * rank**2
-        sparse = self.path(candidates[0])["l1_ratio"] > 0
-        if self._solves_sparsely(shape, candidates):
-            each = _T["sparse_step"] + outputs * (
-                _T["sparse_cell"] * cells * shape.filled + _T["sparse_vector"] * (rows + columns)
-            )
-            return _T["compression"] * cells + count * each * (25 + min(60, 80 * columns / rows)) * (
-                1.3 if outputs > 1 else 1
-            )
+        l1, wide = self.path(candidates[0])["l1_ratio"] > 0, columns > rows
         if not shape.n_classes:
-            return (
-                reading
-                + decomposing
-                + sparse
-                * count
-                * (_T["lasso"] + _T["lasso_square"] * rank**2 + _T["lasso_wide"] * cells * (columns > rows))
-            )
-        size = rank * outputs
-        if sparse or _suits_newton(rows, size):
-            step = (
-                _T["newton"]
-                + rows * (_T["newton_row"] * outputs + _T["newton_cell"] * size + _T["hessian"] * size**2)
-                + _T["cholesky"] * size**3
-            )
-            solving = (4 + 3 * count) * (
-                step + sparse * (_T["l1_square"] * size**2 + _T["l1_wide"] * cells * (columns > rows))
-            )
+            lasso = _T["lasso"] + _T["lasso_square"] * rank**2 + _T["lasso_wide"] * cells * wide
+            return reading + decomposing + l1 * count * lasso
+        if l1 or _suits_newton(rows, rank * outputs):
+            penalising = _T["l1_square"] * (rank * outputs) ** 2 + _T["l1_wide"] * cells * wide
+            solving = (4 + 3 * count) * (_newton_step_seconds(rows, rank, outputs) + l1 * penalising)
         else:
-            each = rows * outputs * (_T["lbfgs_row"] + _T["lbfgs_cell"] * rank) + size * (
-                _T["lbfgs_history"] + _T["lbfgs_square"] * rank
-            )
-            step = _T["lbfgs"] + _T["lbfgs_reading"] * rows * rank + count * each
-            solving = decomposing + (25 + min(outputs, 15) + min(50, 150 * rank / rows)) * step
-        return reading + decomposing * (columns > rows) + solving
+            solving = decomposing + _lbfgs_seconds(rows, rank, outputs, count)
+        return reading + decomposing * wide + solving
 
     def working_bytes(self, shape: Shape, candidates: Sequence[Params], predicted: int, allowed: int) -> int:
         rows, columns, outputs = shape.rows, shape.columns + 1, _outputs(shape.n_classes)
@@ -211,6 +189,26 @@ class Linear(Family):
         if not converged:
             train.warn("A linear model stopped at its iteration cap before it converged. A stronger penalty helps.")
         return models
+
+
+def _sparse_seconds(rows: int, columns: int, outputs: int, filled: float) -> float:
+    """For one penalty."""
+    steps = (25 + min(60, 80 * columns / rows)) * (1.3 if outputs > 1 else 1)
+    products = _T["sparse_cell"] * rows * columns * filled + _T["sparse_vector"] * (rows + columns)
+    return steps * (_T["sparse_step"] + outputs * products)
+
+
+def _newton_step_seconds(rows: int, rank: int, outputs: int) -> float:
+    size = rank * outputs
+    row = _T["newton_row"] * outputs + _T["newton_cell"] * size + _T["hessian"] * size**2
+    return _T["newton"] + rows * row + _T["cholesky"] * size**3
+
+
+def _lbfgs_seconds(rows: int, rank: int, outputs: int, penalties: int) -> float:
+    steps = 25 + min(outputs, 15) + min(50, 150 * rank / rows)
+    gradient = rows * outputs * (_T["lbfgs_row"] + _T["lbfgs_cell"] * rank)
+    direction = rank * outputs * (_T["lbfgs_history"] + _T["lbfgs_square"] * rank)
+    return steps * (_T["lbfgs"] + _T["lbfgs_reading"] * rows * rank + penalties * (gradient + direction))
 
 
 def _is_sparse(columns: int, filled: float) -> bool:

@@ -1,6 +1,5 @@
 """What to try, in what order. A plan depends on the table's shape and the options, never on the labels."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -14,16 +13,11 @@ from foldwise.errors import InputError
 from foldwise.families.base import Effort, Family, Params, Shape
 from foldwise.options import SearchOptions
 from foldwise.recipe.fit import likely_matrix
-from foldwise.search.portfolio import ALLOWANCES, FOR_WIDE_TABLES, portfolio_for, worth_their_time
+from foldwise.search.portfolio import portfolio_for, worth_their_time
 from foldwise.search.space import SearchSpace, canonical, crossed, require_few
 from foldwise.solvers.linear.design import slices
 from foldwise.splits.layout import Layout
 
-# Guessed core-seconds that each effort may spend on five nested folds, and how often it may widen a grid.
-BUDGET: dict[Effort, float] = {"quick": 18.0, "normal": 70.0, "thorough": 300.0}
-# On a large table the budget is instead this many times the cost of the dearest guaranteed path.
-_GUARANTEED_PATHS: dict[Effort, float] = {"quick": 1.0, "normal": 2.5, "thorough": 6.0}
-WIDENINGS: dict[Effort, int] = {"quick": 0, "normal": 2, "thorough": 3}
 RANDOM_CANDIDATES: dict[Effort, int] = {"quick": 5, "normal": 15, "thorough": 60}
 _WIDTHS = ("select", "pca")  # the axes that set how many columns are kept
 _FITS_IN_FIVE_FOLDS = 18  # in training sets of three folds
@@ -40,7 +34,7 @@ class CandidatePath:
     final_only: bool = False  # chosen with knowledge of these rows, so kept out of the estimate
     needs: str | None = None  # it is tried only by the inner searches whose target this form suits
     unless: str | None = None  # and this by all the others
-    lean: bool = False  # it averages few trees or nets, and the saved model has more
+    lean: bool = False  # it is short of trees or nets, which `Family.for_keeping` makes up in the saved model
 
     @property
     def key(self) -> str:
@@ -77,10 +71,10 @@ class SearchPlan:
         more = self.families[path.family].for_keeping(self.shapes[path.family], params) if path.lean else {}
         return CandidatePath(path.family, (params | more,))
 
-    def guaranteed_paths(self) -> list[CandidatePath]:
-        """The first path of each family that is guaranteed a place on some tables."""
+    def essential_paths(self) -> list[CandidatePath]:
+        """The first path of each family for which a limit gives up rows or folds."""
         first = {path.family: path for path in reversed(self.paths)}
-        return [path for name, path in first.items() if self.families[name].guaranteed != "never"]
+        return [path for name, path in first.items() if self.families[name].essential]
 
     def nested_seconds(self, path: CandidatePath) -> float:
         return _FITS_IN_FIVE_FOLDS * self.seconds(path, self.shapes[path.family].rows)
@@ -127,32 +121,30 @@ def make_plan(
     rows = data.rows_fitted(int(np.median([len(split.train) for split in layout.inner[-1]])))
     shapes = {name: replace(shape, rows=rows) for name, shape in (measured or shapes_of(data, layout, space)).items()}
     plan = SearchPlan([], shapes, space.families, effort)
-    from_portfolio = not (space.named or layout.dependence.horizon) and effort in ALLOWANCES
-    grids, left_out = _portfolio_grids(plan, space) if from_portfolio else ({}, [])
+    grids, left_out = ({}, []) if space.named else _portfolio_grids(plan, space)
     queue = []
     for name, family in space.families.items():
         asked = bool(space.axes[name]) or family.user_grid
-        lean = from_portfolio and not asked
+        lean = not (space.named or asked)
         if lean and name not in grids:
             continue
         grid = grids[name] if lean else family.grid(shapes[name], effort)
         paths = _family_paths(data, space, name, grid, options, effort)
-        raced = options.search == "race" or not (options.search or from_portfolio or asked)
+        raced = options.search == "race" or (space.named and not (options.search or asked))
         start, step = family.queue
         queue += [(start + step * rank, replace(path, raced=raced, lean=lean)) for rank, path in enumerate(paths)]
     ordered = [path for _, path in sorted(queue, key=lambda item: item[0])]
     if not ordered:
         raise InputError(f"Only ridge and boosting take a {TARGET_FORM} of {' or '.join(POWERS)}. Add one to --models.")
     require_few(sum(len(path.candidates) for path in ordered))
-    plan = replace(plan, paths=ordered, left_out=left_out)
-    return plan if space.named or from_portfolio else _within_budget(plan, space)
+    return replace(plan, paths=ordered, left_out=left_out)
 
 
 def _portfolio_grids(plan: SearchPlan, space: SearchSpace) -> tuple[dict[str, list[Params]], list[str]]:
     """By family, the candidates of the portfolio's paths that are worth their time here; and the families left out."""
-    pools = {name: family.pool(plan.shapes[name]) for name, family in plan.families.items()}
-    rows, columns = plan.shapes[FOR_WIDE_TABLES.family].rows, plan.shapes[FOR_WIDE_TABLES.family].columns
-    entries = portfolio_for(plan.effort, rows) + [FOR_WIDE_TABLES] * (columns > rows)
+    shape = plan.shapes["linear"]
+    entries = [each for each in portfolio_for(plan.effort, shape) if each.family in plan.families]
+    pools = {name: plan.families[name].pool(plan.shapes[name]) for name in {each.family for each in entries}}
     paths = {each: pools[each.family][each.path] for each in entries}
     widths = {axis: max(values) for axis, values in space.preparation.items() if axis in _WIDTHS and None not in values}
     seconds = {
@@ -160,20 +152,12 @@ def _portfolio_grids(plan: SearchPlan, space: SearchSpace) -> tuple[dict[str, li
         for each, path in paths.items()
         if path
     }
-    first = {each.family: each for each in reversed(seconds)}
-    guaranteed = [each for name, each in first.items() if _is_guaranteed(plan, name)]
-    guaranteed += [each for each in seconds if each == FOR_WIDE_TABLES]
     grids: dict[str, list[Params]] = defaultdict(list)
-    for each in worth_their_time(seconds, guaranteed, plan.effort, rows):
+    for each in worth_their_time(seconds, plan.effort, shape.rows):
         grids[each.family] += paths[each]
     # That a quick run tries few families needs no telling.
-    too_slow = [name for name in first if name not in grids and not space.axes[name] and plan.effort != "quick"]
-    return grids, too_slow
-
-
-def _is_guaranteed(plan: SearchPlan, name: str) -> bool:
-    guaranteed, shape = plan.families[name].guaranteed, plan.shapes[name]
-    return guaranteed == "always" or (guaranteed == "tall" and shape.rows >= shape.columns)
+    offered = dict.fromkeys(each.family for each in seconds if plan.effort != "quick")
+    return grids, [name for name in offered if name not in grids and not space.axes[name]]
 
 
 def _shape(data: TrainingData, development: Rows, form: str) -> Shape:
@@ -216,29 +200,6 @@ def _able_to_take_their_form(family: Family, candidates: list[Params], n_classes
         for params in candidates
         if params[TARGET_FORM] not in POWERS or family.link_cost(family_part(params)) is not None
     ]
-
-
-def _within_budget(plan: SearchPlan, space: SearchSpace) -> SearchPlan:
-    """The plan with only the paths that the effort can pay for, and those that are guaranteed."""
-    always = [path for path in plan.guaranteed_paths() if plan.families[path.family].guaranteed == "always"]
-    favoured = {
-        path.family: path
-        for path in plan.guaranteed_paths()
-        if _is_guaranteed(plan, path.family) and path not in always
-    }
-    variants = math.prod(map(len, space.preparation.values()))
-    dearest = max(map(plan.nested_seconds, favoured.values()), default=0.0)
-    left = max(BUDGET[plan.effort] * variants, _GUARANTEED_PATHS[plan.effort] * dearest)
-    kept = []
-    for path in plan.paths:
-        cost = plan.nested_seconds(path)
-        # No one path may crowd out the rest, unless it is of a family that tall tables do best with.
-        share = 1.0 if path.family in favoured else 0.7
-        if path in always or path in favoured.values() or path.fixed or cost <= share * left:
-            kept.append(path)
-            left -= 0 if path.fixed else cost
-    left_out = [name for name in plan.families if all(path.family != name for path in kept)]
-    return replace(plan, paths=kept, left_out=left_out)
 
 
 def with_head_start(plan: SearchPlan, winners: Iterable[Candidate]) -> SearchPlan:

@@ -1,51 +1,64 @@
-"""The paths that a default run tries, by the table's size. `benchmarks/portfolio.py` chooses them on real tables."""
+"""The paths that a run tries when no family is named, by the table's shape. `benchmarks/portfolio.py` picks them."""
 
 import json
-from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from foldwise.families.base import Effort
+from foldwise.families.base import Effort, Shape
 
 FILE = Path(__file__).with_suffix(".json")
-# An effort's guessed core-seconds on a small table, the power of the rows by which they grow, and the least that they
-# are as a multiple of the guaranteed paths' seconds. A thorough run has no portfolio.
-ALLOWANCES: dict[Effort, tuple[float, float, float]] = {"quick": (1.0, 0.9, 1.0), "normal": (9.0, 0.5, 1.6)}
-_SMALL_TABLE = 1_200  # rows of an inner training set
+LEAST_ROWS = {"small": 0, "medium": 700, "large": 3_000}  # of an inner training set
+_SMALL_TABLE = 1_200  # rows of one
+
+
+class Allowance(NamedTuple):
+    """The guessed core-seconds that an effort may spend on five nested folds."""
+
+    seconds: float  # on a small table
+    power: float  # of the rows, by which they grow
+    multiple: float  # of the guaranteed paths' seconds, which it is at least
+
+
+ALLOWANCES: dict[Effort, Allowance] = {
+    "quick": Allowance(1.0, 0.9, 1.0),
+    "normal": Allowance(9.0, 0.5, 1.6),
+    "thorough": Allowance(60.0, 0.6, 8.0),
+}
 
 
 class Entry(NamedTuple):
     family: str
     path: str  # its name in the family's pool
     gain: float  # the mean fall in the logarithm of the error, when it is added to the others
-
-
-# With more columns than rows, few are likely to matter. The portfolio was chosen on too few such tables to show it.
-FOR_WIDE_TABLES = Entry("linear", "lasso", 1.0)
+    guaranteed: bool = False  # whether it runs whatever it costs
 
 
 @cache
-def _size_classes() -> list[dict]:
-    classes: list[dict] = json.loads(FILE.read_text())
-    return classes
+def _portfolios() -> dict[str, dict[Effort, list[list]]]:
+    portfolios: dict[str, dict[Effort, list[list]]] = json.loads(FILE.read_text())
+    return portfolios
 
 
-def portfolio_for(effort: Effort, rows: int) -> list[Entry]:
-    """The entries for training sets of so many rows, with each family's surest first."""
-    sized = [each for each in _size_classes() if each["least_rows"] <= rows][-1]
-    return [Entry(*entry) for entry in sized[effort]]
+def shape_class(shape: Shape) -> str:
+    if shape.columns > shape.rows:
+        return "wide"
+    return [name for name, least in LEAST_ROWS.items() if least <= shape.rows][-1]
 
 
-def worth_their_time(
-    seconds: dict[Entry, float], guaranteed: Collection[Entry], effort: Effort, rows: int
-) -> list[Entry]:
+def portfolio_for(effort: Effort, shape: Shape) -> list[Entry]:
+    """The entries for training sets of this shape, with each family's surest first."""
+    return [Entry(*entry) for entry in _portfolios()[shape_class(shape)][effort]]
+
+
+def worth_their_time(seconds: dict[Entry, float], effort: Effort, rows: int) -> list[Entry]:
     """The guaranteed entries and, as far as the effort allows, the one of most gain and then the best for their time.
 
     There are at least two. The seconds are those of this table, so its width and classes decide too.
     """
     least, power, multiple = ALLOWANCES[effort]
-    kept, spent = set(guaranteed), sum(seconds[entry] for entry in guaranteed)
+    kept = {entry for entry in seconds if entry.guaranteed}
+    spent = sum(seconds[entry] for entry in seconds if entry.guaranteed)
     allowed = max(least * max(1, rows / _SMALL_TABLE) ** power, multiple * spent)
     within_reach = [entry for entry in seconds.keys() - kept if seconds[entry] <= 2 * allowed]
     greatest = sorted(within_reach, key=lambda entry: (-entry.gain, entry))[:1]

@@ -6,23 +6,20 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import TypeVar
 
-from foldwise.ensemble.training_data import family_part, preparation_part
 from foldwise.search.budget import START_SECONDS, Budget, Needs, Overrun
 from foldwise.search.first_round import first_rounds_of, survivors
 from foldwise.search.fit_cache import FitCache
-from foldwise.search.inner import CandidateRef, InnerSearch
-from foldwise.search.plan import BUDGET, WIDENINGS, CandidatePath, SearchPlan, paths_of
+from foldwise.search.inner import InnerSearch
+from foldwise.search.plan import CandidatePath
+from foldwise.search.widening import WIDENINGS, wider_paths
 
 Result = TypeVar("Result")
 
 _PILOT_PATHS = 2  # paths that are raced before a family can be dropped whole
 _WAVE = 0.25  # of the time left: small waves let measured times correct the guesses
 _FIRST_WAIT, _LONGEST_WAIT = 0.3, 0.5  # of the time left, for the very first fits, before the search is made smaller
-WIDENED_WEIGHT = 0.2  # the least weight in a blend for which a path is widened
-_WIDENING_SHARE = 0.12  # of the effort's budget, for one new path
 
 
 class RacingSearch:
@@ -176,31 +173,16 @@ class RacingSearch:
                 search.path_scores.pop(path, None)
 
     def _wider(self) -> dict[CandidatePath, list[InnerSearch]]:
-        plan = self.cache.plan
         entries: dict[CandidatePath, list[InnerSearch]] = {}
         for search, members in zip(self.searches, self.for_each_search(InnerSearch.members), strict=True):
-            for (path, at), weight in members.items():
-                if weight < min(WIDENED_WEIGHT, max(members.values())) or path.fixed or path.final_only:
-                    continue
-                for wider in paths_of(path.family, plan.families[path.family], self.beyond(search, (path, at))):
-                    if can_afford_widening(plan, wider):
-                        shared = self._widened.setdefault(wider.key, replace(wider, lean=path.lean))
-                        entries.setdefault(shared, []).append(search)
+            for wider in wider_paths(self.cache.plan, members, self.seen_by(search)):
+                entries.setdefault(self._widened.setdefault(wider.key, wider), []).append(search)
         return entries
 
-    def beyond(self, search: InnerSearch, pick: CandidateRef) -> list[dict[str, object]]:
-        """Untried candidates just past the edge on which this search's pick lies."""
-        path, at = pick
-        preparation = preparation_part(path.candidates[at])
-        planned = [other for other in self.cache.plan.paths if search is self.final or not other.final_only]
-        seen = [other for other in [*planned, *search.path_scores] if other.family == path.family]
-        tried = [family_part(params) for other in seen for params in other.candidates]
-        further = self.cache.plan.families[path.family].beyond(family_part(path.candidates[at]), tried)
-        return [params | preparation for params in further if params not in tried]
-
-
-def can_afford_widening(plan: SearchPlan, path: CandidatePath) -> bool:
-    return plan.nested_seconds(path) <= _WIDENING_SHARE * BUDGET[plan.effort]
+    def seen_by(self, search: InnerSearch) -> list[CandidatePath]:
+        """The paths that were planned for this search, or widened in it."""
+        planned = [path for path in self.cache.plan.paths if search is self.final or not path.final_only]
+        return [*planned, *search.path_scores]
 
 
 def _after_pilots(paths: list[CandidatePath]) -> list[CandidatePath]:

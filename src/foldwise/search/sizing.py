@@ -27,7 +27,7 @@ _FEWEST_ROWS = 300  # to fit on, and 3 for each class
 _FEW_ROWS = 1000  # below this, a small table gives up its folds before more of its rows
 _PLENTY_OF_ROWS = 5000  # and 5 for each class or column: down to here, rows are given up for further families
 _ROWS_FOR_ONE_SPLIT = 5000  # below this, its estimate is so rough that it is the last resort
-_EFFORT_SHARE, _CORE_SHARE = 0.3, 0.6  # of the time left, for the guaranteed paths
+_EFFORT_SHARE, _CORE_SHARE = 0.3, 0.6  # of the time left, for the essential paths
 _QUICKEST = 0.3  # the least share of its guessed time that work has been seen to take
 _AMPLE_BYTES = 2**30
 _WORK = "even the smallest search of this table"
@@ -121,7 +121,7 @@ class _Sizer:
         if whole and self._fits(whole, _core(whole)):
             return whole
         self._list_smaller()
-        # Rows are given up for the guaranteed families only if that is enough to fit them.
+        # Rows are given up for the essential families only if that is enough to fit them.
         for wanted in (_core, _first):
             for position, size in enumerate(self.sizes):
                 if wanted is _core and size.last_resort:
@@ -229,8 +229,8 @@ def _first(costs: Costs) -> list[CandidatePath]:
 
 
 def _core(costs: Costs) -> list[CandidatePath]:
-    """What a run should not go without: the first path, and those that are guaranteed."""
-    return list(dict.fromkeys([*_first(costs), *costs.plan.guaranteed_paths()]))
+    """What a run should not go without: the first path, and those that are essential."""
+    return list(dict.fromkeys([*_first(costs), *costs.plan.essential_paths()]))
 
 
 def _one_split(data: TrainingData, layout: Layout, options: TrainOptions) -> Layout | None:

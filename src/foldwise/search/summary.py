@@ -12,6 +12,7 @@ from foldwise.search.outcome import TuningScores
 from foldwise.search.plan import CandidatePath
 from foldwise.search.racing import RacingSearch
 from foldwise.search.space import canonical
+from foldwise.search.widening import beyond
 
 
 class CandidateList:
@@ -57,7 +58,7 @@ def on_edge(race: RacingSearch, best: CandidateRef) -> list[str]:
         if each.family == path.family
         for position, other in enumerate(each.candidates)
     ]
-    further = race.beyond(final, best)
+    further = beyond(race.cache.plan, best, race.seen_by(final))
     edges = []
     for name, value in family_part(params).items():
         tried = {other[name] for other, _ in rivals if isinstance(other.get(name), Real)}

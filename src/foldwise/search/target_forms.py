@@ -13,12 +13,13 @@ from foldwise.arrays import Array
 from foldwise.ensemble.target_transform import FORMS, LOGARITHMS, TARGET_FORM, allows
 from foldwise.ensemble.training_data import family_part
 from foldwise.metrics.base import Metric
-from foldwise.search.plan import BUDGET, CandidatePath, SearchPlan
+from foldwise.search.plan import CandidatePath, SearchPlan
+from foldwise.search.portfolio import ALLOWANCES
 from foldwise.target import Target
 
 _SKEWED = 0.7
 _FEWEST_POSITIVE = 20
-_EXTRA_SHARE = 0.15  # of the effort's budget, or of the plan if that is larger: the most that an added path may cost
+_EXTRA_SHARE = 0.15  # of the plan's seconds: the most that an added path may cost, unless the effort allows more
 
 
 def suited_forms(values: Array, metric: Metric) -> frozenset[str]:
@@ -34,7 +35,7 @@ def with_target_forms(plan: SearchPlan, target: Target, metric: Metric) -> Searc
     """The plan with each path followed by its other forms, if it has any."""
     if target.n_classes or target.offset is not None:
         return plan
-    room = _EXTRA_SHARE * max(BUDGET[plan.effort], sum(map(plan.nested_seconds, plan.paths)))
+    room = max(ALLOWANCES[plan.effort].seconds, _EXTRA_SHARE * sum(map(plan.nested_seconds, plan.paths)))
     paths: list[CandidatePath] = []
     ranks: Counter[str] = Counter()
     for path in plan.paths:

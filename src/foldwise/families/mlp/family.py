@@ -60,7 +60,16 @@ class Mlp(staged.StagedFamily):
             "flat": _net(shape, 48, 2, 5, 0.3),
             "wide": _net(shape, 64, 3, 5, 0.4),
         }
-        return {name: staged.stages(net, "epochs", _usual_epochs(shape) / 3, 7) for name, net in nets.items()}
+        long = {
+            "decayed": _net(shape, 64, 2, 3, 3.0),
+            "long and wide": _net(shape, 96, 3, 8, 0.4),
+            "long with dropout": _net(shape, 128, 2, 0, 0.3, dropout=0.1),
+        }
+        epochs = _usual_epochs(shape)
+        return {
+            name: staged.stages(net, "epochs", epochs if name.startswith("long") else epochs / 3, 7)
+            for name, net in (nets | long).items()
+        }
 
     def for_keeping(self, shape: Shape, params: Params) -> Params:
         return {"nets": 4 if shape.rows < 10_000 else 1}  # with more rows, one net is steady enough

@@ -63,7 +63,7 @@ class Boost(staged.StagedFamily):
     name = "boost"
     form = "native"
     label = "boosted trees"
-    queue, guaranteed, prediction_cost = (1.0, 2.0), "tall", 0.05
+    queue, essential, prediction_cost = (1.0, 2.0), True, 0.05
     axes = ("rounds",)
     longest = 10_000
     skewed_forms = (None, "tweedie", "log")
@@ -79,11 +79,11 @@ class Boost(staged.StagedFamily):
         return [params for name in list(order)[:count] for params in self._sized(shape, kinds[name], pace)]
 
     def pool(self, shape: Shape) -> dict[str, list[Params]]:
-        kinds = _kinds(shape)
+        paces = {"short": 0.25 if shape.rows < ONE_SPLIT_ROWS else 0.4, "long": 1.0}
         return {
-            f"{length} {name}": self._sized(shape, kinds[name], pace)
-            for name in ("plain", "smooth", "shallow")
-            for length, pace in (("short", 0.25 if shape.rows < ONE_SPLIT_ROWS else 0.4), ("long", 1.0))
+            f"{length} {name}": self._sized(shape, path, pace)
+            for name, path in _kinds(shape).items()
+            for length, pace in paces.items()
         }
 
     def for_keeping(self, shape: Shape, params: Params) -> Params:

@@ -54,8 +54,8 @@ class Forest(staged.StagedFamily):
         return [params for path in _kinds(shape)[:count] for params in self._sized(shape, path, pace, 400)]
 
     def pool(self, shape: Shape) -> dict[str, list[Params]]:
-        small = shape.rows <= POOL_ROWS
-        return {path["kind"]: self._sized(shape, path, 0.2, 40) if small else [] for path in _kinds(shape)[:2]}
+        kinds = zip(("extra", "random", "extra with few columns", "large leaves"), _kinds(shape), strict=True)
+        return {name: self._sized(shape, path, 0.2, 40) if shape.rows <= POOL_ROWS else [] for name, path in kinds}
 
     def for_keeping(self, shape: Shape, params: Params) -> Params:
         whole = replace(shape, rows=shape.rows * 5 // 3)

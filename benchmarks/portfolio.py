@@ -15,7 +15,7 @@ import pickle
 import time
 from collections import Counter
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -73,7 +73,7 @@ class Recorded:
         fifth = fifth if len(self.splits) == 5 else np.random.default_rng(0).permutation(len(fifth)) % 5
         self.parts = [(np.flatnonzero(fifth != part), np.flatnonzero(fifth == part)) for part in range(5)]
         self.prior = log_shares(self.target) if self.target.n_classes else None
-        self.recorded, self.leader, self.result = cache(self._recorded), cache(self._leader), cache(self._result)
+        self.recorded, self.losses, self.result = cache(self._recorded), cache(self._losses), cache(self._result)
         self.weights, self.pool = cache(self._weights), cache(self._pool)
         self._paths = {}
 
@@ -116,14 +116,16 @@ class Recorded:
             outputs = outputs * (outputs @ self.target.values / np.square(outputs).sum(axis=1))[:, None]
         return outputs, found["sec"]
 
-    def _leader(self, path, part):
-        """The least loss of the path's candidates on the rows that choose, and that candidate's position."""
+    def _losses(self, path, part):
+        """Of the path's candidates, on the rows that choose."""
         values, rows = self.recorded(path)[0], self.parts[part][0]
         if self.target.n_classes:
-            losses = -np.log(values[:, rows, self.target.values[rows]].clip(1e-12)).mean(axis=1)
-        else:
-            losses = np.square(values[:, rows] - self.target.values[rows]).mean(axis=1)
-        return losses.min(), int(losses.argmin())
+            return -np.log(values[:, rows, self.target.values[rows]].clip(1e-12)).mean(axis=1)
+        return np.square(values[:, rows] - self.target.values[rows]).mean(axis=1)
+
+    def _lead(self, part, pick, rivals):
+        own, *others = (self.losses(path, part)[at] for path, at in [pick, *rivals])
+        return min(others, default=np.inf) / own - 1
 
     def _weights(self, picks, part):
         rows = self.parts[part][0]
@@ -132,9 +134,9 @@ class Recorded:
 
     def _members(self, paths, part):
         best = {}
-        for path in sorted(paths, key=lambda path: self.leader(path, part)[0], reverse=True):
+        for path in sorted(paths, key=lambda path: self.losses(path, part).min(), reverse=True):
             fit = shared_fit(self.plan.families[path.family], path.candidates[0])
-            best[fit] = path, self.leader(path, part)[1]
+            best[fit] = path, int(self.losses(path, part).argmin())
         picks = tuple(best[fit] for fit in sorted(best))
         return dict(zip(picks, self.weights(picks, part), strict=True))
 
@@ -150,8 +152,9 @@ class Recorded:
         errors, uses = [], {}
         for part in range(len(self.parts)):
             paths = list(planned)
-            for _ in range(WIDENINGS[effort]):
-                paths += list(map(self._shared, wider_paths(plan, self._members(paths, part), paths)))
+            for _ in range(WIDENINGS[effort].times):
+                wider = wider_paths(plan, self._members(paths, part), paths, partial(self._lead, part))
+                paths = paths + [self._shared(path) for path in wider]
             uses |= {path: uses.get(path, 0) + 1 for path in paths}
             errors.append(self._error(self._members(paths, part), part))
         # Two of the searches share each training set, so a path that some of them want takes more than their share.

@@ -16,7 +16,7 @@ from foldwise.ensemble import ensemble
 from foldwise.ensemble.prediction_intervals import PredictionIntervals
 from foldwise.ensemble.training_data import TrainingData
 from foldwise.families.knn import FAMILY as KNN
-from foldwise.families.registry import NAMES
+from foldwise.families.registry import NAMES, family_named
 from foldwise.options import PrepareOptions, TrainOptions
 from foldwise.recipe.features import Features
 from foldwise.search.context import SearchContext
@@ -185,6 +185,17 @@ def test_a_default_grid_is_widened_past_its_edge_and_a_users_is_only_reported():
     given = search(posed(labelled(), models="knn", effort="normal", grid={"knn.k": [1, 2]})).outcome
     assert {candidate.params["k"] for candidate in given.candidates} == {1, 2}
     assert given.on_edge == ["knn.k"]
+
+
+def test_a_grid_is_not_widened_where_the_last_step_to_its_edge_gained_little():
+    class Flat(type(family_named("linear"))):
+        def grid(self, shape, effort):
+            return [{"alpha": alpha} for alpha in (0.01, 0.1)]
+
+    task = posed(labelled(kind="regression"), models="linear", effort="normal")
+    outcome = search(task, families={"linear": Flat()}).outcome
+    assert outcome.on_edge == ["linear.alpha"]
+    assert {candidate.params["alpha"] for candidate in outcome.candidates} == {0.01, 0.1}
 
 
 def test_a_blend_is_used_where_families_err_differently_unless_turned_off():

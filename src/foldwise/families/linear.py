@@ -73,11 +73,14 @@ class Linear(Family):
 
     def pool(self, shape: Shape) -> dict[str, list[Params]]:
         grid = self.grid(shape, "normal")
-        ridge = self.grid(shape, "quick") if shape.n_classes else [each for each in grid if "l1_ratio" not in each]
-        if shape.n_classes and shape.rows * shape.columns * _outputs(shape.n_classes) > _LARGE:
-            # Each penalty is a long fit, the weakest most of all, and with many rows a strong one never wins.
-            least = 0.02 if shape.rows > 20 * shape.columns else 0.0
-            ridge = [each for each in ridge if least < each["C"] * shape.spread / shape.columns <= 2] or ridge
+        ridge = [each for each in grid if "l1_ratio" not in each and each.get("alpha")]
+        if shape.n_classes:
+            # The weakest penalties take most of the time, so they are left to widening. With many rows, where each is a
+            # long fit, a strong one never wins.
+            strongest, *others = self.grid(shape, "quick")[:-2]
+            ridge = [strongest, *(each for each in others if each["C"] * shape.spread <= 2 * shape.columns)]
+            if shape.rows > 20 * shape.columns and shape.rows * shape.columns * _outputs(shape.n_classes) > _LARGE:
+                ridge = ridge[-2:]
         return {"ridge": ridge, "lasso": [each for each in grid if "l1_ratio" in each]}
 
     def check(self, params: Params, n_classes: int) -> None:

@@ -163,6 +163,15 @@ class InnerSearch:
             return BlendLoss.of([self.target.restored(each) for each in values], self.target, metric)
         return BlendLoss.of(values, self._as_learned(), metric)
 
+    def lead(self, pick: CandidateRef, rivals: list[CandidateRef]) -> float:
+        """The share by which the best of the rivals has more loss than the pick; infinite if none has a score."""
+        scored = [each for each in rivals if each[0] in self.path_scores and self.utility(each) > -np.inf]
+        if not scored:
+            return np.inf
+        losses = self.losses([pick, min(scored, key=lambda each: self.path_scores[each[0]].blend_losses[each[1]])])
+        own, other = map(float, losses.total(losses.signal))
+        return (other - own) / max(abs(own), _TIE)
+
     def members(self) -> dict[CandidateRef, float]:
         """The candidates to use, heaviest first, with their weights; none if all have failed."""
         best = self.best(list(self.path_scores))

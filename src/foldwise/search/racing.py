@@ -48,7 +48,7 @@ class RacingSearch:
         later = _after_pilots(self.cache.plan.paths)
         self._work_through([path for path in waiting if path not in later], later)
         self._work_through([path for path in waiting if path in later], [])
-        for _ in range(WIDENINGS[self.cache.plan.effort]):
+        for _ in range(WIDENINGS[self.cache.plan.effort].times):
             self._complete(self._wider(), reported=False)
 
     def _secure(self, path: CandidatePath, can_shrink: bool) -> None:
@@ -175,7 +175,7 @@ class RacingSearch:
     def _wider(self) -> dict[CandidatePath, list[InnerSearch]]:
         entries: dict[CandidatePath, list[InnerSearch]] = {}
         for search, members in zip(self.searches, self.for_each_search(InnerSearch.members), strict=True):
-            for wider in wider_paths(self.cache.plan, members, self.seen_by(search)):
+            for wider in wider_paths(self.cache.plan, members, self.seen_by(search), search.lead):
                 entries.setdefault(self._widened.setdefault(wider.key, wider), []).append(search)
         return entries
 

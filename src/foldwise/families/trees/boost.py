@@ -44,7 +44,7 @@ LIGHTGBM_NAMES = {
 }
 _T = TIMINGS["boost"]
 SMALL_TABLE = 4_000  # rows, below which random thresholds tend to beat the best ones
-ONE_SPLIT_ROWS = 65_000  # a table this large gets three fits in place of sixteen, so each can be longer
+ONE_SPLIT_ROWS = 65_000  # from about here a run has one split in place of folds, so each fit can be longer
 BINNING_SAMPLE = 50_000  # rows
 CELLS_PER_CALL = 5_000_000  # of work between checkpoints
 FIXED = {

@@ -194,7 +194,7 @@ def test_a_grid_is_not_widened_where_the_last_step_to_its_edge_gained_little():
 
     task = posed(labelled(kind="regression"), models="linear", effort="normal")
     outcome = search(task, families={"linear": Flat()}).outcome
-    assert outcome.on_edge == ["linear.alpha"]
+    assert outcome.on_edge == []
     assert {candidate.params["alpha"] for candidate in outcome.candidates} == {0.01, 0.1}
 
 

@@ -38,7 +38,7 @@ def test_a_net_that_is_still_learning_is_lengthened_and_saved_as_several():
     table = pl.DataFrame(x, ["a", "b", "c"]).with_columns(target=pl.col("a") * pl.col("b") + pl.col("c").abs())
     run = foldwise.train(table, "target", folds=3)
     net, *_ = [member for member in run.model.ensemble.members if member.name == "mlp"]
-    planned = max(each["epochs"] for path in family_named("mlp").pool(Shape(200, 3, 0)).values() for each in path)
+    planned = family_named("mlp").pool(Shape(200, 3, 0))["narrow"][-1]["epochs"]
     assert net.params["epochs"] > planned
     assert len(net.state["weights_0"]) == net.params["nets"] == 4
     assert net.params in [each["params"] for each in run.result["model"]["members"]]

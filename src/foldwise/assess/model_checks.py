@@ -111,6 +111,6 @@ def _beyond_chance(held_out: HeldOut, influence: Array) -> bool:
 
 def _grid_edge(on_edge: list[str]) -> Finding:
     if not on_edge:
-        return Finding("grid_edge", "passed", "No chosen value lies on an edge of the grid that could be widened.")
+        return Finding("grid_edge", "passed", "No score was still clearly improving at an edge of the grid.")
     message = f"The best value of {some(on_edge)} is on the edge of those tried, so a better one may lie beyond. "
     return Finding("grid_edge", "info", message + f"Try further values with --grid {on_edge[0]}=A,B,C.")

@@ -35,7 +35,7 @@ class TrainingSet:
     y: Array  # float64 quantities, or intp codes in range(n_classes) with every code present
     n_classes: int  # 0 for regression, otherwise 2 or more
     weights: Array | None = None
-    categorical: tuple[int, ...] = ()  # columns of category codes; only in the "native" form
+    categorical: tuple[int, ...] = ()  # columns of unordered codes; only in the "native" form, with many classes
     seed: int = 0
     memory: int = 2**31  # bytes of working memory that one call may take
     checkpoint: Callable[[], None] = threads.checkpoint  # call at least twice a second; it raises to cancel the work

@@ -75,10 +75,11 @@ class Linear(Family):
         grid = self.grid(shape, "normal")
         ridge = [each for each in grid if "l1_ratio" not in each and each.get("alpha")]
         if shape.n_classes:
-            # The weakest penalties take most of the time, so they are left to widening. With many rows, where each is a
-            # long fit, a strong one never wins.
-            strongest, *others = self.grid(shape, "quick")[:-2]
-            ridge = [strongest, *(each for each in others if each["C"] * shape.spread <= 2 * shape.columns)]
+            # Penalties weaker than the usual C of 1 take most of the time, so they are left to widening. With many
+            # rows, where each is a long fit, a strong one never wins.
+            quick = self.grid(shape, "quick")
+            weakest = min(2 * shape.columns / shape.spread, max(quick[-3]["C"], 1.0))
+            ridge = [each for each in quick if each["C"] <= weakest] or quick[:1]
             if shape.rows > 20 * shape.columns and shape.rows * shape.columns * _outputs(shape.n_classes) > _LARGE:
                 ridge = ridge[-2:]
         return {"ridge": ridge, "lasso": [each for each in grid if "l1_ratio" in each]}

@@ -210,7 +210,10 @@ def _most_levels(distinct: Array, rows: int) -> int:
 
 
 def _fit_codes(features: Features, columns: list[str], common: LevelCounts, setting: FitContext) -> OrdinalEncoder:
-    """Levels with like targets become neighbours, so that one cut can part them. Many classes have no such order."""
+    """Levels with like targets become neighbours, so that one cut can part them.
+
+    With many classes, the "ordinal" form goes by the commonest class, and the "native" form leaves them unordered.
+    """
     signal = setting.signal
     ordered = setting.form == "ordinal" or (signal is not None and len(signal.responses) == 1)
     if not ordered:

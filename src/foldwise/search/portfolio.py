@@ -54,7 +54,7 @@ def portfolio_for(effort: Effort, shape: Shape) -> list[Entry]:
 def worth_their_time(seconds: dict[Entry, float], effort: Effort, rows: int) -> list[Entry]:
     """The guaranteed entries and, as far as the effort allows, the one of most gain and then the best for their time.
 
-    There are at least two. The seconds are those of this table, so its width and classes decide too.
+    Two are kept whatever they cost. The seconds are those of this table, so its width and classes decide too.
     """
     least, power, multiple = ALLOWANCES[effort]
     kept = {entry for entry in seconds if entry.guaranteed}

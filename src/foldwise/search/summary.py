@@ -12,7 +12,7 @@ from foldwise.search.outcome import TuningScores
 from foldwise.search.plan import CandidatePath
 from foldwise.search.racing import RacingSearch
 from foldwise.search.space import canonical
-from foldwise.search.widening import beyond
+from foldwise.search.widening import WIDENINGS, beyond
 
 
 class CandidateList:
@@ -49,11 +49,11 @@ class CandidateList:
 
 
 def on_edge(race: RacingSearch, best: CandidateRef) -> list[str]:
-    """Parameters at the end of their range, where the family could go further and the score was still rising."""
+    """Parameters at the end of their range, where the family could go further and the loss was still falling."""
     path, at = best
     params, final = path.candidates[at], race.final
     rivals = [
-        (other, final.utility((each, position)))
+        (other, (each, position))
         for each in final.path_scores
         if each.family == path.family
         for position, other in enumerate(each.candidates)
@@ -67,8 +67,8 @@ def on_edge(race: RacingSearch, best: CandidateRef) -> list[str]:
         outside = any(
             not min(tried) <= each[name] <= max(tried) for each in further if isinstance(each.get(name), Real)
         )
-        rising = final.utility(best) > max(utility for other, utility in rivals if other.get(name) != value)
-        if outside and rising:
+        behind = [each for other, each in rivals if other.get(name) != value]
+        if outside and final.lead(best, behind) > WIDENINGS["normal"].least_gain:
             edges.append(f"{path.family}.{name}")
     return edges
 

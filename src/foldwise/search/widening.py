@@ -51,13 +51,16 @@ def beyond(plan: SearchPlan, pick: CandidateRef, seen: Iterable[CandidatePath]) 
 
 
 def _neighbours(pick: CandidateRef, wider: CandidatePath, seen: list[CandidatePath]) -> list[CandidateRef]:
-    """The candidates that differ from the pick only in the parameters that the wider path changes."""
+    """The candidates a step back from the pick, along the parameters that the wider path changes."""
     best = pick[0].candidates[pick[1]]
-    changed = dict.fromkeys(name for params in wider.candidates for name in params if params[name] != best.get(name))
-    return [
-        (path, at)
+    changes = [{name for name in params if params[name] != best.get(name)} for params in wider.candidates]
+    free, moved = dict.fromkeys(set.union(*changes)), set.intersection(*changes)
+    alike = {
+        (path, at): params
         for path in seen
         if path.family == wider.family
         for at, params in enumerate(path.candidates)
-        if params != best and params | changed == best | changed
-    ]
+        if params != best and params | free == best | free
+    }
+    behind = [each for each, params in alike.items() if all(params.get(name) != best.get(name) for name in moved)]
+    return behind or list(alike)

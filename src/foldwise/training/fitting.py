@@ -135,7 +135,7 @@ def _space_for(task: LearningTask, space: SearchSpace) -> SearchSpace:
         return space
     every = space.named or task.options.effort == "thorough"
     tried = {name: each for name, each in space.families.items() if every or name in _FORECASTERS or space.axes[name]}
-    # As a grid of its own, so that no race or budget drops a method.
+    # As a grid of its own, so that every method is tried.
     methods = space.axes.get(CLASSICAL.name) or {"method": list(reversed(METHODS))}
     return replace(space, families={CLASSICAL.name: CLASSICAL} | tried, axes=space.axes | {CLASSICAL.name: methods})
 

@@ -59,8 +59,6 @@ class Mlp(staged.StagedFamily):
             "stepped": _net(shape, 32, 3, 10, 0.1),
             "flat": _net(shape, 48, 2, 5, 0.3),
             "wide": _net(shape, 64, 3, 5, 0.4),
-        }
-        long = {
             "decayed": _net(shape, 64, 2, 3, 3.0),
             "long and wide": _net(shape, 96, 3, 8, 0.4),
             "long with dropout": _net(shape, 128, 2, 0, 0.3, dropout=0.1),
@@ -68,7 +66,7 @@ class Mlp(staged.StagedFamily):
         epochs = _usual_epochs(shape)
         return {
             name: staged.stages(net, "epochs", epochs if name.startswith("long") else epochs / 3, 7)
-            for name, net in (nets | long).items()
+            for name, net in nets.items()
         }
 
     def for_keeping(self, shape: Shape, params: Params) -> Params:

@@ -5,7 +5,8 @@
     PEERS/bin/python benchmarks/automl.py run FOLDER autogluon autogluon-best
     python benchmarks/automl.py show FOLDER --against earlier.2
 
-Foldwise is timed as a whole command. AutoGluon pins older libraries, so it runs from its own environment.
+Foldwise is timed as a whole command; `OPTIONS` lists its contestants.
+AutoGluon pins older libraries, so it runs from its own environment.
 """
 
 import argparse
@@ -24,6 +25,16 @@ from sklearn.model_selection import train_test_split
 METRIC = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
 AUTOGLUON_SECONDS = 120  # its limit, which the default preset seldom reaches
 RESAMPLES = 300
+NAMED = "--models linear,svm,forest,boost,mlp"
+OPTIONS = {
+    "earlier": "",
+    "normal": "",
+    "quick": "--effort quick",
+    "thorough": "--effort thorough",
+    "raced": "--search race",
+    "named": NAMED,
+    "named-unraced": f"{NAMED} --search grid",
+}
 
 
 def split(folder, tables, seed):
@@ -56,7 +67,6 @@ def autogluon(table, task, work, contestant, arguments):
 
 def foldwise(table, task, work, contestant, arguments):
     source = {"PYTHONPATH": str(arguments.earlier / "src")} if contestant == "earlier" else {}
-    effort = [] if contestant in ("earlier", "normal") else ["--effort", contestant]
     kind = "regression" if task == "regression" else "classification"
 
     def command(*words):
@@ -64,7 +74,7 @@ def foldwise(table, task, work, contestant, arguments):
         subprocess.run(words, env=os.environ | source, check=True, capture_output=True)
 
     start = time.perf_counter()
-    options = ["--target", "y", "--task", kind, "--jobs", arguments.cores, *effort]
+    options = ["--target", "y", "--task", kind, "--jobs", arguments.cores, *OPTIONS[contestant].split()]
     command("train", table / "train.csv", *options, "--out", work / "run")
     seconds = time.perf_counter() - start
     command("predict", work / "run", table / "test.csv", "--out", work / "predicted.csv")
@@ -115,6 +125,8 @@ def show(arguments):
     groups = found.groupby("contestant")
     means = groups[["error", "time", "seconds"]].agg(lambda values: np.exp(np.log(values).mean()))
     summary = means.assign(median_error=groups.error.median(), tables=groups.size())
+    summary["better on"] = groups.error.agg(lambda errors: (errors < 1).sum())
+    summary["standard error"] = groups.error.agg(lambda errors: np.log(errors).sem())
     summary["5% worse beyond noise"] = groups.low.agg(lambda lows: (lows > 1.05).sum())
     print(f"\nGeometric means, as ratios to {arguments.against}:\n{summary.round(3).to_string()}")
 

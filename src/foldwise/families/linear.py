@@ -27,6 +27,7 @@ _STEPS_PER_DECADE = {"quick": 1, "normal": 2, "thorough": 3}
 _NO_PENALTY = 1e-4  # alpha, or 1 / C
 _WIDENING_LIMITS = (1e-7, 1e7)
 _SPARSE_COLUMNS, _SPARSE_FILLED = 150, 0.25  # the fewest columns, and the most cells not zero, for the sparse solver
+_DENSE_RIDGE = 400  # columns, below which one decomposition is cheap, and unlike iteration is not slowed by correlation
 _T = TIMINGS["linear"]
 _OUTPUTS_AT_ONCE = 2**21
 
@@ -53,8 +54,8 @@ class Linear(Family):
         typical = variance * max(shape.rows, shape.columns)
         ratios = {"quick": [], "normal": [1.0], "thorough": [1.0, 0.5]}[effort]
         # The sparse solver is slowest at penalties far below the noise in a gradient, which seldom win. They are left
-        # to the widening of the grid.
-        trimmed, noise = _is_sparse(shape.columns, shape.filled), (variance * shape.rows) ** 0.5
+        # to the widening of the grid, also near the border, where a training set may be sparser than was foreseen.
+        trimmed, noise = _is_sparse(shape.columns, shape.filled / 1.3), (variance * shape.rows) ** 0.5
         if not shape.n_classes:
             strongest = variance**0.5 / 3
             weakest = max(strongest / (30 if shape.columns > shape.rows else 300), trimmed * noise / shape.rows / 4)
@@ -173,8 +174,10 @@ class Linear(Family):
                 return [best | {name: float(f"{best[name] * factor:.6g}")}] if factor else []
         return []
 
-    def _solves_sparsely(self, shape: Shape, candidates: Sequence[Params]) -> bool:
+    def _solves_sparsely(self, shape: Shape, candidates: Sequence[Params], power: float = 0.0) -> bool:
         """Only the dense solvers give least squares of least norm, or an L1 penalty with many classes."""
+        if not (shape.n_classes or power or self.path(candidates[0])["l1_ratio"]) and shape.columns < _DENSE_RIDGE:
+            return False
         penalised = all((self.defaults | params)["alpha"] > 0 for params in candidates)
         supported = penalised and not (shape.n_classes > 2 and self.path(candidates[0])["l1_ratio"])
         return supported and _is_sparse(shape.columns, shape.filled)
@@ -188,7 +191,7 @@ class Linear(Family):
         sample = train.x[:: 1 + len(train.x) // 200]
         filled = np.count_nonzero(sample) / max(sample.size, 1)
         shape = Shape(len(train.x), sample.shape[1], train.n_classes, filled=filled)
-        solve = _solve_sparse if self._solves_sparsely(shape, candidates) else _solve_dense
+        solve = _solve_sparse if self._solves_sparsely(shape, candidates, train.power) else _solve_dense
         models, converged = solve(train, weights, bool(path["fit_intercept"]), penalties, path["l1_ratio"])
         if not converged:
             train.warn("A linear model stopped at its iteration cap before it converged. A stronger penalty helps.")

@@ -173,6 +173,7 @@ def test_the_sparse_solver_gives_the_dense_ones_answers(n_classes, power, ratio,
     candidates = [{name: value, "l1_ratio": ratio, "fit_intercept": intercept} for value in values]
     with monkeypatch.context() as patched:
         patched.setattr(linear, "_solve_dense", None)
+        patched.setattr(linear, "_DENSE_RIDGE", 0)
         sparse = outputs(train, x, candidates)
     monkeypatch.setattr(linear, "_SPARSE_FILLED", 0.0)
     np.testing.assert_allclose(sparse, outputs(train, x, candidates), atol=1e-2 if n_classes or ratio else 1e-4)

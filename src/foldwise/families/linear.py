@@ -74,16 +74,20 @@ class Linear(Family):
 
     def pool(self, shape: Shape) -> dict[str, list[Params]]:
         grid = self.grid(shape, "normal")
-        ridge = [each for each in grid if "l1_ratio" not in each and each.get("alpha")]
         if shape.n_classes:
-            # Penalties weaker than the usual C of 1 take most of the time, so they are left to widening. With many
-            # rows, where each is a long fit, a strong one never wins.
-            quick = self.grid(shape, "quick")
-            weakest = min(2 * shape.columns / shape.spread, max(quick[-3]["C"], 1.0))
-            ridge = [each for each in quick if each["C"] <= weakest] or quick[:1]
-            if shape.rows > 20 * shape.columns and shape.rows * shape.columns * _outputs(shape.n_classes) > _LARGE:
-                ridge = ridge[-2:]
+            ridge = self._likely_costs(shape)
+        else:
+            ridge = [each for each in grid if "l1_ratio" not in each and each["alpha"] > 0]
         return {"ridge": ridge, "lasso": [each for each in grid if "l1_ratio" in each]}
+
+    def _likely_costs(self, shape: Shape) -> list[Params]:
+        """The values of C to start from. Weaker penalties take most of the time, so they are left to widening."""
+        quick = self.grid(shape, "quick")
+        weakest = min(2 * shape.columns / shape.spread, max(quick[-3]["C"], 1.0))
+        likely = [each for each in quick if each["C"] <= weakest] or quick[:1]
+        # With many rows, where each is a long fit, a strong penalty never wins.
+        is_tall = shape.rows > 20 * shape.columns and shape.rows * shape.columns * _outputs(shape.n_classes) > _LARGE
+        return likely[-2:] if is_tall else likely
 
     def check(self, params: Params, n_classes: int) -> None:
         settings = self.defaults | params
@@ -175,11 +179,14 @@ class Linear(Family):
         return []
 
     def _solves_sparsely(self, shape: Shape, candidates: Sequence[Params], power: float = 0.0) -> bool:
-        """Only the dense solvers give least squares of least norm, or an L1 penalty with many classes."""
-        if not (shape.n_classes or power or self.path(candidates[0])["l1_ratio"]) and shape.columns < _DENSE_RIDGE:
+        """Whether the sparse solver can solve this path, and is the quicker."""
+        l1 = self.path(candidates[0])["l1_ratio"] > 0
+        is_ridge = not (shape.n_classes or power or l1)
+        if is_ridge and shape.columns < _DENSE_RIDGE:
             return False
+        # Only the dense solvers give least squares of least norm, or an L1 penalty with many classes.
         penalised = all((self.defaults | params)["alpha"] > 0 for params in candidates)
-        supported = penalised and not (shape.n_classes > 2 and self.path(candidates[0])["l1_ratio"])
+        supported = penalised and not (shape.n_classes > 2 and l1)
         return supported and _is_sparse(shape.columns, shape.filled)
 
     def _solve(self, train: TrainingSet, candidates: Sequence[Params]) -> Array:

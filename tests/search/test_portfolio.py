@@ -37,11 +37,13 @@ def test_a_net_that_is_still_learning_is_lengthened_and_saved_as_several():
     x = np.random.default_rng(0).uniform(-2, 2, (300, 3))
     table = pl.DataFrame(x, ["a", "b", "c"]).with_columns(target=pl.col("a") * pl.col("b") + pl.col("c").abs())
     run = foldwise.train(table, "target", folds=3)
-    net, *_ = [member for member in run.model.ensemble.members if member.name == "mlp"]
+    nets = [member for member in run.model.ensemble.members if member.name == "mlp"]
+    net = nets[0]
     planned = family_named("mlp").pool(Shape(200, 3, 0))["narrow"][-1]["epochs"]
     assert net.params["epochs"] > planned
     assert len(net.state["weights_0"]) == net.params["nets"] == 4
-    assert net.params in [each["params"] for each in run.result["model"]["members"]]
+    reported = [each["params"] for each in run.result["model"]["members"] if each["family"] == "mlp"]
+    assert reported == [each.params for each in nets]
 
 
 def test_a_family_with_a_grid_gets_its_own_full_paths():
